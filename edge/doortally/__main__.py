@@ -1,0 +1,3 @@
+from doortally.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""From passages to visits, counts and events."""

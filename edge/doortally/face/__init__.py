@@ -1,0 +1,1 @@
+"""From a picture to a template: detection, landmarks, alignment, features and scores."""

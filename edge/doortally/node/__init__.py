@@ -1,0 +1,1 @@
+"""One camera: from frames to passages."""
