@@ -1,0 +1,107 @@
+"""A video file."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+
+from doortally.errors import UsageError
+from doortally.node.frames import Frame
+from doortally.node.sources.base import MAX_PIXELS, Capture, Source, Wants, every_frame
+from doortally.node.sources.folder import PICTURE_SUFFIXES
+from doortally.node.sources.pictures import Converter
+
+log = logging.getLogger(__name__)
+
+# FFmpeg renders text files as video, and follows playlists to other files.
+_NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "sdp"}
+# Containers whose header states their length. The others only estimate it from what is left of the file.
+_STATES_LENGTH = ("mov", "matroska", "avi")
+# How much shorter than stated a whole file may be, in seconds: muxers round, and audio starts early.
+_LENGTH_SLACK = 0.5
+
+
+class VideoFile(Source):
+    """Plays once. A file that was cut short yields what it has, then raises `UsageError`."""
+
+    def __init__(self, path: Path, key: str, capture: Capture) -> None:
+        self.name = str(path)
+        self._key = key
+        if path.suffix.lower() in PICTURE_SUFFIXES:
+            raise self._error("is one picture, not a video; give a video or a folder of numbered frames")
+        try:
+            # Without the prefix, "cam:1.mp4" would name a protocol.
+            self._container = av.open(
+                f"file:{path}", options={"max_pixels": str(MAX_PIXELS)}, metadata_errors="replace"
+            )
+        except PermissionError:
+            raise self._error("cannot be read; check its permissions") from None
+        except av.FFmpegError:
+            raise self._error("is not a video, or is truncated; copy or export it again") from None
+        streams = [
+            stream
+            for stream in self._container.streams.video
+            if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
+        ]
+        if not streams or self._container.format.name in _NOT_VIDEO:
+            self.close()
+            raise self._error("holds no video; give a video file, a folder of frames or a camera")
+        self._stream = streams[0]
+        # Threads inside the decoder cost more CPU time in all, and a board may have other cameras to serve.
+        self._stream.codec_context.thread_count = 1
+        self._period = 1 / float(self._stream.guessed_rate or self._stream.average_rate or 25)
+        self._converter = Converter(self._stream, capture.rotate)
+
+    def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
+        time = -self._period
+        origin = None
+        for picture in self._pictures():
+            stamp = None if picture.pts is None else picture.time
+            if stamp is not None and origin is not None and stamp - origin > time:
+                time = stamp - origin
+            else:
+                # The first picture, a stream without stamps, or recordings joined end to end.
+                time += self._period
+                if stamp is not None and (origin is None or stamp - origin < time - 1):
+                    origin = stamp - time
+            if wants(time):
+                yield self._converter.frame(picture, time)
+
+    def close(self) -> None:
+        self._container.close()
+
+    def _pictures(self) -> Iterator[av.VideoFrame]:
+        pictures = damaged = 0
+        reached, torn = 0.0, False
+        try:
+            # Every stream is read, because the stated length is that of the longest.
+            for packet in self._container.demux():
+                if packet.size:
+                    torn = packet.is_corrupt
+                    stamp = packet.dts if packet.pts is None else packet.pts
+                    if stamp is not None and packet.time_base:
+                        reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+                if packet.stream is not self._stream:
+                    continue
+                try:
+                    decoded = self._stream.decode(packet)
+                except av.FFmpegError:
+                    damaged += 1
+                    continue
+                pictures += len(decoded)
+                yield from decoded
+        except av.FFmpegError:
+            torn = True
+        if not pictures:
+            raise self._error("has no frame that can be decoded; copy or export it again")
+        stated = (self._container.duration or 0) / av.time_base
+        if self._container.format.name.startswith(_STATES_LENGTH) and (
+            torn or reached < stated - _LENGTH_SLACK - self._period
+        ):
+            raise self._error(f"is truncated after {reached:.1f} s; copy or export it again")
+        if damaged:
+            log.warning("%s: %s has %d damaged frames, which were skipped", self._key, self.name, damaged)
+
+    def _error(self, problem: str) -> UsageError:
+        return UsageError(f"{self._key}: {self.name} {problem}")
