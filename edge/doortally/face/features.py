@@ -1,0 +1,46 @@
+"""What a feature back end is, and how their outputs become one vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from doortally.arrays import Floats, Image
+
+if TYPE_CHECKING:
+    from doortally.face.landmarks import Landmarks
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Face:
+    """An unaligned picture with refined landmarks. `colour` is BGR of the same size, if there is any."""
+
+    gray: Image = field(repr=False)
+    colour: Image | None = field(repr=False)
+    landmarks: Landmarks = field(repr=False)
+
+
+class Backend(Protocol):
+    """Its module has `load(path, options) -> Backend`, which raises `UsageError` for a bad model."""
+
+    @property
+    def dimensions(self) -> int: ...
+
+    @property
+    def needs_colour(self) -> bool: ...
+
+    def embed(self, faces: Sequence[Face], weights: Floats) -> Floats:
+        """One (dimensions,) vector for all these faces of one person. The weights sum to 1."""
+
+
+def unit(vectors: Floats) -> Floats:
+    lengths: Floats = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.maximum(lengths, 1e-12)
+
+
+def join(embeddings: Sequence[Floats], centres: Sequence[Floats]) -> Floats:
+    """Each back end's output, centred and of unit length, side by side."""
+    return np.concatenate([unit(e - centre) for e, centre in zip(embeddings, centres, strict=True)], axis=-1)
