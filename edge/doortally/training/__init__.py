@@ -1,0 +1,1 @@
+"""Builds the models and packs that ship. Nothing on a node or a coordinator imports this."""
