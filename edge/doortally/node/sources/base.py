@@ -1,6 +1,5 @@
 """What every source offers, and how one is named in messages."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,6 +12,8 @@ Wants = Callable[[float], bool]
 
 # 8K. A larger picture is refused before its pixels are allocated.
 MAX_PIXELS = 7680 * 4320
+# What a local camera is asked for, unless the configuration says otherwise.
+CAMERA_SIZE = (640, 480)
 
 
 def every_frame(time: float) -> bool:
@@ -50,22 +51,3 @@ class Source(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def redact(source: str) -> str:
-    """A source without its secrets.
-
-    Cameras take passwords before the host, in the query and even in the path, and people paste them
-    unescaped. So of a URL only the scheme, the host and a path of plain words are kept.
-    """
-    scheme, is_url, rest = source.partition("//")
-    if not is_url or not scheme.endswith(":"):
-        return source
-    before, at, rest = rest.rpartition("@")
-    if at and "=" in before:
-        # This @ may be inside a password in the query, and then what follows is the rest of that password.
-        return f"{scheme}//***"
-    host, path = re.findall(r"(?s)([^/?#]*)(.*)", rest)[0]
-    if not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d+)?", host):
-        return f"{scheme}//***"
-    return f"{scheme}//{host}{path if re.fullmatch(r'[a-zA-Z0-9/._-]*', path) else '/***'}"

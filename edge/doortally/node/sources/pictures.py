@@ -1,7 +1,9 @@
 """From a decoder's picture to an upright frame, touching as few pixels as possible."""
 
+import threading
+import zlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import av
 import cv2
@@ -47,6 +49,17 @@ class Turn:
         return image
 
 
+def first_plane(picture: av.VideoFrame) -> Image:
+    """A view of the plane, without the padding at the end of its rows."""
+    plane = picture.planes[0]
+    return np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+
+
+def digest(gray: Image) -> int:
+    """A checksum of enough rows for a sensor's noise to change it."""
+    return zlib.crc32(gray[::8].tobytes())
+
+
 class Converter:
     """Makes the frames of one stream."""
 
@@ -56,16 +69,22 @@ class Converter:
         # Analogue-era formats have oblong pixels. The detector bears a tenth of distortion, not more.
         aspect = float(stream.sample_aspect_ratio or 1)
         self._stretch = aspect if abs(aspect - 1) > 0.1 and 0.25 <= aspect <= 4 else None
-        self._to_gray = VideoReformatter()
+        # Setting a conversion up costs more than running it. A page asks for colour from its own thread.
+        self._to_gray, self._to_colour = VideoReformatter(), VideoReformatter()
+        self._colour_lock = threading.Lock()
 
     def frame(self, picture: av.VideoFrame, time: float) -> Frame:
         if self._recorded is None:
             self._recorded = Turn.of(picture)
-        planar = picture if picture.format.name in _PLANAR else self._to_gray.reformat(picture, format="gray")
-        plane = planar.planes[0]
-        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
-        gray = self._upright(rows[:, : plane.width])
-        return Frame(gray, time, cache(lambda: self._upright(picture.to_ndarray(format="bgr24"))))
+        planar = picture
+        if picture.format.name not in _PLANAR:
+            planar = self._to_gray.reformat(picture, format="gray", threads=1)
+        return Frame(self._upright(first_plane(planar)), time, cache(partial(self._colour, picture)))
+
+    def _colour(self, picture: av.VideoFrame) -> Image:
+        with self._colour_lock:
+            packed = self._to_colour.reformat(picture, format="bgr24", threads=1)
+        return self._upright(packed.to_ndarray())
 
     def _upright(self, image: Image) -> Image:
         assert self._recorded is not None
