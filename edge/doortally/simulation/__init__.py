@@ -1,0 +1,1 @@
+"""Invented people, doorways and days, for the demo, the benchmark and the tests."""
