@@ -8,7 +8,7 @@ A cascade is five tables:
 
 - `corners`: a row for each rectangle, with the offsets of its four corners in the integral image.
 - `weights`: each rectangle's weight.
-- `pairs`: a row for each stump of the common kind, a part against the whole: threshold, the gain when below it.
+- `pairs`: a row for each stump of the common kind, a part against the whole: threshold, gain when below.
   Stump `n` owns rectangles `2n` (the whole, weight -1) and `2n + 1`.
 - `nodes`: a row for every other node: threshold, the gain when below and when not, whether its tree goes on
   when below and when not, whether it is its tree's last node, its first rectangle and the one after its last.
@@ -43,7 +43,7 @@ Array = NDArray[Any]
 
 @inline
 def _integrate(image: Array, stride: int, step: int) -> Array:
-    """With a step of 2, each row holds its even columns and then its odd ones, so that lanes stay adjacent."""
+    """With a step of 2, each row holds its even columns, then its odd ones, so that lanes stay adjacent."""
     height, width = image.shape
     integral = np.zeros((height + 2) * stride, np.uint16)
     running = np.zeros(width + 2, np.uint16)
@@ -129,8 +129,8 @@ def scan(
 
     `wanted` has a cell for each window position, `step` (1 or 2) pixels apart, and zero where none is tested.
     `stride` is the row length that the cascade's corners assume: even, and at least the image's width plus 4.
-    A window whose standard deviation is `flat` or less is dropped. With `skip`, so is the right-hand neighbour
-    of a window that fails the first stage, as OpenCV does.
+    A window whose standard deviation is `flat` or less is dropped. With `skip`, so is the neighbour to the
+    right of a window that fails the first stage, as OpenCV does.
     """
     rows, columns = wanted.shape
     width, height = window

@@ -32,7 +32,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn a function of an IR builder and IR values into an intrinsic. An array arrives as its data pointer."""
+    """Turn a function of an IR builder and IR values into an intrinsic. Arrays arrive as pointers."""
 
     def declare(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

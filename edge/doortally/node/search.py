@@ -1,0 +1,83 @@
+"""The search for new faces: a Haar scan of what moves and is not yet tracked."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from doortally.arrays import Image
+from doortally.face.cascade import load_cascade, stock_cascade
+from doortally.face.detector import grid, scan_level
+from doortally.node.picture import WORKING_SIDE, Picture
+from doortally.node.spot import Spot
+
+_SCALE_FACTOR = 1.25
+_STEP = 2
+# The landmark network has the last word, so the cascade stops early and passes more turned and dim faces.
+_STAGES = 17
+# The least standard deviation of a face, as a share of the picture's mean grey.
+_FLAT = 0.04
+# The most detections of one frame, which bounds the time that a frame takes.
+_MOST = 8
+# Successive searches start at different scales, so that together they try sizes between the levels.
+_FIRST_SCALES = (1.0, _SCALE_FACTOR**0.5)
+
+
+class FaceSearch:
+    def __init__(self) -> None:
+        cascade = load_cascade(stock_cascade())
+        self._cascade = replace(cascade, stages=cascade.stages[:_STAGES], _tables={})
+        self._searches = 0
+
+    def find(self, picture: Picture, moving: Image, tracked: Sequence[Spot]) -> list[Spot]:
+        """Likely faces whose centres lie in the `moving` mask, the likeliest first."""
+        self._searches += 1
+        side = self._cascade.window[0]
+        flat = max(2.0, _FLAT * cv2.mean(picture.small)[0])
+        height, width = picture.small.shape
+        shrink, level = _FIRST_SCALES[self._searches % len(_FIRST_SCALES)], picture.small
+        windows = []
+        while side * shrink < 0.6 * WORKING_SIDE:
+            size = round(width / shrink), round(height / shrink)
+            level = cv2.resize(level, size)
+            scale = picture.size[0] / size[0]
+            wanted = self._wanted(size, scale, moving, tracked)
+            left, top, across, down = cv2.boundingRect(wanted)
+            if across:
+                x, y = left * _STEP, top * _STEP
+                part = level[y : y + (down - 1) * _STEP + side, x : x + (across - 1) * _STEP + side].copy()
+                wanted = wanted[top : top + down, left : left + across].copy()
+                corners = scan_level(self._cascade, part, wanted, step=_STEP, flat=flat)
+                centres = (corners + (x + side / 2, y + side / 2)) * scale
+                windows += [Spot(*centre, side * scale) for centre in centres.tolist()]
+            shrink *= _SCALE_FACTOR
+        return _grouped(windows)[:_MOST]
+
+    def _wanted(self, size: tuple[int, int], scale: float, moving: Image, tracked: Sequence[Spot]) -> Image:
+        """The windows of one level that are centred on motion, and not on a tracked face."""
+        side = self._cascade.window[0]
+        across, down = grid(self._cascade, size, _STEP)
+        cells = cv2.resize(moving, (size[0] // _STEP, size[1] // _STEP), interpolation=cv2.INTER_NEAREST)
+        for spot in tracked:
+            if side * scale < 1.7 * spot.size:
+                x, y, reach = (value / scale / _STEP for value in (spot.x, spot.y, 0.4 * spot.size))
+                cells[
+                    max(0, round(y - reach)) : max(0, round(y + reach) + 1),
+                    max(0, round(x - reach)) : max(0, round(x + reach) + 1),
+                ] = 0
+        half = side // 2 // _STEP
+        return cells[half : half + down, half : half + across]
+
+
+def _grouped(windows: Sequence[Spot]) -> list[Spot]:
+    """The mean of each cluster of windows, the most numerous first."""
+    groups: list[tuple[Spot, int]] = []
+    for window in windows[: 40 * _MOST]:
+        for n, (mean, count) in enumerate(groups):
+            if mean.coincides(window):
+                groups[n] = mean.towards(window, 1 / (count + 1)), count + 1
+                break
+        else:
+            groups.append((window, 1))
+    return [mean for mean, _ in sorted(groups, key=lambda group: -group[1])]

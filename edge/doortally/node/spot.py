@@ -1,0 +1,40 @@
+"""Where a face is, in a form that suits motion: its centre and its side."""
+
+import math
+from typing import NamedTuple
+
+from doortally.arrays import Box
+
+
+class Spot(NamedTuple):
+    x: float
+    y: float
+    size: float
+
+    @classmethod
+    def of(cls, box: Box) -> "Spot":
+        x, y, width, height = map(float, box)
+        return cls(x + width / 2, y + height / 2, (width + height) / 2)
+
+    @property
+    def box(self) -> Box:
+        return self.x - self.size / 2, self.y - self.size / 2, self.size, self.size
+
+    def distance(self, other: "Spot") -> float:
+        """How far apart the centres are, in faces."""
+        return 2 * math.hypot(self.x - other.x, self.y - other.y) / (self.size + other.size)
+
+    def unlike(self, other: "Spot") -> float:
+        """The larger size divided by the smaller."""
+        return max(self.size / other.size, other.size / self.size)
+
+    def coincides(self, other: "Spot") -> bool:
+        """Whether two spots can only be the same face."""
+        return self.distance(other) < 0.45 and self.unlike(other) < 1.7
+
+    def towards(self, other: "Spot", share: float) -> "Spot":
+        return Spot(*(a + (b - a) * share for a, b in zip(self, other, strict=True)))
+
+    def margin(self, width: int, height: int) -> float:
+        """How far the centre is inside the picture's nearest edge, in faces. Negative outside."""
+        return min(self.x, width - self.x, self.y, height - self.y) / self.size
