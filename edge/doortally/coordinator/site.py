@@ -1,19 +1,29 @@
-"""A site's areas and doors: passages in, events out. No I/O and no clock; not thread-safe."""
+"""A site's areas and doors: passages in, events out. No I/O and no clock; for one thread at a time."""
 
 from __future__ import annotations
 
-import secrets
+import heapq
+from collections import OrderedDict, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime, time, timedelta, tzinfo
 
-import msgspec
+import numpy as np
 
+from doortally.coordinator.area import Area
+from doortally.coordinator.gallery import Sighting
 from doortally.coordinator.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings
-from doortally.errors import UsageError
-from doortally.events import Command, CommandResult, Corrected, Entered, Event, Exited, Occupancy, moment
+from doortally.coordinator.ledger import Outlet, new_id
+from doortally.coordinator.memory import Memory
+from doortally.coordinator.records import FORMAT, Head, Learnt, decode
+from doortally.errors import DoortallyError, UsageError
+from doortally.events import Command, CommandResult, Event, Occupancy, moment
+from doortally.face.template import Template
 
 __all__ = ["AreaSettings", "Changes", "Door", "OpenVisit", "Passage", "Site", "SiteSettings"]
+
+MAX_AREAS = 1000
+_PASSAGES_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,142 +42,232 @@ class OpenVisit:
     has_template: bool
 
 
-class _Area(msgspec.Struct):
-    time: float
-    count: int = 0
-    entries: int = 0
-    exits: int = 0
-    seq: int = 0
-    visits: list[OpenVisit] = []
-    reasons: list[str] = []
-    commands: list[str] = []
-
-
 class Site:
+    """Times given to a site are Unix seconds on a steady timeline. Times it gives out have `skew` added.
+
+    `saved` is every record that `changes` has reported and not erased. Without any, a new epoch begins.
+    """
+
     def __init__(
         self, settings: SiteSettings, pack: Matcher, now: float, saved: Mapping[str, bytes] | None = None
     ) -> None:
-        saved = saved or {}
-        self.settings = settings
-        self.epoch = saved["epoch"].decode() if saved else secrets.token_hex(8)
-        self._areas = {name: _Area(now) for name in settings.areas}
+        self.settings, self._pack = settings, pack
+        saved = dict(saved or {})
+        head = decode("site", saved.get("site", b""), Head) if saved else Head(FORMAT, new_id(), "")
+        if head.format > FORMAT:
+            raise UsageError(
+                f"the stored state has format {head.format}, from a later release: upgrade doortally"
+            )
+        self.epoch = head.epoch
+        self._outlet = Outlet(head.epoch, now=now)
+        self._areas: dict[str, Area] = {}
+        self._blind: dict[str, tuple[list[str], str]] = {}
+        self._passages: OrderedDict[str, None] = OrderedDict()
+        if head.pack != pack.fingerprint:
+            self._change_pack(saved)
+        records: dict[str, dict[str, bytes]] = defaultdict(dict)
         for key, value in saved.items():
-            if key.startswith("area/"):
-                self._areas[key[5:]] = msgspec.msgpack.decode(value, type=_Area)
-        self._records: dict[str, bytes | None] = {} if saved else {"epoch": self.epoch.encode()}
-        self._changed = set(self._areas)
+            kind, *rest = key.split("/")
+            if rest and kind != "template":
+                records[rest[0]][key] = value
+                if (template := f"template/{rest[-1]}") in saved:
+                    records[rest[0]][template] = saved[template]
+        ends = [end for door in settings.doors.values() for end in (door.source, door.target) if end]
+        for name in (*settings.areas, *ends, *sorted(records)):
+            self._area(name, records.get(name))
 
     @property
     def areas(self) -> list[str]:
         return list(self._areas)
 
+    @property
+    def skew(self) -> float:
+        """Wall time less steady time. It changes when the wall clock steps."""
+        return self._outlet.skew
+
+    @skew.setter
+    def skew(self, seconds: float) -> None:
+        self._outlet.skew = seconds
+
     def route(self, door: str, area: str | None) -> Door:
+        """What a node's door joins."""
         if door in self.settings.doors:
             return self.settings.doors[door]
         if area is None:
             raise UsageError(f"door {door!r} is not under coordinator.doors: declare it, or set node.area")
+        if area not in self._areas and len(self._areas) >= MAX_AREAS:
+            raise UsageError(f"area {area!r} is one more than the {MAX_AREAS} a coordinator can hold")
         return Door(None, area)
 
     def passage(self, passage: Passage, now: float) -> list[Event]:
+        """Count a passage. One that was given lately is ignored; the caller guards against older repeats."""
         door = self.route(passage.door, passage.area)
-        left, came = (door.source, door.target) if passage.direction == "in" else (door.target, door.source)
-        events: list[Event] = []
-        if left:
-            area = self._areas.setdefault(left, _Area(now))
-            area.exits += 1
-            visit = area.visits.pop(0) if area.visits else None
-            events.append(
-                Exited(
-                    **self._head(left, -min(1, area.count), passage.time, now),
-                    time_uncertain=passage.time_uncertain,
-                    visit=visit.visit if visit else None,
-                    entered_at=moment(visit.entered_at) if visit else None,
-                    dwell_s=passage.time - visit.entered_at if visit else None,
-                    confidence=0.0,
-                    final=True,
-                    door=passage.door,
-                )
-            )
-        if came:
-            area = self._areas.setdefault(came, _Area(now))
-            area.entries += 1
-            area.visits.append(OpenVisit(secrets.token_hex(8), passage.door, passage.time, False))
-            head = self._head(came, 1, passage.time, now)
-            head["time_uncertain"] = passage.time_uncertain
-            events.append(Entered(**head, visit=area.visits[-1].visit, door=passage.door))
-        return events
+        if passage.id in self._passages:
+            return []
+        self._passages[passage.id] = None
+        if len(self._passages) > _PASSAGES_REMEMBERED:
+            self._passages.popitem(last=False)
+        self._outlet.now = now
+
+        template = self._usable(passage.template)
+        ends = (door.source, door.target) if passage.direction == "in" else (door.target, door.source)
+        sides = []
+        for name, leaving in zip(ends, (True, False), strict=True):
+            if name is not None:
+                area = self._area(name)
+                self._keep_schedule(area, now)
+                camera = area.memory.camera(passage.camera, leaving)
+                sighting = Sighting(
+                    new_id(), passage.door, camera, passage.time, template, passage.time_uncertain,
+                    passage.since, [passage.camera], now,
+                )  # fmt: skip
+                sides.append((area, sighting))
+        # One area judges for both, so that nobody leaves one without entering the other.
+        if sides and not sides[-1][0].absorb(sides[-1][1]):
+            for area, sighting in sides:
+                area.passage(sighting, now)
+        return self._events()
 
     def tick(self, now: float) -> list[Event]:
-        return []
+        """Let time pass: revise and settle matches, expire visits, correct counts. Call about once a second."""
+        self._outlet.now = now
+        for area in self._areas.values():
+            self._keep_schedule(area, now)
+            area.tick(now)
+        return self._events()
 
     def flush(self, now: float) -> list[Event]:
-        return []
+        """No more passages will come: make every match final."""
+        self._outlet.now = now
+        for area in self._areas.values():
+            self._keep_schedule(area, now)
+            area.flush(now)
+        return self._events()
 
     def command(self, area: str, command: Command, now: float) -> tuple[CommandResult, list[Event]]:
-        if area not in self._areas:
-            return CommandResult(id=command.id, ok=False, error="no such area"), []
-        state = self._areas[area]
-        if command.id in state.commands:
-            return CommandResult(id=command.id, ok=False, error="this id was used before"), []
+        self._outlet.now = now
         count = 0 if command.command == "reset" else command.count
-        if count is None:
-            return CommandResult(id=command.id, ok=False, error="set_count needs a count"), []
-        state.commands.append(command.id)
-        state.reasons.clear()
-        event = Corrected(**self._head(area, count - state.count, now, now), reason=command.command)
-        return CommandResult(id=command.id, ok=True, count=count), [event]
+        if area not in self._areas:
+            error = f"there is no area {area!r}"
+        elif count is None:
+            error = "set_count needs a count"
+        elif not self._areas[area].memory.is_new_command(command.id):
+            error = "a command with this id was obeyed already: give each command a new id"
+        else:
+            self._keep_schedule(self._areas[area], now)
+            self._areas[area].correct(command.command, count, now, now)
+            self._clear_doubts(self._areas[area])
+            return CommandResult(id=command.id, ok=True, count=count), self._events()
+        return CommandResult(id=command.id, ok=False, error=error), []
 
     def blind(self, camera: str, door: str, area: str | None, why: str, now: float) -> None:
+        """A camera cannot see. Its areas are doubtful until they are reset or set after it is `sighted`."""
+        self._outlet.now = now
         route = self.route(door, area)
-        for name in filter(None, (route.source, route.target)):
-            state = self._areas.setdefault(name, _Area(now))
-            if f"{camera}: {why}" not in state.reasons:
-                state.reasons.append(f"{camera}: {why}")
-                self._changed.add(name)
+        names = [name for name in (route.source, route.target) if name is not None]
+        self._blind[camera] = (names, why)
+        for name in names:
+            state = self._area(name)
+            if state.tally.doubts.get(camera) != why:
+                state.tally.doubts[camera] = why
+                state.watch_from(now)
+                state.ledger.touch()
 
     def sighted(self, camera: str) -> None:
-        pass
+        for name in self._blind.pop(camera, ((), ""))[0]:
+            self._areas[name].watch_from(self._outlet.now)
 
     def occupancy(self, area: str) -> Occupancy:
-        state = self._areas[area]
-        capacity = self.settings.areas.get(area, AreaSettings()).capacity
+        tally, capacity = self._areas[area].tally, self._areas[area].settings.capacity
         return Occupancy(
             area=area,
-            count=state.count,
-            entries=state.entries,
-            exits=state.exits,
+            count=tally.count,
+            entries=tally.entries,
+            exits=tally.exits,
             capacity=capacity,
-            full=capacity is not None and state.count >= capacity,
-            quality="doubtful" if state.reasons else "ok",
-            reasons=tuple(state.reasons),
+            full=capacity is not None and tally.count >= capacity,
+            quality="doubtful" if tally.doubts else "ok",
+            reasons=tuple(f"{camera}: {why}" for camera, why in sorted(tally.doubts.items())),
             epoch=self.epoch,
-            seq=state.seq,
-            time=moment(state.time),
+            seq=tally.seq,
+            time=moment(tally.time + self.skew),
         )
 
     def visits(self, area: str, limit: int | None = None) -> list[OpenVisit]:
-        return self._areas[area].visits[::-1][:limit]
+        """The visits that no exit is matched to, newest first."""
+        visits = [visit for visit in self._areas[area].visits if visit.partner is None]
+        newest = heapq.nlargest(len(visits) if limit is None else limit, visits, key=lambda visit: visit.time)
+        return [OpenVisit(v.id, v.door, v.time + self.skew, v.template is not None) for v in newest]
 
     def changes(self) -> Changes:
-        for name in self._changed:
-            self._records[f"area/{name}"] = msgspec.msgpack.encode(self._areas[name])
-        changes = Changes(self._records, self._changed)
-        self._records, self._changed = {}, set()
-        return changes
+        """Everything that changed since the last call."""
+        return Changes(*self._outlet.journal.drain())
 
-    def _head(self, name: str, delta: int, time: float, now: float) -> dict[str, Any]:
-        area = self._areas[name]
-        area.count += delta
-        area.seq += 1
-        area.time = now
-        self._changed.add(name)
-        return {
-            "id": secrets.token_hex(8),
-            "epoch": self.epoch,
-            "seq": area.seq,
-            "area": name,
-            "time": moment(time),
-            "recorded_at": moment(now),
-            "delta": delta,
-            "count": area.count,
-        }
+    def _events(self) -> list[Event]:
+        events, self._outlet.events = self._outlet.events, []
+        return events
+
+    def _area(self, name: str, saved: Mapping[str, bytes] | None = None) -> Area:
+        if name not in self._areas:
+            outlet, bayes = self._outlet, self._pack.bayes
+            try:
+                memory = Memory(name, bayes, outlet.journal, outlet.now, saved or {})
+            except ValueError as error:
+                raise DoortallyError(f"the stored state of area {name} is damaged: {error}") from None
+            self._areas[name] = Area(
+                name, self.settings.areas.get(name, AreaSettings()), bayes, outlet, memory
+            )
+            outlet.journal.areas.add(name)
+            if not saved:
+                self._areas[name].ledger.touch()
+        return self._areas[name]
+
+    def _change_pack(self, saved: dict[str, bytes]) -> None:
+        """Another pack's templates and scores mean nothing to this one. Visits stay, to be matched by time."""
+        records = self._outlet.journal.records
+        records["site"] = Head(FORMAT, self.epoch, self._pack.fingerprint)
+        for key in list(saved):
+            if key.startswith("template/"):
+                records[key] = None
+                del saved[key]
+            elif key.startswith("learnt/"):
+                records[key] = saved[key] = Learnt(decode(key, saved[key], Learnt).habits, []).encoded()
+
+    def _usable(self, template: Template | None) -> Template | None:
+        fits = (
+            template is not None
+            and template.pack == self._pack.fingerprint
+            and template.vector.shape == self._pack.bayes.between.shape
+            and np.abs(template.vector).max() < 6e4  # as half precision stores it; false for NaN
+            and template.shots > 0
+        )
+        return template if fits else None
+
+    def _keep_schedule(self, area: Area, now: float) -> None:
+        if area.settings.daily_reset is None:
+            return
+        day, instant = _last_reset(area.settings.daily_reset, self.settings.timezone, now + self.skew)
+        done = area.tally.reset_day
+        if done is not None and day <= done <= day + 2:
+            return
+        # A new schedule, or a clock set back by days, starts from today with no reset.
+        area.tally.reset_day = day
+        area.ledger.touch(publish=False)
+        instant -= self.skew
+        corrected_at = area.tally.corrected_at
+        if done is not None and done < day and (corrected_at is None or corrected_at < instant):
+            area.correct("schedule", 0, instant, now)
+            self._clear_doubts(area)
+
+    def _clear_doubts(self, area: Area) -> None:
+        blind = self._blind.items()
+        area.tally.doubts = {camera: why for camera, (names, why) in blind if area.ledger.area in names}
+
+
+def _last_reset(at: time, zone: tzinfo, wall: float) -> tuple[int, float]:
+    """The day and the instant of the latest daily reset. Each day has one, even if `at` is skipped or
+    repeated by daylight saving: then it is an hour later, or the first of the two."""
+    day = datetime.fromtimestamp(wall, zone).date()
+    while (instant := datetime.combine(day, at, zone).timestamp()) > wall:
+        day -= timedelta(days=1)
+    return day.toordinal(), instant

@@ -1,0 +1,265 @@
+"""Joint assignment: which pending exit ends which open visit, with the chance of each pairing.
+
+An exit is explained by one of the visits, or by someone who has none: their entry was missed, they were
+inside before the cameras watched, or a command added them to the count. A visit is explained by one exit, or
+by none: its person is still inside, or left unseen.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from doortally.arrays import Floats, Ints
+from doortally.coordinator.calibration import Calibration
+from doortally.coordinator.gallery import Gallery, Sighting, grown
+from doortally.coordinator.habits import BINS, Habits, dwell_bins
+from doortally.face.bayes import JointBayes
+from doortally_kernels import matching
+
+# An exit keeps its likeliest visits. The rest count as one, so that cost does not grow with the gallery.
+CANDIDATES = 160
+# The prior chance that a visit's person has left unseen, at least, when a face like theirs comes in again.
+_SLIPPED_OUT = 0.02
+# The share of entries made by someone who was in before.
+_RETURNING = 0.3
+
+
+class Assignment:
+    """`visits` and `exits` are changed through this class, which keeps the edges between them."""
+
+    def __init__(self, bayes: JointBayes, calibration: Calibration, habits: Habits) -> None:
+        self.visits, self.exits = Gallery(bayes), Gallery(bayes)
+        self.calibration, self.habits = calibration, habits
+        # Set by the area: since when its doors are watched, and the people in its count who have no visit.
+        self.watched_since, self.extra = 0.0, 0.0
+
+        # For each visit: the odds that a later entry was its person, given that they had left, and when.
+        self.returned, self.returned_at = np.zeros(0), np.zeros(0)
+        self._unmatched, self._claimed = np.zeros(0), np.zeros(0)
+        # For each exit: how many visits of each age it might end, and the weight of those it did not keep.
+        self._exposure, self._rest = np.zeros((0, BINS)), np.zeros(0)
+        self._size, self._other, self._support = np.zeros(0, np.int32), np.zeros(0), np.zeros(0)
+        # For each edge.
+        self._slot, self._cell = np.zeros((0, CANDIDATES), np.int32), np.zeros((0, CANDIDATES), np.int32)
+        self._dwell, self._chance = np.zeros((0, CANDIDATES), np.uint8), np.zeros((0, CANDIDATES), np.float32)
+        self._weight, self._claim = np.zeros((0, CANDIDATES)), np.zeros((0, CANDIDATES))
+
+    def add_visit(self, visit: Sighting) -> None:
+        self.visits.open(visit)
+        self._make_room()
+        slot = visit.slot
+        self.returned[slot], self._unmatched[slot], self._claimed[slot] = 0, 1, 0
+        exits = self.exits
+        later = exits.time_uncertain | (exits.time >= visit.time) | visit.time_uncertain
+        rows = np.flatnonzero(exits.alive & later)
+        if len(rows):
+            # The entry was delayed on its way here. Where a row is full, it replaces the weakest edge.
+            edge = np.where(self._size[rows] < CANDIDATES, self._size[rows], self._chance[rows].argmin(1))
+            scores = exits.scores(visit.template, rows)
+            self._cell[rows, edge] = self.calibration.cells(visit.camera, exits.camera[rows], scores)
+            self._dwell[rows, edge] = bins = dwell_bins(exits.time[rows] - visit.time)
+            self._slot[rows, edge], self._claim[rows, edge], self._chance[rows, edge] = slot, 0, 1e-3
+            self._weight[rows, edge] = 0
+            self._exposure[rows, bins] += np.where(self._size[rows], 1, 2)
+            self._size[rows] = np.minimum(self._size[rows] + 1, CANDIDATES)
+
+    def lookalike(self, entry: Sighting) -> tuple[Sighting, float] | None:
+        """The visit whose person this entry may be, with the odds if that person had left."""
+        if entry.template is None or not self.visits:
+            return None
+        slots = self.visits.slots()
+        scores = self.visits.scores(entry.template, slots)
+        cells = self.calibration.cells(entry.camera, self.visits.camera[slots], scores)
+        ratios = self.calibration.ratio[cells]
+        best = int(ratios.argmax())
+        odds = float(ratios[best]) * _RETURNING / (len(slots) + 5)
+        self.calibration.strangers(np.delete(cells, best) if odds > 1 else cells)
+        return (self.visits.sightings[slots[best]], odds) if odds > 1 else None
+
+    def add_exit(self, exit_: Sighting) -> None:
+        self.exits.open(exit_)
+        self._make_room()
+        self.link(exit_)
+
+    def link(self, exit_: Sighting) -> None:
+        """Find the exit's candidates."""
+        visits, row = self.visits, exit_.slot
+        earlier = visits.time_uncertain | (visits.time <= exit_.time) | exit_.time_uncertain
+        slots = np.flatnonzero(visits.alive & earlier)
+        cells = self.calibration.cells(
+            exit_.camera, visits.camera[slots], visits.scores(exit_.template, slots)
+        )
+        bins = dwell_bins(exit_.time - visits.time[slots])
+        free = 1 / (1 + np.maximum(self._claimed[slots], 0))
+        # One more person is spread over the visits, so that a stranger stays possible when all are taken.
+        self._exposure[row] = np.bincount(bins, free + 1 / max(len(slots), 1), BINS)
+        self._rest[row] = 0
+        if len(slots) > CANDIDATES:
+            weights = self.calibration.ratio[cells] * self.habits.hazard[bins]
+            order = np.argpartition(-weights * (free + 0.05), CANDIDATES)
+            kept, dropped = order[:CANDIDATES], order[CANDIDATES:]
+            self._rest[row] = weights[dropped] @ free[dropped] / (self._exposure[row] @ self.habits.hazard)
+            self.calibration.strangers(cells[dropped])
+            slots, cells, bins = slots[kept], cells[kept], bins[kept]
+        size = self._size[row] = len(slots)
+        self._slot[row, :size], self._cell[row, :size], self._dwell[row, :size] = slots, cells, bins
+        self._claim[row] = 0
+        self.reconsider(exit_)
+
+    def remove_exits(self, exits: list[Sighting]) -> None:
+        """Settle exits, and keep what they teach."""
+        rows = self.rows(exits)
+        dwells = self._tally(rows, self.calibration.different, self.calibration.same)
+        self.habits.learn(dwells, *self._strangeness(rows))
+        for exit_ in exits:
+            size = self._size[exit_.slot]
+            self._claimed[self._slot[exit_.slot, :size]] -= self._claim[exit_.slot, :size]
+            self.exits.close(exit_)
+        self.exits.recycle()
+
+    def remove_visit(self, visit: Sighting) -> None:
+        # Until the next `solve` prunes them, edges to this slot are claimed beyond anyone's reach.
+        self._claimed[visit.slot] = 1e30
+        self.visits.close(visit)
+
+    def solve(self, now: float, sweeps: int) -> None:
+        """Bring every chance up to date."""
+        rows, slots = self.exits.slots(), self.visits.slots()
+        matching.prune(
+            rows, self._size, self._slot, self._chance, self._cell, self._dwell, self._claim,
+            self.visits.alive, self._claimed,
+        )  # fmt: skip
+        self.visits.recycle()
+        self._unmatched[slots] = self.habits.open[self._ages(slots, now)] + self._came_back(slots)
+        self._propagate(rows, sweeps)
+
+    def refit(self, now: float) -> None:
+        """Let the calibration and the habits learn from what is not settled yet. Call after `solve`."""
+        rows, slots = self.exits.slots(), self.visits.slots()
+        different, same = np.zeros((2, len(self.calibration.same)))
+        dwells = self._tally(rows, different, same)
+        self.calibration.fit(different, same)
+        untaken = self.untaken(slots)
+        untaken *= 1 - min(self.unkept(rows).sum() / (untaken.sum() + 1e-9), 1)
+        self.habits.fit(dwells, np.bincount(self._ages(slots, now), untaken, BINS), *self._strangeness(rows))
+
+    def choose(
+        self, exits: list[Sighting], loyalty: float, *, steal: bool = True
+    ) -> tuple[list[Sighting | None], Floats]:
+        """A different visit, or none, for each of these exits, and the chance that each choice is right.
+
+        A visit that another exit holds is chosen only to `steal` it, and only if it is more likely than not.
+        """
+        rows = self.rows(exits)
+        match = np.full(len(self._size), -1, np.int32)
+        match[rows] = [exit_.partner.slot if exit_.partner else -1 for exit_ in exits]
+        free = self.visits.alive.copy()
+        if len(exits) < len(self.exits):
+            for row in rows:
+                slots = self._slot[row, : self._size[row]]
+                for slot in slots[self._chance[row, : len(slots)] <= (0.5 if steal else 2)].tolist():
+                    free[slot] = free[slot] and self.visits.sightings[slot].partner is None
+        nobody = self.nobody(rows)
+        # With no face to go by, every visit is unlikely and yet one of them is far likelier than none.
+        bar = np.zeros(len(self._size))
+        bar[rows] = np.where(nobody > 0.25, nobody, 0)
+        edges = matching.choose(rows, self._size, self._slot, self._chance, match, bar, loyalty, free)
+        swaps = matching.swap_odds(rows, self._size, self._slot, self._weight, edges, len(free))
+        chance = np.where(edges < 0, nobody, np.minimum(self._chance[rows, edges], 1 / (1 + swaps)))
+        chosen = np.where(edges < 0, -1, self._slot[rows, edges])
+        return [self.visits.sightings.get(slot) for slot in chosen.tolist()], chance
+
+    def reconsider(self, exit_: Sighting) -> None:
+        """Update one exit's chances from the others' present claims."""
+        self._propagate(self.rows([exit_]), 1)
+
+    def confidence(self, exit_: Sighting) -> float:
+        """The chance of the exit's present match."""
+        size = self._size[exit_.slot]
+        held = self._slot[exit_.slot, :size] == (exit_.partner.slot if exit_.partner else -1)
+        return float(self._chance[exit_.slot, :size] @ held)
+
+    def nobody(self, rows: Ints) -> Floats:
+        """For each exit, the chance that it ends no visit."""
+        return self._other[rows] / (self._other[rows] + self._support[rows]) - self.unkept(rows)
+
+    def unkept(self, rows: Ints) -> Floats:
+        """For each exit, the chance that it ends a visit that is not among its candidates."""
+        return self._rest[rows] * self._flow(rows)[0] / (self._other[rows] + self._support[rows])
+
+    def causes(self, rows: Ints) -> tuple[Floats, Floats]:
+        """For each exit, the chances that the count never held its person, and that it did with no visit.
+
+        Matching allows for missed entries from the start. The count waits until the site has shown some.
+        """
+        flow, one, fresh = self._flow(rows)
+        unseen = flow * self.habits.proven_in + one * fresh * self.habits.proven_earlier
+        total = unseen + one * self.extra + flow * self._rest[rows] + self._support[rows]
+        return unseen / total, one * self.extra / total
+
+    def untaken(self, slots: Ints) -> Floats:
+        """For each visit, the chance that no pending exit ends it."""
+        return np.asarray(1 / (1 + np.maximum(self._claimed[slots], 0)))
+
+    def contested(self, slots: Ints) -> Floats:
+        return np.asarray(self._claimed[slots] > 0, np.float64)
+
+    def gone(self, slots: Ints, now: float) -> tuple[Floats, Floats]:
+        """For each visit, if no exit ends it: the chance that its person left, and that they came back."""
+        ages = self._ages(slots, now)
+        back = self._came_back(slots)
+        back /= back + self.habits.open[ages]
+        return back + (1 - back) * self.habits.gone[ages], back
+
+    @staticmethod
+    def rows(sightings: list[Sighting]) -> Ints:
+        return np.array([sighting.slot for sighting in sightings], np.int64)
+
+    def _ages(self, slots: Ints, now: float) -> Ints:
+        return dwell_bins(now - self.visits.time[slots])
+
+    def _came_back(self, slots: Ints) -> Floats:
+        return np.asarray(self.returned[slots] * max(self.habits.missed_out, _SLIPPED_OUT))
+
+    def _flow(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
+        """When each exit passed: the rate of exits expected, one person's share of it, and the chance that
+        someone from before the watch began was still inside."""
+        exposure = self._exposure[rows]
+        flow = exposure @ self.habits.hazard + 1e-15
+        fresh = self.habits.stay[dwell_bins(self.exits.time[rows] - self.watched_since)]
+        return flow, flow / np.maximum(exposure.sum(1), 1), fresh
+
+    def _strangeness(self, rows: Ints) -> tuple[Floats, Floats]:
+        flow, one, fresh = self._flow(rows)
+        known = self._support[rows] + flow * self._rest[rows] + one * self.extra
+        return flow / (known + 1e-30), one * fresh / flow
+
+    def _propagate(self, rows: Ints, sweeps: int) -> None:
+        habits = self.habits
+        flow, one, fresh = self._flow(rows)
+        self._other[rows] = flow * (habits.missed_in + self._rest[rows]) + one * (
+            fresh * habits.earlier + self.extra
+        )
+        matching.weigh(
+            rows, self._size, self._slot, self._cell, self._dwell, self.calibration.ratio, habits.density,
+            self.exits.time, self._unmatched, self.returned, self.returned_at, self._weight,
+        )  # fmt: skip
+        matching.propagate(
+            rows, self._size, self._slot, self._weight, self._other, self._claim, self._claimed,
+            self._chance, self._support, sweeps,
+        )  # fmt: skip
+
+    def _tally(self, rows: Ints, different: Floats, same: Floats) -> Floats:
+        """Add the rows' scores to two histograms, and return that of their dwell."""
+        dwells = (self.unkept(rows) / self._flow(rows)[0]) @ self._exposure[rows] * self.habits.hazard
+        matching.tally(rows, self._size, self._cell, self._dwell, self._chance, different, same, dwells)
+        return np.asarray(dwells)
+
+    def _make_room(self) -> None:
+        by_visit = ("returned", "returned_at", "_unmatched", "_claimed")
+        by_exit = ("_exposure", "_rest", "_size", "_other", "_support")
+        by_edge = ("_slot", "_cell", "_dwell", "_chance", "_weight", "_claim")
+        for gallery, names in ((self.visits, by_visit), (self.exits, by_exit + by_edge)):
+            if len(getattr(self, names[0])) < len(gallery.alive):
+                for name in names:
+                    setattr(self, name, grown(getattr(self, name), len(gallery.alive)))

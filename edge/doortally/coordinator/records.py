@@ -1,0 +1,92 @@
+"""A site's state as small keyed records, so that a passage rewrites a few of them and never the gallery.
+
+| key | holds |
+|---|---|
+| `site` | `Head` |
+| `area/<area>` | `Tally` |
+| `cameras/<area>`, `commands/<area>` | lists of ids |
+| `learnt/<area>` | `Learnt`: histograms, written now and then |
+| `visit/<area>/<id>`, `exit/<area>/<id>` | `Seen` |
+| `template/<id>` | the template of that visit or exit; the only biometric records |
+
+Structs are stored by position: a later release may append fields that have defaults, or raise `FORMAT`.
+"""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+import msgspec
+
+from doortally.coordinator import calibration, habits
+from doortally.errors import DoortallyError
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+class Head(msgspec.Struct, array_like=True):
+    format: int
+    epoch: str
+    pack: str
+
+
+class Tally(msgspec.Struct, array_like=True):
+    """`extra` people are in the count with no visit. At least `debt` open visits are out of it."""
+
+    time: float
+    watched_since: float
+    count: int = 0
+    entries: int = 0
+    exits: int = 0
+    seq: int = 0
+    extra: float = 0.0
+    debt: float = 0.0
+    corrected_at: float | None = None
+    reset_day: int | None = None
+    doubts: dict[str, str] = {}
+
+
+class Seen(msgspec.Struct, array_like=True):
+    """An open visit, or a pending exit with the `visit` last published for it."""
+
+    door: str
+    camera: int
+    time: float
+    time_uncertain: bool
+    seen_by: list[str]
+    arrived: float
+    visit: str | None = None
+    returned: float = 0.0
+    returned_at: float = 0.0
+
+
+class Learnt(msgspec.Struct, array_like=True):
+    habits: habits.Saved
+    pairs: list[calibration.Saved]
+
+    def encoded(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+
+def decode(key: str, value: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(value, type=kind)
+    except msgspec.DecodeError as error:
+        raise DoortallyError(f"the stored record {key} is damaged: {error}") from None
+
+
+class Journal:
+    """What has changed since it was last drained. Values are encoded then, once however often they changed."""
+
+    def __init__(self) -> None:
+        self.records: dict[str, object | None] = {}
+        self.areas: set[str] = set()
+
+    def drain(self) -> tuple[dict[str, bytes | None], set[str]]:
+        records = {
+            key: value if value is None or isinstance(value, bytes) else msgspec.msgpack.encode(value)
+            for key, value in self.records.items()
+        }
+        areas, self.records, self.areas = self.areas, {}, set()
+        return records, areas

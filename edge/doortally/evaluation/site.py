@@ -1,0 +1,202 @@
+"""Replays simulated days through the coordinator's logic and through two baselines, and scores all three."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+from doortally.arrays import Floats
+from doortally.coordinator.inputs import AreaSettings, Matcher, SiteSettings
+from doortally.coordinator.site import Site
+from doortally.events import Entered, Event, Exited, Revised
+from doortally.simulation.day import AREA, Day
+
+# Counts are compared, and the site's clock ticks, once in so many seconds.
+_SAMPLE = 60.0
+_MAX_DWELL = AreaSettings().max_dwell
+SURE = 0.9
+
+
+@dataclass(slots=True)
+class Outcome:
+    """One method's day. `matches` gives, for an exit passage, the entry passage and the confidence."""
+
+    steps: list[tuple[float, int]] = field(default_factory=lambda: [(-np.inf, 0)])
+    matches: dict[str, tuple[str | None, float]] = field(default_factory=dict)
+    at_once: dict[str, tuple[str | None, float]] = field(default_factory=dict)
+
+    def counts(self, times: Floats) -> Floats:
+        moments, counts = np.array(self.steps).T
+        return np.asarray(counts[np.searchsorted(moments, times, "right") - 1])
+
+
+class Figures(Struct, omit_defaults=True):
+    """Means over the days. Shares are of the exits whose entry was seen, unless they say otherwise."""
+
+    count_error: float
+    right: float | None = None
+    right_at_once: float | None = None
+    wrong_matches: float | None = None  # a day, including strangers who were given a visit
+    sure: float | None = None  # of all final matches, those with a confidence of 0.9 or more
+    sure_and_right: float | None = None  # of those
+    sure_and_right_at_once: float | None = None
+
+
+class Report(Struct):
+    days: int
+    mean_inside: float
+    doortally: Figures
+    best_match: Figures
+    counter: Figures
+
+
+def ours(day: Day, pack: Matcher) -> Outcome:
+    site, outcome = Site(SiteSettings({AREA: AreaSettings()}), pack, 0.0), Outcome()
+    passage_of: dict[str | None, str] = {}
+
+    def note(events: list[Event], now: float, passage: str = "") -> None:
+        for event in events:
+            outcome.steps.append((now, event.count))
+            if isinstance(event, Entered):
+                passage_of[event.visit] = passage
+            elif isinstance(event, Exited):
+                passage_of[event.id] = passage
+                outcome.at_once[passage] = (passage_of.get(event.visit), event.confidence)
+            elif isinstance(event, Revised):
+                outcome.matches[passage_of[event.revises]] = (passage_of.get(event.visit), event.confidence)
+
+    clock = 0.0
+    for passage in day.passages:
+        while clock < passage.time:
+            note(site.tick(clock), clock)
+            clock += _SAMPLE
+        note(site.passage(passage, passage.time), passage.time, passage.id)
+    note(site.flush(clock), clock)
+    return outcome
+
+
+def best_match(day: Day, pack: Matcher) -> Outcome:
+    """The published method: each exit removes the entry that scores highest. The gallery's size is the count."""
+    outcome = Outcome()
+    entries = [passage for passage in day.passages if passage.direction == "in"]
+    exits = [passage for passage in day.passages if passage.direction == "out"]
+    scores = np.zeros((len(exits), len(entries)))
+    rows, columns = ({i: p.template for i, p in enumerate(side) if p.template} for side in (exits, entries))
+    if rows and columns:
+        a, b = (np.array([t.vector for t in side.values()]) for side in (rows, columns))
+        a_shots, b_shots = ([t.shots for t in side.values()] for side in (rows, columns))
+        scores[np.ix_(list(rows), list(columns))] = pack.bayes.scores(a, a_shots, b, b_shots)
+    times = np.array([entry.time for entry in entries])
+    removed = np.zeros(len(entries), np.bool_)
+    row = iter(scores)
+    for passage in day.passages:
+        present = np.flatnonzero(~removed & (times <= passage.time) & (times > passage.time - _MAX_DWELL))
+        count = len(present)
+        if passage.direction == "out":
+            candidates = next(row)[present]
+            outcome.matches[passage.id] = (None, 0.0)
+            if count:
+                best = present[candidates.argmax()]
+                removed[best], count = True, count - 1
+                outcome.matches[passage.id] = (entries[best].id, 0.0)
+        outcome.steps.append((passage.time, count))
+    return outcome
+
+
+def counter(day: Day, pack: Matcher) -> Outcome:
+    """In minus out, never under zero, and forgetting the oldest entry after the maximum dwell."""
+    outcome = Outcome()
+    inside: deque[float] = deque()
+    for passage in day.passages:
+        while inside and inside[0] + _MAX_DWELL <= passage.time:
+            outcome.steps.append((inside.popleft() + _MAX_DWELL, len(inside)))
+        if passage.direction == "in":
+            inside.append(passage.time)
+        elif inside:
+            inside.popleft()
+        outcome.steps.append((passage.time, len(inside)))
+    return outcome
+
+
+METHODS: dict[str, Callable[[Day, Matcher], Outcome]] = {
+    "doortally": ours,
+    "best match, then remove": best_match,
+    "in minus out": counter,
+}
+
+
+def evaluate(days: Iterable[Day], pack: Matcher, plot: Path | None = None) -> Report:
+    """Score every method on every day, and plot the first day if asked."""
+    results = []
+    for day in days:
+        results.append((day, [method(day, pack) for method in METHODS.values()]))
+    if plot:
+        _plot(*results[0], plot)
+    figures = [_figures([(day, outcomes[i]) for day, outcomes in results]) for i in range(len(METHODS))]
+    inside = np.mean([day.inside(_times(day)).mean() for day, _ in results])
+    return Report(len(results), round(float(inside), 1), *figures)
+
+
+def _times(day: Day) -> Floats:
+    return np.linspace(0, day.seconds, 1200)
+
+
+def _judge(day: Day, matches: dict[str, tuple[str | None, float]]) -> Floats:
+    """For each exit: whether its entry was seen, whether it was given one, the right one, and how surely."""
+    seen = {day.visit_of[passage.id] for passage in day.passages if passage.direction == "in"}
+    rows = [
+        (
+            day.visit_of[exit_] in seen,
+            entry is not None,
+            day.visit_of.get(entry or "") == day.visit_of[exit_],
+            sure,
+        )
+        for exit_, (entry, sure) in matches.items()
+    ]
+    return np.array(rows, np.float64).reshape(-1, 4)
+
+
+def _figures(results: list[tuple[Day, Outcome]]) -> Figures:
+    errors = [
+        np.abs(outcome.counts(_times(day)) - day.inside(_times(day))).mean() for day, outcome in results
+    ]
+    figures = Figures(round(float(np.mean(errors)), 3))
+    possible, given, right, confidence = np.concatenate([_judge(d, o.matches) for d, o in results]).T
+    if len(possible):
+        figures.right = _share(right, possible > 0)
+        figures.wrong_matches = round(float((given - right).sum()) / len(results), 2)
+    if any(outcome.at_once for _, outcome in results):
+        figures.sure = _share(confidence >= SURE, given > 0)
+        figures.sure_and_right = _share(right, (given > 0) & (confidence >= SURE))
+        possible, given, right, confidence = np.concatenate([_judge(d, o.at_once) for d, o in results]).T
+        figures.right_at_once = _share(right, possible > 0)
+        figures.sure_and_right_at_once = _share(right, (given > 0) & (confidence >= SURE))
+    return figures
+
+
+def _share(values: ArrayLike, among: NDArray[np.bool_]) -> float | None:
+    return round(float(np.asarray(values)[among].mean()), 4) if among.any() else None
+
+
+def _plot(day: Day, outcomes: list[Outcome], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    times = _times(day)
+    truth = day.inside(times)
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    top.fill_between(times / 3600, truth, color="0.85", label="truly inside")
+    for name, outcome, style in zip(METHODS, outcomes, ("-", ":", "--"), strict=True):
+        top.plot(times / 3600, outcome.counts(times), style, label=name, linewidth=1.2)
+        bottom.plot(times / 3600, outcome.counts(times) - truth, style, linewidth=1.2)
+    bottom.axhline(0, color="0.5", linewidth=0.8)
+    top.set(ylabel="people")
+    bottom.set(xlabel="hours", ylabel="error")
+    top.legend()
+    figure.savefig(path, dpi=120)

@@ -1,0 +1,213 @@
+"""Matching exits to visits.
+
+Exits are rows and visits are slots. Row `e` has `size[e]` edges, and edge `k` leads to visit `slot[e, k]`.
+Leaving a visit unmatched has weight 1, and leaving a row unmatched has weight `other[e]`.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doortally_kernels.jit import inline, kernel
+
+Array: TypeAlias = NDArray[Any]
+
+
+@kernel("f4[::1](f4[:, ::1], i4[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[::1])", fastmath=True)
+def quadratic_scores(
+    vectors: Array, group: Array, slots: Array, linear: Array, square: Array, constant: Array
+) -> Array:
+    """`linear·x + square·x² + constant` for each slot's vector, with its group's terms, in one pass."""
+    scores = np.empty(len(slots), np.float32)
+    for i, v in enumerate(slots):
+        g = group[v]
+        total = np.float32(0)
+        for d in range(vectors.shape[1]):
+            total += vectors[v, d] * (linear[g, d] + square[g, d] * vectors[v, d])
+        scores[i] = total + constant[g]
+    return scores
+
+
+@kernel(
+    "void(i8[::1], i4[::1], i4[:, ::1], i4[:, ::1], u1[:, ::1], f4[::1], f8[::1],"
+    " f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1])"
+)
+def weigh(
+    rows: Array, size: Array, slot: Array, cell: Array, dwell: Array, ratio: Array, density: Array,
+    time: Array, unmatched: Array, returned: Array, returned_at: Array, weight: Array,
+) -> None:  # fmt: skip
+    """Each edge's weight: faces, dwell, and whether the visit's person seems to have come back since."""
+    for e in rows:
+        for k in range(size[e]):
+            v = slot[e, k]
+            back = 1 + returned[v] if time[e] <= returned_at[v] else 1.0
+            weight[e, k] = ratio[cell[e, k]] * density[dwell[e, k]] * back / unmatched[v]
+
+
+@kernel(
+    "void(i8[::1], i4[::1], i4[:, ::1], f4[:, ::1], i4[:, ::1], u1[:, ::1], f8[:, ::1], b1[::1], f8[::1])"
+)
+def prune(
+    rows: Array, size: Array, slot: Array, chance: Array, cell: Array, dwell: Array, claim: Array,
+    alive: Array, claimed: Array,
+) -> None:  # fmt: skip
+    """Drop the edges to visits that have ended, and add up the claims on the others afresh."""
+    claimed[:] = 0
+    for e in rows:
+        kept = 0
+        for k in range(size[e]):
+            v = slot[e, k]
+            if alive[v]:
+                slot[e, kept], cell[e, kept], dwell[e, kept] = v, cell[e, k], dwell[e, k]
+                claim[e, kept], chance[e, kept] = claim[e, k], chance[e, k]
+                claimed[v] += claim[e, k]
+                kept += 1
+        size[e] = kept
+
+
+@kernel(
+    "void(i8[::1], i4[::1], i4[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1], f8[::1], f4[:, ::1], f8[::1], i8)",
+    fastmath=True,
+)
+def propagate(
+    rows: Array,
+    size: Array,
+    slot: Array,
+    weight: Array,
+    other: Array,
+    claim: Array,
+    claimed: Array,
+    chance: Array,
+    support: Array,
+    sweeps: int,
+) -> None:
+    """Each edge's chance over all matchings, by belief propagation (Williams and Lau, 2014).
+
+    `claim` holds the odds with which each row claims each visit, and `claimed` their sum for a visit. Both
+    carry over between calls, so that a few sweeps do. `support` is a row's weight after the others' claims.
+    """
+    free = np.empty(slot.shape[1])
+    for _ in range(sweeps):
+        for e in rows:
+            total = 0.0
+            for k in range(size[e]):
+                free[k] = weight[e, k] / (1 + max(claimed[slot[e, k]] - claim[e, k], 0.0))
+                total += free[k]
+            support[e] = total
+            share = 1 / (other[e] + total)
+            for k in range(size[e]):
+                odds = min(weight[e, k] / (other[e] + max(total - free[k], 0.0)), 1e12)
+                claimed[slot[e, k]] += odds - claim[e, k]
+                claim[e, k] = odds
+                chance[e, k] = free[k] * share
+
+
+@inline
+def _favourite(
+    e: int, size: Array, slot: Array, chance: Array, match: Array, bar: Array, loyalty: float, free: Array
+) -> tuple[int, float]:
+    edge, best = -1, bar[e] + (loyalty if match[e] < 0 < bar[e] else 0.0)
+    for k in range(size[e]):
+        worth = chance[e, k] + (loyalty if slot[e, k] == match[e] else 0.0)
+        if worth > best and free[slot[e, k]]:
+            edge, best = k, worth
+    return edge, best
+
+
+@kernel("i4[::1](i8[::1], i4[::1], i4[:, ::1], f4[:, ::1], i4[::1], f8[::1], f8, b1[::1])")
+def choose(
+    rows: Array,
+    size: Array,
+    slot: Array,
+    chance: Array,
+    match: Array,
+    bar: Array,
+    loyalty: float,
+    free: Array,
+) -> Array:
+    """Give each row at most one `free` visit, surest first; returns the edges, or -1. Clears `free`.
+
+    An edge must be likelier than the row's `bar`. The present `match` counts `loyalty` more than it is.
+    """
+    edges = np.full(len(rows), -1, np.int32)
+    best = np.full(len(rows), 2.0)
+    waiting = np.arange(len(rows))
+    # Rows that want the same visit lose it to the surest and choose again. The last round is in row order,
+    # which bounds the cost when hundreds of rows want the same few visits.
+    for round_ in range(4):
+        for i in waiting if round_ < 3 else waiting[:0]:
+            edges[i], best[i] = _favourite(rows[i], size, slot, chance, match, bar, loyalty, free)
+        losers = []
+        for i in waiting[np.argsort(-best[waiting], kind="mergesort")]:
+            e = rows[i]
+            if round_ == 3:
+                edges[i], best[i] = _favourite(e, size, slot, chance, match, bar, loyalty, free)
+            if edges[i] < 0:
+                continue
+            if free[slot[e, edges[i]]]:
+                free[slot[e, edges[i]]] = False
+            else:
+                losers.append(i)
+        waiting = np.array(losers)
+    return edges
+
+
+@kernel("f8[::1](i8[::1], i4[::1], i4[:, ::1], f8[:, ::1], i4[::1], i8)")
+def swap_odds(rows: Array, size: Array, slot: Array, weight: Array, edges: Array, slots: int) -> Array:
+    """For each row, the summed odds of trading its visit with another row's.
+
+    Belief propagation misses this doubt: among rows that have no way out it picks one matching and is sure.
+    """
+    holder = np.full(slots, -1, np.int32)
+    for i, e in enumerate(rows):
+        if edges[i] >= 0:
+            holder[slot[e, edges[i]]] = i
+    gain = np.zeros((len(rows), len(rows)), np.float32)
+    odds = np.zeros(len(rows))
+    for i, e in enumerate(rows):
+        for k in range(size[e] if edges[i] >= 0 else 0):
+            j = holder[slot[e, k]]
+            if j > i:
+                gain[j, i] = weight[e, k] / weight[e, edges[i]]
+            elif 0 <= j < i:
+                both = gain[i, j] * weight[e, k] / weight[e, edges[i]]
+                odds[i] += both
+                odds[j] += both
+    return odds
+
+
+@kernel("void(i8[::1], i4[::1], i4[:, ::1], u1[:, ::1], f4[:, ::1], f8[::1], f8[::1], f8[::1])")
+def tally(
+    rows: Array, size: Array, cell: Array, dwell: Array, chance: Array,
+    different: Array, same: Array, dwells: Array,
+) -> None:  # fmt: skip
+    """Add each edge to the histograms of scores and of dwell, by its chance."""
+    for e in rows:
+        for k in range(size[e]):
+            different[cell[e, k]] += 1 - chance[e, k]
+            same[cell[e, k]] += chance[e, k]
+            dwells[dwell[e, k]] += chance[e, k]
+
+
+@kernel("UniTuple(f8, 2)(f8[::1], f8[::1], f8[::1])", fastmath=True)
+def logistic_line(x: Array, different: Array, same: Array) -> tuple[float, float]:
+    """Slope and offset of the log-likelihood ratio of two histograms over standard scores `x`."""
+    prior = math.log(same.sum() / different.sum())
+    slope, offset = 1.0, -1.0
+    for _ in range(30):
+        g0 = g1 = h00 = h01 = h11 = 0.0
+        for i in range(len(x)):
+            p = 1 / (1 + math.exp(min(-(slope * x[i] + offset + prior), 50.0)))
+            error = same[i] * (1 - p) - different[i] * p
+            curve = (same[i] + different[i]) * p * (1 - p) + 1e-9
+            g0, g1 = g0 + error, g1 + error * x[i]
+            h00, h01, h11 = h00 + curve, h01 + curve * x[i], h11 + curve * x[i] * x[i]
+        determinant = h00 * h11 - h01 * h01
+        step0, step1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
+        shrink = 1 / max(1.0, abs(step1), abs(step0) / 3)
+        offset, slope = offset + shrink * step0, slope + shrink * step1
+        if abs(step1) + abs(step0) < 1e-2:
+            break
+    return slope, offset
