@@ -48,6 +48,8 @@ class BrokerConfig(Struct, frozen=True, kw_only=True):
     username: str | None = None
     password: str | None = None
     password_file: Path | None = None
+    # Left out, MQTT 5 is tried first.
+    protocol: Literal["5", "3.1.1"] | None = None
 
     def __post_init__(self) -> None:
         if not self.url.lower().startswith(("mqtt://", "mqtts://")):

@@ -1,0 +1,257 @@
+"""Turns each message into changes of state, and the answer that may go out once those are committed.
+
+There is no socket, disk or thread here. `take_batch` hands over everything that must be stored.
+"""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from doortally import messages
+from doortally.clock import Clock
+from doortally.config import CoordinatorConfig
+from doortally.coordinator.inbox import Arrival
+from doortally.coordinator.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings
+from doortally.coordinator.pictures import Pictures
+from doortally.coordinator.roster import Record, Roster
+from doortally.coordinator.site import Site
+from doortally.coordinator.store import KEYRING, Batch
+from doortally.coordinator.timeline import Timeline
+from doortally.coordinator.walks import Walks
+from doortally.events import Command, CommandResult, Entered, Event
+from doortally.face.template import Template, TemplateError
+from doortally.messages import VERSION, Envelope, Malformed, Reply, Report, Track, WalkStep, decode
+from doortally.sealing import Content, KeyGone, Keyring, SealError
+
+# No track is open for longer. The bound keeps a wild `since` out of the site.
+_MAX_TRACK_S = 600.0
+
+
+def site_settings(config: CoordinatorConfig) -> SiteSettings:
+    return SiteSettings(
+        areas={
+            name: AreaSettings(capacity=area.capacity, max_dwell=area.max_dwell, daily_reset=area.daily_reset)
+            for name, area in config.areas.items()
+        },
+        doors={name: Door(*config.sides(name)) for name in config.doors},
+        timezone=ZoneInfo(config.time_zone) if config.time_zone else UTC,
+    )
+
+
+class Desk:
+    """`drop(reason, sender)` is told of whatever is thrown away."""
+
+    def __init__(
+        self,
+        config: CoordinatorConfig,
+        pack: Matcher,
+        clock: Clock,
+        saved: tuple[Mapping[str, bytes], Mapping[str, bytes]],
+        drop: Callable[[str, str], None],
+    ) -> None:
+        site, service = saved
+        self._config, self._pack, self._drop = config, pack, drop
+        self.timeline = Timeline(clock, service.get("timeline"))
+        self.site = Site(site_settings(config), pack, self.timeline.now(), site or None)
+        self.roster = Roster(config, pack.fingerprint, self.site, service)
+        self.pictures = Pictures(config.streams)
+        self.passages = self.duplicates = 0
+        self._keyring = Keyring(service.get(KEYRING))
+        self._walks = Walks(pack)
+        self._batch = Batch()
+        if service.get("epoch") != self.site.epoch.encode():
+            self._batch.service["epoch"] = self.site.epoch.encode()
+        self._rotate(self.now())
+
+    def now(self) -> float:
+        self.timeline.follow_wall()
+        self.site.skew = self.timeline.skew
+        return self.timeline.now()
+
+    def handle(self, arrival: Arrival) -> Reply | CommandResult | None:
+        try:
+            match arrival.kind:
+                case "report":
+                    return self._report(arrival)
+                case "command":
+                    return self._command(arrival)
+                case "track":
+                    self._track(arrival)
+                case "picture" if self.pictures.watched(arrival.sender):
+                    if picture := self._open(arrival.message.payload, arrival.sender, "picture"):
+                        self.pictures.show(arrival.sender, picture)
+                case "status" if arrival.message.payload == b"offline":
+                    self.roster.went_offline(arrival.sender)
+        except Malformed:
+            self._drop("malformed", arrival.sender)
+        return None
+
+    def command(self, area: str, command: Command) -> CommandResult:
+        if area not in self._config.areas:
+            return CommandResult(id=command.id, ok=False, error="there is no such area")
+        self.roster.review(self.now())
+        result, events = self.site.command(area, command, self.now())
+        self._happened(events)
+        return result
+
+    def tick(self) -> None:
+        now = self.now()
+        self._rotate(now)
+        self._walks.tick(now)
+        self._happened(self.site.tick(now))
+
+    def flush(self) -> None:
+        self._happened(self.site.flush(self.now()))
+
+    def doubt(self, why: str) -> None:
+        """Makes every area doubtful until its count is next set."""
+        for area in self._config.areas:
+            self.site.blind("coordinator", "", area, why, self.now())
+        self.site.sighted("coordinator")
+
+    def take_batch(self) -> tuple[Batch, set[str]]:
+        """What is to be stored, and the areas whose occupancy has changed."""
+        batch, self._batch = self._batch, Batch()
+        changes = self.site.changes()
+        batch.site.update(changes.records)
+        batch.service.update(self.roster.changes())
+        if batch or self.timeline.changed:
+            batch.service["timeline"], self.timeline.changed = self.timeline.to_bytes(), False
+        return batch, changes.areas
+
+    def _rotate(self, now: float) -> None:
+        if self._keyring.rotate(now):
+            self._batch.service[KEYRING] = self._keyring.to_bytes()
+
+    def _happened(self, events: list[Event]) -> None:
+        self._batch.events += events
+        self.pictures.forget(events)
+
+    def _report(self, arrival: Arrival) -> Reply:
+        node, payload = arrival.sender, arrival.message.payload
+        envelope = decode(payload, Envelope)
+        if arrival.message.retained:
+            raise Malformed("a report is never retained")
+        if envelope.version != VERSION:
+            formats = f"{node} speaks format {envelope.version} and the coordinator {VERSION}"
+            return self._refuse(node, envelope, "other_version", f"{formats}; install one release on both")
+        report = decode(payload, Report)
+        if refusal := self.roster.refusal(node, report):
+            return self._refuse(
+                node, envelope, "other_pack" if refusal[0].startswith("pack") else "other_place", *refusal
+            )
+        record = self.roster.accept(node, report, self.now())
+        if record.anchors.observe(report, arrival.time, self.timeline):
+            self.roster.changed.add(node)
+        place = self._place(record)
+        self._walks.hear(node, place, report, self.now())
+        for passage in report.passages:
+            if record.is_new(passage):
+                self.roster.changed.add(node)
+                self._count(node, record, report, passage)
+            else:
+                self.duplicates += 1
+        return Reply(
+            run=report.run,
+            serial=report.serial,
+            now=self.timeline.now(),
+            key=self._keyring.public_key,
+            thumbnails=self._config.thumbnails,
+            watched=self.pictures.watched(node),
+            walk=self._walks.hear(node, place, report, self.timeline.now()),
+        )
+
+    def _refuse(self, node: str, envelope: Envelope, reason: str, why: str, elsewhere: bool = False) -> Reply:
+        self.roster.refuse(node, why, elsewhere)
+        self._drop(reason, node)
+        return Reply(run=envelope.run, serial=envelope.serial, refusal=why, elsewhere=elsewhere)
+
+    def _place(self, record: Record) -> tuple[str | None, str]:
+        """Two areas may each have a door called `front`, unless that is declared."""
+        return (None if record.door in self._config.doors else record.area), record.door
+
+    def _count(self, node: str, record: Record, report: Report, sent: messages.Passage) -> None:
+        now = self.now()
+        placed = record.anchors.place(sent, report, self.timeline)
+        passage = Passage(
+            id=f"{node}/{sent.run}/{sent.number}",
+            camera=node,
+            door=report.door,
+            direction=report.direction,
+            time=placed.time,
+            template=self._template(sent.template, node),
+            time_uncertain=placed.uncertain,
+            area=report.area,
+            since=placed.time - min(max(sent.time - sent.since, 0), _MAX_TRACK_S),
+        )
+        self.passages += 1
+        if self._walks.take(passage, self._place(record), sent.test, now):
+            return
+        events = self.site.passage(passage, now)
+        self._happened(events)
+        if self._config.thumbnails and (thumbnail := self._open(sent.thumbnail, node, "thumbnail")):
+            for event in events:
+                if isinstance(event, Entered):
+                    self.pictures.keep(event.visit, thumbnail)
+
+    def _template(self, sealed: bytes | None, node: str) -> Template | None:
+        """Somebody passed, whatever became of the template: a bad one is dropped, and the passage counts."""
+        if (data := self._open(sealed, node, "template")) is None:
+            return None
+        try:
+            template = Template.from_bytes(data)
+            if (
+                template.pack == self._pack.fingerprint
+                and template.vector.shape == self._pack.bayes.between.shape
+            ):
+                return template
+            self._drop("template_of_other_pack", node)
+        except TemplateError:
+            self._drop("template_malformed", node)
+        return None
+
+    def _open(self, sealed: bytes | None, node: str, content: Content) -> bytes | None:
+        try:
+            return self._keyring.open(sealed, node, content) if sealed else None
+        except SealError as error:
+            self._drop(f"{content}_key_gone" if isinstance(error, KeyGone) else f"{content}_malformed", node)
+            return None
+
+    def _track(self, arrival: Arrival) -> None:
+        verdict = decode(arrival.message.payload, Track).verdict
+        if record := self.roster.records.get(arrival.sender):
+            self.roster.count_track(arrival.sender, verdict or "opened")
+            if verdict not in (None, "passed"):
+                step = WalkStep(
+                    node=arrival.sender, direction=record.direction, seconds=0, verdict=str(verdict)
+                )
+                self._walks.reject(step, self._place(record), self.timeline.now())
+
+    def _command(self, arrival: Arrival) -> CommandResult | None:
+        payload = arrival.message.payload
+        if not payload:
+            # That is how a retained message is cleared.
+            return None
+        try:
+            command = msgspec.json.decode(payload, type=Command)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            self._drop("malformed", f"the command topic of {arrival.sender}")
+            example = '{"id": "a1", "command": "set_count", "count": 12}'
+            return CommandResult(id=_id_of(payload), ok=False, error=f"{str(error)[:200]}; send {example}")
+        if arrival.message.retained:
+            error = "a retained command would run again at each restart; publish it without retain"
+            return CommandResult(id=command.id, ok=False, error=error)
+        return self.command(arrival.sender, command)
+
+
+class _Identified(msgspec.Struct):
+    id: str
+
+
+def _id_of(payload: bytes) -> str | None:
+    try:
+        return msgspec.json.decode(payload, type=_Identified).id[:128]
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+        return None

@@ -1,0 +1,306 @@
+"""The coordinator's service: take what has arrived, commit it, and only then confirm and publish it."""
+
+import hashlib
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from doortally import messages
+from doortally.clock import Clock
+from doortally.config import Config
+from doortally.coordinator.desk import Desk
+from doortally.coordinator.inbox import Inbox
+from doortally.coordinator.inputs import Matcher
+from doortally.coordinator.outlet import Outlet
+from doortally.coordinator.roster import NodeState
+from doortally.coordinator.site import OpenVisit
+from doortally.coordinator.store import Batch, Store
+from doortally.database import is_damage
+from doortally.errors import DoortallyError
+from doortally.events import Command, CommandResult, Event, Occupancy, moment
+from doortally.link import Link, guarded
+from doortally.messages import Reply
+
+log = logging.getLogger(__name__)
+
+TICK_S = 1.0
+# Under load, one commit takes in this much work: few writes to the card, and no long wait for anyone.
+BATCH_S = 0.025
+PRUNE_S = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The coordinator at one moment. `time` is a Unix time, and the counters run from the service's start."""
+
+    time: float
+    areas: dict[str, Occupancy]
+    nodes: list[NodeState]
+    connected: bool
+    problems: list[str]
+    passages: int
+    duplicates: int
+    dropped: dict[str, int]
+
+
+class Coordinator:
+    """Use it as a context manager. Any thread may call its methods.
+
+    Listeners are called in order, after the commit, with the coordinator's lock held: they may take a
+    snapshot or publish on `link`, and must not wait.
+    """
+
+    def __init__(self, config: Config, pack: Matcher, clock: Clock | None = None) -> None:
+        assert config.coordinator is not None
+        self.config, self.settings, self.topics = config, config.coordinator, messages.Topics(config.prefix)
+        self._clock = clock or Clock()
+        # Coordinators that share a broker have different areas, and so different client ids.
+        areas = hashlib.sha256(" ".join(sorted(self.settings.areas)).encode()).hexdigest()[:8]
+        client_id = f"{config.prefix}-coordinator-{self.settings.id or areas}"
+        self.link = Link(config.broker, client_id, self.topics.coordinator(self.settings.id))
+        self._inbox = Inbox(self._clock)
+        self._store = Store(config.state_dir)
+        self._desk, published = self._restore(pack)
+        self._store.last_event = max(self._store.last_event, published)
+        self._outlet, self._published = Outlet(self._store, self.topics, published), published
+        self.history, self.pictures = self._store.history, self._desk.pictures
+        self._committed = {area: self._desk.site.occupancy(area) for area in self.settings.areas}
+        self._occupancy = dict(self._committed)
+        self._doubts: dict[str, tuple[str, ...]] = {}
+        # A batch that the disk has refused, with its areas. Nothing more is taken in until it is stored.
+        self._stuck: tuple[Batch, set[str]] | None = None
+        self._answers: list[tuple[str, Reply | CommandResult]] = []
+        self._disk_problem: str | None = None
+        self._on_event: list[Callable[[Event], object]] = []
+        self._on_occupancy: list[Callable[[Occupancy], object]] = []
+        self._on_progress: list[Callable[[], object]] = []
+        self._tick_due = self._prune_due = self._scrub_due = 0.0
+        self._lock = threading.RLock()
+        self._ready, self._stop = threading.Event(), threading.Event()
+        self._failure: Exception | None = None
+        self._thread = threading.Thread(target=self._work, name="coordinator", daemon=True)
+        self._stack = ExitStack()
+        for kind in ("report", "track", "picture"):
+            self.link.subscribe(self.topics.from_node("+", kind), self._inbox.put)
+        self.link.subscribe(self.topics.node("+", "status"), self._inbox.put)
+        for area in self.settings.areas:
+            self.link.subscribe(self.topics.area(area, "command"), self._inbox.put)
+        self.link.on_connect(lambda _: self._inbox.wake.set())
+
+    def _restore(self, pack: Matcher) -> tuple[Desk, int]:
+        try:
+            saved = self._store.load()
+            desk = Desk(self.settings, pack, self._clock, saved, self._inbox.drop)
+            published = int(saved[1].get("published", b"0"))
+        except (DoortallyError, ValueError, TypeError, sqlite3.DatabaseError) as error:
+            if isinstance(error, sqlite3.OperationalError) and not str(error).startswith("no such"):
+                raise DoortallyError(
+                    f"state_dir: the state cannot be read ({error}); check the disk"
+                ) from None
+            self._store.set_aside(str(error))
+            desk, published = Desk(self.settings, pack, self._clock, ({}, {}), self._inbox.drop), 0
+        if self._store.damage:
+            desk.doubt("state lost")
+        return desk, published
+
+    def __enter__(self) -> Self:
+        self._stack.callback(self._store.close)
+        self._commit()
+        self._stack.enter_context(self.link)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._inbox.wake.set()
+        self._thread.join()
+        with self._stack, self._lock, suppress(sqlite3.Error, DoortallyError):
+            deadline = time.monotonic() + 2
+            while self._outlet.busy and time.monotonic() < deadline:
+                time.sleep(0.005)
+                self._outlet.pump(self.link.session, self._occupancy)
+            if self._failure is None:
+                self._commit(with_published=True)
+
+    def on_event(self, listener: Callable[[Event], object]) -> None:
+        self._on_event.append(listener)
+
+    def on_occupancy(self, listener: Callable[[Occupancy], object]) -> None:
+        self._on_occupancy.append(listener)
+
+    def on_progress(self, listener: Callable[[], object]) -> None:
+        """Called about once a second, for as long as both the coordinator's thread and the link's work."""
+        self._on_progress.append(listener)
+
+    def wait_ready(self, timeout: float | None = None) -> bool:
+        """Waits for the first connection to the broker."""
+        return self._ready.wait(timeout)
+
+    def check(self) -> None:
+        """Raises what stopped the service, if anything has."""
+        if self._failure:
+            raise self._failure
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            timeline = self._desk.timeline
+            return Snapshot(
+                time=timeline.now() + timeline.skew,
+                areas=dict(self._occupancy),
+                nodes=self._desk.roster.states(timeline.skew),
+                connected=self.link.session is not None,
+                problems=list(filter(None, (self._store.damage, self._disk_problem, self.link.problem))),
+                passages=self._desk.passages,
+                duplicates=self._desk.duplicates,
+                dropped=dict(self._inbox.dropped),
+            )
+
+    def visits(self, area: str, limit: int | None = None) -> list[OpenVisit]:
+        """The open visits, newest first."""
+        with self._lock:
+            return self._desk.site.visits(area, limit)
+
+    def command(self, area: str, command: Command) -> CommandResult:
+        with self._lock:
+            if self._stuck:
+                return CommandResult(id=command.id, ok=False, error=self._disk_problem)
+            result = self._desk.command(area, command)
+            self._commit()
+            if self._stuck:
+                return replace(result, ok=False, error=f"{self._disk_problem}; the command waits for that")
+            return result
+
+    def tick(self) -> None:
+        """Lets time pass. With a clock that runs, the service does so by itself."""
+        self._apply(self._desk.tick)
+
+    def flush(self) -> None:
+        """Makes every pending match final. For when files end, not for a shutdown."""
+        self._apply(self._desk.flush)
+
+    def _apply(self, change: Callable[[], None]) -> None:
+        with self._lock:
+            self.check()
+            if not self._stuck:
+                change()
+            self._commit()
+
+    def _work(self) -> None:
+        try:
+            while not self._stop.is_set():
+                self._inbox.wake.clear()
+                with self._lock:
+                    self._step()
+                if self.link.session:
+                    self._ready.set()
+                if not self._inbox:
+                    self._inbox.wake.wait(0.01 if self._outlet.busy else self._tick_due - time.monotonic())
+        except Exception as error:
+            self._failure = error
+            if not isinstance(error, DoortallyError):
+                log.exception("the coordinator stopped")
+
+    def _step(self) -> None:
+        began = time.monotonic()
+        while time.monotonic() < began + BATCH_S and (arrival := self._inbox.take()):
+            if self._stuck:
+                self._inbox.drop("disk_full", arrival.sender)
+                continue
+            try:
+                if answer := self._desk.handle(arrival):
+                    self._answers.append((arrival.sender, answer))
+            except Exception:
+                # Its passage is already marked as delivered, so it cannot fail for ever.
+                log.exception("a message from %s could not be handled", arrival.sender)
+                self._inbox.drop("failed", arrival.sender)
+                self._desk.doubt("fault")
+        if began >= self._tick_due:
+            self._tick_due = began + TICK_S
+            self._every_second(began)
+        elif not self._stuck:
+            self._commit()
+
+    def _every_second(self, began: float) -> None:
+        if not self._stuck:
+            if self._clock.runs:
+                self._desk.tick()
+            if not self._inbox:
+                self._desk.roster.review(self._desk.now())
+        self._commit(with_published=True)
+        if began >= self._prune_due:
+            with suppress(sqlite3.OperationalError):
+                more = self._store.prune(self._desk.now() - self.settings.retention)
+                self._prune_due = began + (0 if more else min(PRUNE_S, self.settings.retention))
+        for listener in self._on_progress if self.link.alive else ():
+            guarded(listener)
+
+    def _commit(self, with_published: bool = False) -> None:
+        batch, areas = self._stuck or self._desk.take_batch()
+        published = self._outlet.published
+        if published != self._published and (batch or with_published):
+            batch.service["published"] = b"%d" % published
+        try:
+            if batch:
+                self._store.commit(batch, self._desk.timeline.now())
+                self._published = published
+        except sqlite3.Error as error:
+            if is_damage(error):
+                raise DoortallyError(
+                    f"state_dir: the database is damaged ({error}); a restart sets it aside"
+                ) from None
+            if not self._stuck:
+                self._disk_problem = f"the state cannot be written ({error}); free some space in state_dir"
+                log.error("%s. Nodes keep their passages meanwhile", self._disk_problem)
+            self._stuck = (batch, areas)
+            return self._announce([])
+        if self._stuck:
+            log.info("the state can be written again")
+        self._stuck = self._disk_problem = None
+        self._committed.update(
+            {area: self._desk.site.occupancy(area) for area in areas & self._committed.keys()}
+        )
+        if self._store.needs_scrub and time.monotonic() >= self._scrub_due:
+            self._scrub_due = time.monotonic() + TICK_S / 2
+            with suppress(sqlite3.OperationalError):
+                self._store.scrub()
+        self._announce(batch.events)
+
+    def _announce(self, events: list[Event]) -> None:
+        changed = self._add_doubts()
+        self._outlet.pump(self.link.session, self._occupancy)
+        for event in events:
+            for listener in self._on_event:
+                guarded(listener, event)
+        for state in changed:
+            for watcher in self._on_occupancy:
+                guarded(watcher, state)
+        while self._answers and not self._stuck:
+            to, answer = self._answers.pop(0)
+            if isinstance(answer, Reply):
+                self.link.publish(self.topics.to_node(to), messages.encode(answer), qos=0)
+            else:
+                self.link.publish(self.topics.area(to, "command/result"), msgspec.json.encode(answer))
+
+    def _add_doubts(self) -> list[Occupancy]:
+        """Lays the doubts of the moment over what is committed. Returns the states that changed."""
+        doubts, changed = self._desk.roster.doubts(), []
+        for area, state in self._committed.items():
+            reasons = doubts.get(area, ()) + (("coordinator: disk full",) if self._stuck else ())
+            if reasons != self._doubts.get(area, ()):
+                self._doubts[area] = reasons
+                timeline = self._desk.timeline
+                state = self._committed[area] = replace(state, time=moment(timeline.now() + timeline.skew))
+            if reasons:
+                state = replace(state, quality="doubtful", reasons=(*state.reasons, *reasons))
+            if state != self._occupancy[area]:
+                self._occupancy[area] = state
+                changed.append(state)
+        return changed

@@ -1,0 +1,125 @@
+"""The coordinator's steady time, and how a node's monotonic times are placed on it.
+
+Steady time starts as Unix time and then never steps, so dwell and order owe nothing to the wall clock. What
+is published is steady time plus `skew`, which follows the wall clock.
+"""
+
+import math
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from doortally.clock import Clock
+from doortally.messages import Passage, Report, decode, encode
+
+# A smaller difference from the wall clock is the time between two readings, not a step.
+STEP_S = 1.0
+ROUNDING_S = 0.001
+# After a reboot, for how long and by how much nodes may say that the coordinator was off for longer.
+WITNESS_S = 300.0
+MAX_CATCH_UP_S = 7 * 86400.0
+MAX_BOOTS = 16
+# No passage is placed further back than this.
+MAX_AGE_S = 366 * 86400.0
+
+
+class _Saved(Struct):
+    boot: str
+    offset: float
+    skew: float
+    latest: float
+
+
+class Timeline:
+    """`changed` says that `to_bytes()` should be stored."""
+
+    def __init__(self, clock: Clock, saved: bytes | None = None) -> None:
+        self.clock = clock
+        last = decode(saved, _Saved) if saved else _Saved("", 0.0, 0.0, -math.inf)
+        self.offset, self.skew = last.offset, last.skew
+        self.changed = last.boot != clock.boot or self.now() < last.latest
+        self._allowance = MAX_CATCH_UP_S if self.changed and saved else 0.0
+        self._started = clock.monotonic()
+        if self.changed:
+            # Only the wall clock knows how long the machine was off, and it may have forgotten.
+            self.offset = max(clock.wall() - self.skew, last.latest) - clock.monotonic()
+        self.follow_wall()
+
+    def now(self) -> float:
+        return self.clock.monotonic() + self.offset
+
+    def follow_wall(self) -> None:
+        before, wall, after = self.now(), self.clock.wall(), self.now()
+        if not before - STEP_S < wall - self.skew < after + STEP_S:
+            self.skew, self.changed = wall - after, True
+
+    def catch_up(self, seconds: float) -> None:
+        """A node that stayed up has seen this much more time pass."""
+        if STEP_S < seconds <= self._allowance and self.clock.monotonic() < self._started + WITNESS_S:
+            self._allowance -= seconds
+            self.offset += seconds
+            self.changed = True
+            self.follow_wall()
+
+    def to_bytes(self) -> bytes:
+        return encode(_Saved(self.clock.boot, self.offset, self.skew, self.now()))
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    time: float
+    uncertain: bool
+
+
+class Anchors(Struct):
+    """For each recent boot of one node, the steady time at which its monotonic clock read zero."""
+
+    known: dict[str, float] = {}
+    guessed: dict[str, float] = {}
+    # When its latest passage happened.
+    latest: float = -math.inf
+
+    def observe(self, report: Report, arrived: float, timeline: Timeline) -> bool:
+        """Anchors the report's boot, given the monotonic time it arrived. Says if that is worth storing.
+
+        The report left before it arrived, and after the reply that it echoes. The anchor moves only as far as
+        those bounds force it, so a delayed report leaves it alone and a drifting clock is followed.
+        """
+        before = self.known.get(report.boot)
+        if before is not None:
+            timeline.catch_up(before - timeline.offset - (arrived - report.sent))
+        upper = timeline.offset + (arrived - report.sent)
+        lower = -math.inf if report.echo is None else report.echo - report.sent - ROUNDING_S
+        # On the coordinator's own machine, both read the same clock.
+        belief = timeline.offset if report.boot == timeline.clock.boot else before
+        anchor = upper if belief is None else min(max(belief, lower), upper)
+        _keep(self.known, report.boot, anchor)
+        return before is None or abs(anchor - before) > STEP_S
+
+    def place(self, passage: Passage, report: Report, timeline: Timeline) -> Placed:
+        now = timeline.now()
+        uncertain = passage.boot not in self.known
+        if uncertain:
+            # That boot began and ended unheard: after the passage before, and before the present boot.
+            end = min(self.known[report.boot], now)
+            if passage.boot not in self.guessed:
+                _keep(self.guessed, passage.boot, self._guess(passage, report, end, timeline.skew))
+            time = max(min(self.guessed[passage.boot] + passage.time, end), self.latest + 0.001)
+        else:
+            time = self.known[passage.boot] + passage.time
+        placed = min(max(time, now - MAX_AGE_S, 0.0), now)
+        self.latest = max(self.latest, placed)
+        return Placed(placed, uncertain or abs(placed - time) > STEP_S)
+
+    def _guess(self, passage: Passage, report: Report, end: float, skew: float) -> float:
+        """The node's own wall clock if it can be right. Else as late as can be, so that it still counts."""
+        last = max(other.time for other in report.passages if other.boot == passage.boot)
+        anchor = passage.wall - skew - passage.time
+        start = max(self.latest, end - MAX_CATCH_UP_S)
+        return anchor if start <= anchor + passage.time and anchor + last <= end else end - last
+
+
+def _keep(anchors: dict[str, float], boot: str, anchor: float) -> None:
+    anchors[boot] = anchor
+    if len(anchors) > MAX_BOOTS:
+        del anchors[next(iter(anchors))]

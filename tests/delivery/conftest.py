@@ -1,0 +1,1 @@
+from support.broker import broker, embedded, mosquitto  # noqa: F401
