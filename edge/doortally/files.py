@@ -1,0 +1,30 @@
+"""Writing files that hold secrets, on machines that lose power."""
+
+import os
+from pathlib import Path
+
+
+def replace_file(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, int] | None = None) -> None:
+    """After a power cut the file is the old one or the new one. `owner` is a user and a group."""
+    draft = path.with_name(path.name + ".new")
+    # Never through a link that someone else left in its place.
+    draft.unlink(missing_ok=True)
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        if owner:
+            os.fchown(file.fileno(), *owner)
+            os.fchmod(file.fileno(), mode)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    # An installer's laptop may run Windows, which cannot open a folder.
+    if os.name == "posix":
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
