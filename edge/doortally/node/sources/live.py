@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
+from doortally.arrays import Image
 from doortally.errors import DoortallyError
 from doortally.node.frames import Frame
 from doortally.node.sources.base import Source, Wants, every_frame
@@ -21,6 +22,8 @@ _NO_PICTURE = 20.0
 # A driver that has not come back in this long ignores its time-outs. Only a new process frees it.
 HUNG_AFTER = 3 * OPEN_TIMEOUT
 
+SILENT = "does not answer; check its power and network"
+
 
 class CameraError(DoortallyError):
     """Why a camera gives no frames. The message ends a sentence that begins with the camera's name."""
@@ -35,12 +38,12 @@ class CameraError(DoortallyError):
 class Grab:
     """A captured picture that may not be decoded yet.
 
-    `develop` makes its frame, given the time, or None if it is damaged. `digest` is a checksum, which only a
-    picture coded on its own has: a predicted one repeats exactly whenever the scene is quiet.
+    `develop` makes its frame, given the time, or None if it is damaged. `sample` is some of its bytes, for
+    telling a frozen camera. A predicted picture has none, as it repeats exactly whenever the scene is quiet.
     """
 
     develop: Callable[[float], Frame | None]
-    digest: int | None
+    sample: Image | None
 
 
 # Opens a camera and yields until it fails, with `CameraError`. None stands for data that gave no picture.
@@ -59,8 +62,8 @@ class LiveSource(Source):
         # Wanted frames that a newer one replaced before the reader came back.
         self.dropped = 0
         self.reopened = 0
-        # How many self-contained pictures in a row were identical, and when the first of them came.
-        self.repeats = (0, 0.0)
+        # The latest sample, and when its picture came.
+        self.sample: tuple[Image, float] | None = None
         self._driver = driver
         self._wants: Wants | None = None
         self._newest: tuple[Grab, float] | None = None
@@ -75,13 +78,14 @@ class LiveSource(Source):
     def hung(self) -> bool:
         return time.monotonic() - self._progress > HUNG_AFTER
 
-    def expect_picture(self, timeout: float = _NO_PICTURE) -> None:
+    def expect_picture(self, stop: threading.Event | None = None) -> None:
         """Wait for the first picture, for commands that should fail on a wrong address rather than retry."""
         with self._changed:
-            self._changed.wait_for(lambda: self._newest or self.problem or self._closed.is_set(), timeout)
-            if not self._newest and not self._closed.is_set():
-                problem = self.problem or "gives no picture; check the camera"
-                raise DoortallyError(f"{self.key}: {self.name} {problem}")
+            while not self._newest and not (stop and stop.is_set()):
+                if self.problem or self.hung:
+                    problem = self.problem or "gives no picture; check the camera"
+                    raise DoortallyError(f"{self.key}: {self.name} {problem}")
+                self._changed.wait(0.2)
 
     def read(self, wants: Wants = every_frame, timeout: float | None = None) -> Frame | None:
         """The newest frame not yet read, once one is wanted. None after `timeout` seconds, or when closed."""
@@ -130,22 +134,22 @@ class LiveSource(Source):
     def _drain(self) -> None:
         self._reopen = False
         pictured = time.monotonic()
-        digest = None
         with closing(self._driver()) as grabs:
-            for grab in grabs:
-                now = self._progress = time.monotonic()
+            for index, grab in enumerate(grabs):
+                now = time.monotonic()
+                waited, self._progress = now - self._progress, now
                 if self._closed.is_set() or self._reopen:
                     return
+                if index and waited > READ_TIMEOUT:
+                    # A parser that times out lets go of the old picture that it was holding.
+                    raise CameraError(SILENT, stalled=True)
                 if grab is None:
                     if now - pictured > _NO_PICTURE:
                         raise CameraError("sends data that cannot be decoded; check its codec", stalled=True)
                     continue
                 pictured = now
-                if grab.digest is not None:
-                    self.repeats = (
-                        (self.repeats[0] + 1, self.repeats[1]) if grab.digest == digest else (1, now)
-                    )
-                    digest = grab.digest
+                if grab.sample is not None:
+                    self.sample = (grab.sample, now)
                 self._offer(grab, now)
         raise CameraError("ended its stream; check the camera")
 

@@ -9,7 +9,7 @@ from doortally.arrays import Image
 from doortally.node.frames import Frame
 from doortally.node.sources.base import CAMERA_SIZE, Capture
 from doortally.node.sources.live import READ_TIMEOUT, CameraError, Grab
-from doortally.node.sources.pictures import Turn, digest
+from doortally.node.sources.pictures import Turn
 
 # Twice the rate at which the pipeline looks, and short enough an exposure for a walking face.
 _DEFAULT_FPS = 20.0
@@ -37,7 +37,7 @@ def pi_camera(number: int, capture: Capture) -> Generator[Grab | None, None, Non
         camera.start()
         while True:
             planes = camera.capture_array("main", wait=READ_TIMEOUT)
-            yield Grab(partial(_frame, planes, width, turn), digest(planes[:height, :width]))
+            yield Grab(partial(_frame, planes, width, turn), planes[:height:8, :width])
     except TimeoutError:
         # With a request still pending, closing the camera would wait for ever.
         camera.cancel_all_and_flush()

@@ -1,7 +1,6 @@
 """From a decoder's picture to an upright frame, touching as few pixels as possible."""
 
 import threading
-import zlib
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -53,11 +52,6 @@ def first_plane(picture: av.VideoFrame) -> Image:
     """A view of the plane, without the padding at the end of its rows."""
     plane = picture.planes[0]
     return np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
-
-
-def digest(gray: Image) -> int:
-    """A checksum of enough rows for a sensor's noise to change it."""
-    return zlib.crc32(gray[::8].tobytes())
 
 
 class Converter:

@@ -2,23 +2,24 @@
 
 import errno
 import time
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 import av
+import numpy as np
 from av.container import InputContainer
 
 from doortally.node.frames import Frame
 from doortally.node.sources.base import CAMERA_SIZE, MAX_PIXELS, Capture
-from doortally.node.sources.live import OPEN_TIMEOUT, READ_TIMEOUT, CameraError, Grab
-from doortally.node.sources.pictures import Converter, digest, first_plane
+from doortally.node.sources.live import OPEN_TIMEOUT, READ_TIMEOUT, SILENT, CameraError, Grab
+from doortally.node.sources.pictures import Converter, first_plane
 from doortally.node.sources.urls import escaped
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 # How far decoding may fall behind the camera, in seconds, before it skips to the next key frame.
 _MAX_BACKLOG = 1.0
+_NO_STREAM = "is not a video stream; check the address"
 _OPTIONS = {
     # FFmpeg would otherwise study five seconds of the stream before giving the first frame.
     "probesize": "32",
@@ -65,14 +66,16 @@ def v4l2_camera(device: str, capture: Capture) -> Generator[Grab | None, None, N
 
 
 def _open(address: str, kind: str | None, options: dict[str, str]) -> InputContainer:
-    return av.open(
-        address,
-        "r",
-        format=kind,
-        options=options,
-        timeout=(OPEN_TIMEOUT, READ_TIMEOUT),
-        metadata_errors="replace",
-    )
+    began, timeouts = time.monotonic(), (OPEN_TIMEOUT, READ_TIMEOUT)
+    try:
+        return av.open(address, "r", kind, options, timeout=timeouts, metadata_errors="replace")
+    except av.FFmpegError as error:
+        # RTSP reports a time-out as bad data, and HTTP reports a web page as an I/O error.
+        if time.monotonic() - began >= OPEN_TIMEOUT:
+            raise CameraError(SILENT, stalled=True) from None
+        if error.errno == errno.EIO and kind is None:
+            raise CameraError(_NO_STREAM) from None
+        raise
 
 
 def _grabs(container: InputContainer, capture: Capture, *, borrowed: bool = False) -> Iterator[Grab | None]:
@@ -102,8 +105,8 @@ def _jpegs(packets: Iterator[av.Packet], converter: Converter) -> Iterator[Grab]
 
     for packet in packets:
         jpeg = bytes(packet)
-        # The header may hold a time stamp, so the checksum starts at the pixels.
-        yield Grab(partial(develop, jpeg), zlib.crc32(jpeg[max(0, jpeg.rfind(b"\xff\xda")) :]))
+        # The header may hold a time stamp, so the sample starts at the pixels.
+        yield Grab(partial(develop, jpeg), np.frombuffer(jpeg, np.uint8)[max(0, jpeg.rfind(b"\xff\xda")) :])
 
 
 def _decoded(
@@ -127,7 +130,7 @@ def _decoded(
             backlog += time.monotonic() - began
         for picture in pictures:
             yield Grab(
-                partial(converter.frame, picture), digest(first_plane(picture)) if picture.key_frame else None
+                partial(converter.frame, picture), first_plane(picture)[::8] if picture.key_frame else None
             )
         if not pictures:
             yield None
@@ -140,13 +143,13 @@ def _explained() -> Iterator[None]:
         yield
     except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
         raise CameraError("refused the login; check the user and password", refused=True) from None
-    except av.error.HTTPNotFoundError:
+    except (av.error.HTTPNotFoundError, av.error.HTTPBadRequestError):
         raise CameraError("has no such stream; check the path") from None
     except av.error.InvalidDataError:
-        raise CameraError("is not a video stream; check the address") from None
+        raise CameraError(_NO_STREAM) from None
     except av.FFmpegError as error:
         if isinstance(error, av.error.ExitError) or error.errno == errno.ETIMEDOUT:
-            raise CameraError("does not answer; check its power and network", stalled=True) from None
+            raise CameraError(SILENT, stalled=True) from None
         remedy = {
             errno.EACCES: "add this user to the group 'video'",
             errno.EBUSY: "stop the program that is using it",

@@ -18,10 +18,10 @@ def redact(source: str) -> str:
     """
     if not is_url(source):
         # A URL whose scheme was left out or mistyped is still a secret.
-        return re.sub(r"(?s)^[^/]*:.*@|(?<=[?&])\w+=.*", "***", source)
-    scheme, login, rest = _split(source)
+        return re.sub(r"(?s)^.*:.*@|(?<=[?&])\w+=.*", "***", source)
+    scheme, _, rest = _split(source)
     host, path = re.findall(r"(?s)([^/?#]*)(.*)", rest)[0]
-    if (not login and "@" in rest) or not _HOST.fullmatch(host):
+    if "@" in rest or not _HOST.fullmatch(host):
         return f"{scheme}://***"
     return f"{scheme}://{host}{path if re.fullmatch(r'[a-zA-Z0-9/._-]*', path) else '/***'}"
 
@@ -37,8 +37,7 @@ def _split(url: str) -> tuple[str, str, str]:
     """The scheme, the login before the host, and the rest."""
     scheme, _, rest = url.strip().partition(":")
     rest = rest.lstrip("/")
-    login, _, after = rest.rpartition("@")
-    if re.search(r"(?s)[/?].*=", login):
-        # This @ is inside a query's value.
-        login, after = "", rest
+    # A URL that is well formed is read as written. In any other, the login runs to the last @.
+    formed = re.fullmatch(rf"(?s)(?:([^/?]*)@)?({_HOST.pattern}(?:[/?].*)?)", rest)
+    login, after = (formed[1] or "", formed[2]) if formed else rest.rpartition("@")[::2]
     return scheme.lower(), login, after

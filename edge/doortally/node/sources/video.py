@@ -9,7 +9,7 @@ import av
 from doortally.errors import UsageError
 from doortally.node.frames import Frame
 from doortally.node.sources.base import MAX_PIXELS, Capture, Source, Wants, every_frame
-from doortally.node.sources.folder import PICTURE_SUFFIXES
+from doortally.node.sources.folder import DEFAULT_FPS, PICTURE_SUFFIXES
 from doortally.node.sources.pictures import Converter
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,9 @@ class VideoFile(Source):
         self._stream = streams[0]
         # Threads inside the decoder cost more CPU time in all, and a board may have other cameras to serve.
         self._stream.codec_context.thread_count = 1
-        self._period = 1 / float(self._stream.guessed_rate or self._stream.average_rate or 25)
+        # A bare H.264 stream has no time stamps, and only its codec knows the rate.
+        rates = (self._stream.codec_context.framerate, self._stream.guessed_rate)
+        self._period = 1 / next((float(rate) for rate in rates if rate and 1 <= rate <= 240), DEFAULT_FPS)
         self._converter = Converter(self._stream, capture.rotate)
 
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
