@@ -38,7 +38,10 @@ class EmbeddedBroker:
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.port: int = self._socket.getsockname()[1]
         self.config = BrokerConfig(
-            url=f"mqtt://127.0.0.1:{self.port}", username="doortally", password=self._password
+            url=f"mqtt://127.0.0.1:{self.port}",
+            username="doortally",
+            password=self._password,
+            protocol="3.1.1",
         )
         self._loop = asyncio.new_event_loop()
         # The same goes for the tasks that amqtt abandons when a connection breaks.

@@ -1,0 +1,44 @@
+"""`doortally demo`."""
+
+from typing import Annotated
+
+import typer
+
+from doortally.cli import app
+from doortally.process import prepare_for_video, stop_on_signals
+
+_INTRODUCTION = """\
+[bold]A simulated hall with one door.[/] One camera faces the people coming in, and another
+those going out. Their faces are invented. The rest is the real system: it finds and
+follows each face, reports over MQTT, and matches each exit with an entry.
+"""
+_NEXT = "\nWith your own footage or camera: [bold]doortally run --entry SRC --exit SRC[/]"
+
+
+@app.command()
+def demo(
+    rounds: Annotated[int, typer.Option(min=1, max=100, help="Rounds of six visitors, 34 s each.")] = 1,
+    fast: Annotated[bool, typer.Option("--fast", help="Do not wait for real time.")] = False,
+    pack: Annotated[str, typer.Option(metavar="NAME", help="A pack's name or folder.")] = "lbp",
+    seed: Annotated[int, typer.Option(min=0, help="Another number invents other people.")] = 0,
+) -> None:
+    """Watch invented people enter and leave. Needs no camera, broker or download."""
+    prepare_for_video()
+    from rich.console import Console
+
+    out, err = Console(highlight=False, soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)
+    err.print(_INTRODUCTION)
+    with err.status("Starting. The first start compiles the kernels, which takes a while."):
+        from doortally.face.pack import load_pack
+        from doortally.simulation.visitors import visitors
+        from doortally.standalone.demo import run_demo
+        from doortally.standalone.narrator import Narrator
+
+        story, loaded = visitors(rounds, seed), load_pack(pack)
+    if not fast:
+        err.print(f"This takes {story.entry.seconds:.0f} seconds. Ctrl-C stops it.\n")
+    narrator, stop = Narrator(out), stop_on_signals()
+    run_demo(story, loaded, narrator.tell, stop, fast=fast)
+    if not stop.is_set():
+        narrator.sum_up(story.leavers, story.turned_back)
+        err.print(_NEXT)

@@ -1,0 +1,45 @@
+"""`doortally node`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doortally.cli import app
+from doortally.process import prepare_for_video, stop_on_signals
+
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def node(config_file: Annotated[Path, typer.Option("--config", help="The node's YAML file.")]) -> None:
+    """Run one camera's service. A file plays in real time, and ends once its passages are confirmed."""
+    prepare_for_video()
+    from doortally.config import load_config
+
+    # Before the slow imports, so that a typing error shows at once.
+    config = load_config(config_file, "node")
+    assert config.node
+
+    from doortally.face.pack import load_pack
+    from doortally.node.service import Node, open_camera
+    from doortally.node.uplink import Uplink
+    from doortally.systemd import Watchdog, notify
+
+    with open_camera(config.node, f"{config_file}: node.source") as source:
+        pack = load_pack(config.pack)
+        with Uplink(config, pack.fingerprint) as uplink:
+            service = Node(config.node, source, pack, uplink)
+            stop, watchdog = stop_on_signals(), Watchdog()
+            notify("READY=1")
+            log.info("%s: ready, reading %s", config.node.id, source.name)
+            try:
+                service.run(stop, watchdog.progress)
+            finally:
+                # After a signal, what is unconfirmed stays in the outbox for the next start.
+                if not uplink.drain(1.0) and not stop.is_set():
+                    log.info("%s: waiting for the coordinator to confirm every passage", config.node.id)
+                    while not stop.is_set() and not uplink.drain(0.5):
+                        watchdog.progress()
+            notify("STOPPING=1")

@@ -1,0 +1,137 @@
+"""Whether a camera can see: stalled, unplugged, frozen or covered, told apart from a quiet or dark scene."""
+
+import cv2
+import numpy as np
+
+from doortally.arrays import Floats, Image
+from doortally.messages import CameraState
+from doortally.node.frames import Frame
+from doortally.node.sources.live import SILENT, LiveSource
+
+# In seconds. Each fault must show within ten.
+_NO_FRAME = 3.0
+_COVERED = 4.0
+_FROZEN = 5.0
+_LOOK_EVERY = 0.5
+# A stream's first key frame may be this far away.
+_STARTING = 25.0
+# Opening the stream again thaws some cameras.
+_THAW_EVERY = 15.0
+
+_THUMBNAIL = (32, 24)
+# In grey levels of a thumbnail, whose cells average a sensor's noise away.
+_MOVED = 6.0
+_DARK = 45.0
+_BLANK = 0.35
+# A covered picture keeps less than this share of the usual detail, and no longer resembles the usual view.
+_DETAIL_LEFT = 0.2
+_RESEMBLANCE = 0.35
+# A frozen picture, coded again, keeps this share of its textured runs of pixels. A quiet scene, under half.
+_REPEATED = 0.75
+_RUN = 16
+
+
+class Sight:
+    """Watches thumbnails of a camera's frames. It has no clock but their times."""
+
+    def __init__(self) -> None:
+        self.moved_at = -np.inf
+        self.hidden_since: float | None = None
+        self.blank = False
+        self._due = -np.inf
+        self._resting: Floats | None = None
+        self._usual: Floats = np.zeros((_THUMBNAIL[1] - 2, _THUMBNAIL[0] - 2), np.float32)
+
+    def look(self, frame: Frame) -> None:
+        if frame.time < self._due:
+            return
+        self._due = frame.time + _LOOK_EVERY
+        thumbnail = _thumbnail(frame.gray)
+        if self._resting is None or np.abs(thumbnail - self._resting).max() > _MOVED:
+            self._resting, self.moved_at = thumbnail, frame.time
+
+        # A hand or a cloth on the lens leaves smooth shading, which this takes out.
+        edges = (thumbnail - cv2.blur(thumbnail, (3, 3)))[1:-1, 1:-1]
+        detail, usual_detail = _detail(edges), _detail(self._usual)
+        self.blank = detail < _BLANK
+        # Dimmed lights leave a faint copy of the usual view. Dusk takes the usual view down with it.
+        lost = usual_detail > 2 * _BLANK and detail < max(_DETAIL_LEFT * usual_detail, _BLANK)
+        lit_but_blank = self.blank and float(np.median(thumbnail)) > _DARK
+        if (lost or lit_but_blank) and _resemblance(edges, self._usual) < _RESEMBLANCE:
+            self.hidden_since = frame.time if self.hidden_since is None else self.hidden_since
+        else:
+            self.hidden_since = None
+            self._usual += (edges - self._usual) * 0.25
+
+
+def _thumbnail(gray: Image) -> Floats:
+    width, height = _THUMBNAIL
+    samples = cv2.resize(gray, (width * 6, height * 6), interpolation=cv2.INTER_NEAREST)
+    return np.asarray(cv2.resize(samples.astype(np.float32), _THUMBNAIL, interpolation=cv2.INTER_AREA))
+
+
+def _detail(edges: Floats) -> float:
+    """The strength of the edges, less the strongest fifth: the clock that a camera prints on its picture."""
+    return float(np.quantile(np.abs(edges), 0.8))
+
+
+def _resemblance(a: Floats, b: Floats) -> float:
+    """From -1 to 1, by the signs of the edges, so that a printed clock counts only for its area."""
+    strong = np.abs(b) > _detail(b) / 2
+    return float((np.sign(a) * np.sign(b))[strong].mean()) if strong.any() else 0.0
+
+
+def repeated(a: Image, b: Image) -> bool:
+    """Whether two samples are of one picture. An encoder's rate control keeps them from being quite equal."""
+    if a.shape != b.shape:
+        return False
+    a, b = (sample.ravel()[: sample.size // _RUN * _RUN].reshape(-1, _RUN) for sample in (a, b))
+    same = (a == b).all(axis=1)
+    # Compression wipes the noise off flat walls, and a black picture never had any.
+    if same.mean() < _REPEATED / 4 or not (textured := np.ptp(a, axis=1) > 12).any():
+        return False
+    return bool(same[textured].mean() >= _REPEATED)
+
+
+class CameraWatch:
+    """The state of one live camera, and what to do about it."""
+
+    def __init__(self, source: LiveSource, now: float) -> None:
+        self._source = source
+        self._sight = Sight()
+        self._started = now
+        self._seen: float | None = None
+        self._thaw_at = now
+        self._sample: tuple[Image, float] | None = None
+        self._repeating_since: float | None = None
+
+    def saw(self, frame: Frame) -> None:
+        self._seen = frame.time
+        self._sight.look(frame)
+        before, latest = self._sample, self._source.sample
+        if latest and (before is None or latest[1] >= before[1] + _LOOK_EVERY):
+            self._sample = latest
+            if before is None or not repeated(before[0], latest[0]):
+                self._repeating_since = None
+            elif self._repeating_since is None:
+                self._repeating_since = before[1]
+
+    def check(self, now: float) -> tuple[CameraState, str]:
+        """The state, and for a fault the end of a sentence that begins with the camera's name."""
+        problem = self._source.problem
+        if self._seen is None and problem is None and now - self._started < _STARTING:
+            return "starting", ""
+        if self._seen is None or now - self._seen > _NO_FRAME:
+            if problem:
+                return "stalled" if problem.stalled else "offline", str(problem)
+            return "stalled", SILENT
+        sight = self._sight
+        if sight.hidden_since is not None and now - sight.hidden_since > _COVERED:
+            return "covered", "shows nothing; uncover the lens, or light the doorway"
+        since = self._repeating_since
+        if since is not None and not sight.blank and now - max(since, sight.moved_at) > _FROZEN:
+            if now >= self._thaw_at:
+                self._thaw_at = now + _THAW_EVERY
+                self._source.reopen()
+            return "frozen", "repeats one picture; restart the camera"
+        return "ok", ""

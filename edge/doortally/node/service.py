@@ -1,0 +1,154 @@
+"""One camera's service: frames in, through the pipeline, reports and health out."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from doortally.config import NodeConfig
+from doortally.face.pack import Pack
+from doortally.messages import Health
+from doortally.node.doorway import Doorway
+from doortally.node.frames import Frame
+from doortally.node.health import CameraWatch
+from doortally.node.pipeline import Pipeline
+from doortally.node.reports import TrackClosed, TrackOpened, TrackView
+from doortally.node.sources import Capture, LiveSource, Source, open_source
+from doortally.node.uplink import Uplink
+
+log = logging.getLogger(__name__)
+
+# In seconds.
+_POLL = 0.25
+_HEALTH_EVERY = 1.0
+# How long one call of `view` keeps the views coming.
+_WATCHED_FOR = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A frame, and the tracks that were open after it."""
+
+    frame: Frame
+    tracks: tuple[TrackView, ...]
+
+
+def open_camera(config: NodeConfig, key: str) -> Source:
+    return open_source(config.source, key, Capture(config.size, config.fps, config.rotate))
+
+
+class Node:
+    """`run` does the work, on one thread. Other threads, such as a page's, may use everything else."""
+
+    def __init__(self, config: NodeConfig, source: Source, pack: Pack, uplink: Uplink) -> None:
+        self.config = config
+        self.source = source
+        self.pack = pack
+        self.uplink = uplink
+        self.health = Health(camera="starting")
+        # What is wrong with the camera, in a sentence that holds no password.
+        self.problem = ""
+        # Replace it, and the next frame is judged by the new one.
+        self.doorway = Doorway(config.line, config.ignore)
+        # These are called on the frame thread, so they must be quick.
+        self.on_frame: list[Callable[[View], None]] = []
+        self.on_closed: list[Callable[[TrackClosed], None]] = []
+        self.thumbnail: Callable[[TrackClosed], bytes | None] | None = None
+        self._pipeline = Pipeline(pack, self.doorway)
+        self._view: View | None = None
+        self._watched_until = 0.0
+        self._looked = 0
+        self._health_at = time.monotonic()
+
+    def view(self) -> View | None:
+        """The latest view. They are made only while someone asks, so the first call gives None."""
+        self._watched_until = time.monotonic() + _WATCHED_FOR
+        return self._view
+
+    def run(self, stop: threading.Event, progress: Callable[[], None] = lambda: None) -> None:
+        """Work until `stop` is set or a recording ends. `progress` is called unless something hangs."""
+        if isinstance(self.source, LiveSource):
+            self._watch(self.source, stop, progress)
+        else:
+            self._play(stop, progress)
+
+    def _watch(self, source: LiveSource, stop: threading.Event, progress: Callable[[], None]) -> None:
+        watch = CameraWatch(source, time.monotonic())
+        while not stop.is_set():
+            if frame := source.read(self._pipeline.wants, _POLL):
+                watch.saw(frame)
+                self._process(frame)
+            now = time.monotonic()
+            state, problem = watch.check(now)
+            if state != self.health.camera:
+                self.problem = problem and f"{source.name} {problem}"
+                if problem:
+                    log.warning("%s: camera %s: %s", self.config.id, state, self.problem)
+                else:
+                    log.info("%s: camera ok: %s", self.config.id, source.name)
+                if state in ("offline", "stalled"):
+                    # No frame will come to close the open tracks.
+                    self._report(self._pipeline.finish())
+                    self._view = None
+            self._publish(Health(camera=state, dropped=source.dropped, reopened=source.reopened), now)
+            # A restart would not bring an unplugged camera back, but it does free a driver that hangs.
+            if not source.hung and self.uplink.alive:
+                progress()
+        self._report(self._pipeline.finish())
+
+    def _play(self, stop: threading.Event, progress: Callable[[], None]) -> None:
+        """A recording, in real time. On a slow board it runs late rather than drop a frame."""
+        start = time.monotonic()
+        # The pipeline keeps the recording's own clock, so it decides exactly as it does in `doortally run`.
+        try:
+            for frame in self.source.frames(self._pipeline.wants):
+                while (early := start + frame.time - time.monotonic()) > 0 and not stop.wait(
+                    min(early, _POLL)
+                ):
+                    progress()
+                if stop.is_set():
+                    break
+                self._process(frame, start)
+                self._publish(Health(camera="ok"), time.monotonic())
+                if self.uplink.alive:
+                    progress()
+        finally:
+            self._report(self._pipeline.finish(), start)
+            self._publish(Health(camera="ended"), time.monotonic())
+
+    def _process(self, frame: Frame, start: float = 0.0) -> None:
+        if self._pipeline.doorway is not self.doorway:
+            self._pipeline.doorway = self.doorway
+        reports = self._pipeline.process(frame)
+        self._looked += 1
+        view = None
+        if self.on_frame or time.monotonic() < self._watched_until:
+            view = View(frame, tuple(self._pipeline.tracks()))
+            for listener in self.on_frame:
+                listener(view)
+        self._view = view
+        self._report(reports, start)
+
+    def _report(self, reports: Iterable[TrackOpened | TrackClosed], start: float = 0.0) -> None:
+        """`start` is the monotonic time at which the frames' clock read 0."""
+        for report in reports:
+            thumbnail = None
+            if isinstance(report, TrackClosed):
+                report = replace(report, since=report.since + start, time=report.time + start)
+                thumbnail = self.thumbnail(report) if self.thumbnail else None
+                for listener in self.on_closed:
+                    listener(report)
+            else:
+                report = replace(report, time=report.time + start)
+            self.uplink.send(report, thumbnail)
+
+    def _publish(self, health: Health, now: float) -> None:
+        elapsed = now - self._health_at
+        if elapsed >= _HEALTH_EVERY or health.camera != self.health.camera:
+            fps = round(self._looked / max(elapsed, _HEALTH_EVERY), 1)
+            self.health = msgspec.structs.replace(health, fps=fps)
+            self._looked, self._health_at = 0, now
+            self.uplink.set_health(self.health)

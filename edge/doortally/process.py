@@ -1,0 +1,40 @@
+"""What a long-running command does to its own process first."""
+
+import os
+import signal
+import sys
+import threading
+
+from doortally.errors import DoortallyError
+
+
+def prepare_for_video() -> None:
+    """Call before importing OpenCV or numba."""
+    if sys.maxsize <= 2**32:
+        raise DoortallyError(
+            "this Python is 32-bit, which numba cannot use; install the 64-bit Raspberry Pi OS or Debian"
+        )
+    # The pictures are small: OpenCV's worker threads would cost more than they save.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    # OpenCV's warnings about a damaged picture would break the one-line error that follows them.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that Ctrl-C and SIGTERM set. A second signal ends the process at once."""
+    stop = threading.Event()
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        # The interrupted code may hold the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop
+
+
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
