@@ -30,6 +30,11 @@ def _patch(picture: Picture, spot: Spot, side: int) -> Image:
     )
 
 
+def face_patch(picture: Picture, spot: Spot) -> Image:
+    """A face at a small fixed size."""
+    return _patch(picture, spot, _FACE)
+
+
 def follow(before: Picture, spot: Spot, after: Picture, guess: Spot) -> Spot | None:
     """Where the face at `spot` has gone, looking around `guess`. None if it is hidden or too changed."""
     old, new = _patch(before, spot, _PATCH), _patch(after, guess, _PATCH)
@@ -50,5 +55,5 @@ def follow(before: Picture, spot: Spot, after: Picture, guess: Spot) -> Spot | N
     growth = min(max((cos * cos + sin * sin) ** 0.5, 0.85), 1.18)
     zoom = guess.size / _FACE
     arrived = Spot(guess.x + (x - _PATCH / 2) * zoom, guess.y + (y - _PATCH / 2) * zoom, guess.size * growth)
-    alike = cv2.matchTemplate(_patch(after, arrived, _FACE), face, cv2.TM_CCOEFF_NORMED)[0, 0]
+    alike = cv2.matchTemplate(face_patch(after, arrived), face, cv2.TM_CCOEFF_NORMED)[0, 0]
     return arrived if alike >= _ALIKE else None

@@ -1,26 +1,81 @@
-"""Whether a finished track was a person coming through the door."""
+"""Whether a finished track was a person coming through the door.
 
-from doortally.node.doorway import Doorway, Point
+Distances are in faces, about 16 cm each, so the rules hold for any lens and resolution. A face's offset from
+the middle of the picture, divided by its size, is how far the person is from the camera's axis. How far it
+moves sideways for each pixel that it grows is how wide of the camera the person is heading.
+"""
+
+from doortally.node.doorway import Doorway
 from doortally.node.reports import Verdict
-from doortally.node.spot import Spot
 from doortally.node.track import Track
 
-_FEWEST_SIGHTINGS = 3
-_APPROACH = 1.2
+# How much a face must grow.
+_APPROACH = 1.17
+# Someone who leaves at a side must be this near the axis, and heading no wider than this.
 _REACH = 7.0
-_AHEAD = 0.7
+_HEADING = 9.0
+# Someone this near the axis, who has come this far, is through the door and may turn as they like.
+_THROUGH = 3.5
+_LONG_APPROACH = 1.6
+# A face that is lost on its way out, within this share of an edge, has gone behind a frame or a person.
+_BORDER = 1 / 6
+# Seconds of path that give a heading, and the direction of the last steps.
+_STRIDE = 1.0
+_STEP = 0.25
+# Optical flow slides off a far face within this many seconds of its last sighting. It holds a near one.
+_BLIND = 1.2
+_NEAR = 1 / 8
 
 
-def judge(track: Track, doorway: Doorway, size: tuple[int, int]) -> Verdict:
-    if track.sightings < _FEWEST_SIGHTINGS:
+def judge(track: Track, doorway: Doorway, size: tuple[int, int], *, cut_short: bool = False) -> Verdict:
+    """`cut_short` says that the frames stopped, so a face that is still inside the picture was not lost."""
+    first, seen, end = track.first.spot, track.last_seen.spot, track.last.spot
+    if not track.established:
         return Verdict.TOO_BRIEF
-    width, height = size
-    end = track.last.spot
-    if end.size < _APPROACH * track.smallest:
+    if first.coincides(end) and first.unlike(end) < _APPROACH:
+        return Verdict.STILL
+    if track.mirrored:
+        return Verdict.REFLECTION
+    if doorway.line:
+        spots = [first, *(step.spot for step in track.path)]
+        return Verdict.PASSED if doorway.is_crossed(spots, size) else Verdict.DID_NOT_CROSS
+    if doorway.ignores(end, size):
+        return Verdict.IGNORED
+    if min(end.size, 1.1 * seen.size) < _APPROACH * track.smallest:
         return Verdict.NO_APPROACH
-    ahead = track.expected(track.last.time + _AHEAD)
-    if ahead.y + 0.3 * ahead.size > height:
-        return Verdict.PASSED
-    if min(ahead.x, width - ahead.x) < 0.3 * ahead.size and abs(end.x - width / 2) < _REACH * end.size:
+    followed = track.last.time - track.last_seen.time < _BLIND or seen.size > _NEAR * min(size)
+    receding = track.earlier(_STRIDE).spot.size > 1.15 * end.size
+    border = 0.0 if cut_short else _BORDER
+    if (
+        followed
+        and not receding
+        and (_left_below(track, size[1], border) or _left_aside(track, size[0], border))
+    ):
         return Verdict.PASSED
     return Verdict.DID_NOT_LEAVE
+
+
+def _left_below(track: Track, height: int, border: float) -> bool:
+    end = track.last.spot
+    descent = (end.y - track.earlier(_STEP).spot.y) / end.size
+    if height - end.y < 0.5 * end.size:
+        return descent > -0.1
+    ahead = track.expected(track.last.time + _STEP)
+    return bool(border) and descent > 0.15 and height - ahead.y < max(border * height, 0.6 * end.size)
+
+
+def _left_aside(track: Track, width: int, border: float) -> bool:
+    end, seen = track.last.spot, track.last_seen
+    side = 1 if end.x > width / 2 else -1
+    offset = abs(end.x - width / 2)
+    if width / 2 - offset > 0.5 * end.size:
+        # Short of the edge, the face itself must have been seen on its way there.
+        before = track.earlier(track.last.time - seen.time + _STEP).spot
+        gap = width / 2 - side * (track.expected(track.last.time + _STEP).x - width / 2)
+        outward = side * (seen.spot.x - before.x) > 0.2 * end.size
+        if not (border and outward and gap < max(border * width, 0.6 * end.size)):
+            return False
+    if offset < _THROUGH * end.size and end.size > _LONG_APPROACH * track.smallest:
+        return True
+    before = track.earlier(_STRIDE).spot
+    return offset < _REACH * end.size and abs(end.x - before.x) < _HEADING * (end.size - before.size)

@@ -6,9 +6,6 @@ from contextlib import contextmanager
 from functools import partial
 from time import perf_counter
 
-import cv2
-import numpy as np
-
 from doortally.arrays import Image
 from doortally.face.pack import Pack
 from doortally.node.doorway import Doorway
@@ -16,6 +13,7 @@ from doortally.node.frames import Frame
 from doortally.node.motion import MotionGate
 from doortally.node.passages import judge
 from doortally.node.picture import Picture
+from doortally.node.reflections import note_reflections
 from doortally.node.reports import TrackClosed, TrackOpened, TrackView, Verdict
 from doortally.node.search import FaceSearch
 from doortally.node.spot import Spot
@@ -68,7 +66,10 @@ class Pipeline:
             self._tracker.carry(picture, partial(_moves, moving, size))
         if moving is not None:
             with self._stage("detect"):
-                detections = self._search.find(picture, self._watched(moving), self._tracker.seen(frame.time))
+                seen = self._tracker.seen(frame.time)
+                note_reflections(picture, seen)
+                tracked = [track.last.spot for track in seen]
+                detections = self._search.find(picture, self.doorway.watched(moving), tracked)
                 reports += [
                     TrackOpened(track.number, frame.time)
                     for track in self._tracker.admit(picture, detections)
@@ -77,7 +78,7 @@ class Pipeline:
 
     def finish(self) -> list[Report]:
         """Close every track, because the frames have stopped. More frames may follow."""
-        return [self._close(track) for track in self._tracker.clear()]
+        return [self._close(track, cut_short=True) for track in self._tracker.clear()]
 
     def tracks(self) -> list[TrackView]:
         return [
@@ -91,20 +92,13 @@ class Pipeline:
             for track in self._tracker.tracks
         ]
 
-    def _close(self, track: Track) -> TrackClosed:
-        verdict = judge(track, self.doorway, self._size)
+    def _close(self, track: Track, *, cut_short: bool = False) -> TrackClosed:
+        verdict = judge(track, self.doorway, self._size, cut_short=cut_short)
         template = None
         if verdict is Verdict.PASSED:
             with self._stage("features"):
                 template = self._pack.fuse(track.shots)
         return TrackClosed(track.number, track.first.time, track.last.time, verdict, template)
-
-    def _watched(self, moving: Image) -> Image:
-        for zone in self.doorway.ignore:
-            moving = cv2.fillPoly(
-                moving.copy(), [np.rint(np.multiply(zone, moving.shape[::-1])).astype(np.int32)], (0,)
-            )
-        return moving
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:

@@ -21,6 +21,7 @@ class Verdict(StrEnum):
     NO_APPROACH = "no_approach"
     DID_NOT_LEAVE = "did_not_leave"
     DID_NOT_CROSS = "did_not_cross"
+    IGNORED = "ignored"
     REFLECTION = "reflection"
 
 

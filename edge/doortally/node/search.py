@@ -9,19 +9,20 @@ import numpy as np
 from doortally.arrays import Image
 from doortally.face.cascade import load_cascade, stock_cascade
 from doortally.face.detector import grid, scan_level
-from doortally.node.picture import WORKING_SIDE, Picture
+from doortally.node.picture import Picture
 from doortally.node.spot import Spot
 
 _SCALE_FACTOR = 1.25
 _STEP = 2
+# The levels cover faces of 1/18 to 1/2 of the picture's shorter side.
+_LEVELS = 11
+_FAR_LEVELS = 4
 # The landmark network has the last word, so the cascade stops early and passes more turned and dim faces.
 _STAGES = 17
 # The least standard deviation of a face, as a share of the picture's mean grey.
 _FLAT = 0.04
 # The most detections of one frame, which bounds the time that a frame takes.
 _MOST = 8
-# Successive searches start at different scales, so that together they try sizes between the levels.
-_FIRST_SCALES = (1.0, _SCALE_FACTOR**0.5)
 
 
 class FaceSearch:
@@ -36,9 +37,15 @@ class FaceSearch:
         side = self._cascade.window[0]
         flat = max(2.0, _FLAT * cv2.mean(picture.small)[0])
         height, width = picture.small.shape
-        shrink, level = _FIRST_SCALES[self._searches % len(_FIRST_SCALES)], picture.small
+        # Successive searches start at different scales, so that together they try the sizes in between.
+        first = _SCALE_FACTOR ** (self._searches // 2 % 2 / 2)
+        level = picture.small
         windows = []
-        while side * shrink < 0.6 * WORKING_SIDE:
+        for number in range(_LEVELS):
+            # Far faces cost the most and stay the longest, so their levels take turns.
+            if number < _FAR_LEVELS and (number + self._searches) % 2:
+                continue
+            shrink = first * _SCALE_FACTOR**number
             size = round(width / shrink), round(height / shrink)
             level = cv2.resize(level, size)
             scale = picture.size[0] / size[0]
@@ -49,9 +56,10 @@ class FaceSearch:
                 part = level[y : y + (down - 1) * _STEP + side, x : x + (across - 1) * _STEP + side].copy()
                 wanted = wanted[top : top + down, left : left + across].copy()
                 corners = scan_level(self._cascade, part, wanted, step=_STEP, flat=flat)
-                centres = (corners + (x + side / 2, y + side / 2)) * scale
-                windows += [Spot(*centre, side * scale) for centre in centres.tolist()]
-            shrink *= _SCALE_FACTOR
+                x, y = x + side // 2, y + side // 2
+                windows += [
+                    Spot((x + dx) * scale, (y + dy) * scale, side * scale) for dx, dy in corners.tolist()
+                ]
         return _grouped(windows)[:_MOST]
 
     def _wanted(self, size: tuple[int, int], scale: float, moving: Image, tracked: Sequence[Spot]) -> Image:

@@ -32,6 +32,11 @@ class Spot(NamedTuple):
         """Whether two spots can only be the same face."""
         return self.distance(other) < 0.45 and self.unlike(other) < 1.7
 
+    def hides(self, other: "Spot") -> bool:
+        """Whether the head around this face is nearer than the other face, and covers it."""
+        across, down = (other.x - self.x) / self.size, (other.y - self.y) / self.size
+        return self.size > 1.25 * other.size and abs(across) < 0.5 and -0.75 < down < 0.6
+
     def towards(self, other: "Spot", share: float) -> "Spot":
         return Spot(*(a + (b - a) * share for a, b in zip(self, other, strict=True)))
 

@@ -1,6 +1,5 @@
 """One person's face, followed from frame to frame."""
 
-import math
 from collections import deque
 from typing import NamedTuple
 
@@ -9,25 +8,33 @@ from doortally.node.spot import Spot
 
 # How many steps a track remembers: about six seconds.
 _MEMORY = 64
-# The seconds of path from which a track's velocity is taken.
-_RECENT = 0.35
+# Seconds of path that give a track's present velocity.
+_RECENT = 0.28
+# The evidence of about three clear sightings.
+_ENOUGH = 2.0
 
 
 class Step(NamedTuple):
-    """A track's place at one time. `seen` is true if a face was found there, not only optical flow."""
+    """A track's place at one time, and the confidence that a face was there: 0 if only optical flow led to it."""
 
     time: float
     spot: Spot
-    seen: bool
+    confidence: float = 0.0
 
 
 class Track:
-    def __init__(self, number: int, time: float, spot: Spot) -> None:
+    def __init__(self, number: int, first: Step) -> None:
         self.number = number
-        self.first = self.last_seen = Step(time, spot, True)
-        self.path = deque([self.first], _MEMORY)
+        self.first = self.last_seen = first
+        self.path = deque([first], _MEMORY)
+        # The sum of its sightings' odds of being a face, each on a scale of 0 to 1.
+        self.evidence = _evidence(first.confidence)
         self.sightings = 1
-        self.smallest = self.largest = spot.size
+        # The sightings in which it looked like another track's reflection.
+        self.mirrorings = 0
+        self.smallest = first.spot.size
+        # When it was last behind a nearer head.
+        self.hidden_at = first.time
         self.shots = BestShots()
         self.yaw = self.pitch = 0.0
 
@@ -35,31 +42,54 @@ class Track:
     def last(self) -> Step:
         return self.path[-1]
 
+    @property
+    def established(self) -> bool:
+        """Whether it is surely a face."""
+        return self.evidence >= _ENOUGH
+
+    @property
+    def mirrored(self) -> bool:
+        return self.mirrorings >= max(3, self.sightings / 2)
+
+    def could_be(self, spot: Spot) -> bool:
+        """People come nearer while they are hidden, so a much smaller face is someone behind."""
+        return spot.size > 0.8 * self.last_seen.spot.size
+
+    def hold(self, time: float) -> None:
+        """Stay in place. An unchanged picture is no new evidence."""
+        self.last_seen = self.last._replace(time=time)
+        self.path.append(self.last_seen)
+
     def advance(self, step: Step) -> None:
+        if step.time == self.last.time:
+            self.path.pop()
         self.path.append(step)
-        if step.seen:
-            # Of two sightings in a row, the less extreme: one misplaced box is no approach.
-            sizes = self.last_seen.spot.size, step.spot.size
-            if self.sightings == 1:
-                self.smallest, self.largest = max(sizes), min(sizes)
-            self.smallest, self.largest = min(self.smallest, max(sizes)), max(self.largest, min(sizes))
+        if step.confidence:
             self.last_seen = step
             self.sightings += 1
+            self.smallest = min(self.smallest, step.spot.size)
+            self.evidence += _evidence(step.confidence)
 
     def earlier(self, seconds: float) -> Step:
         """The newest step that is this much older than the last, or else the oldest."""
-        return next(
-            (step for step in reversed(self.path) if self.last.time - step.time >= seconds), self.path[0]
-        )
+        until = self.last.time - seconds
+        return next((step for step in reversed(self.path) if step.time <= until), self.path[0])
 
-    def expected(self, time: float, recent: float = _RECENT) -> Spot:
-        """Where the face will be if the person keeps walking as in the `recent` seconds."""
-        start, end = self.earlier(recent), self.last
+    def expected(self, time: float) -> Spot:
+        """Where the face will be if the person keeps walking. A longer look ahead draws on a longer past."""
+        end = self.last
+        start = self.earlier(max(_RECENT, min(time - end.time, 0.75)))
         if start is end:
             return end.spot
         share = (time - end.time) / (end.time - start.time)
-        # In a steady walk, distance (1 / size) and offset in faces (x / size) change linearly.
-        nearer = min(max(end.spot.size / start.spot.size - 1, -0.1), 0.5)
-        grown = 1 / max(1 - nearer * share, 0.5)
-        ahead = end.spot.towards(start.spot, -share * math.sqrt(grown * (1 + nearer)))
-        return Spot(ahead.x, ahead.y, end.spot.size * grown)
+        # In a steady walk the distance, which is 1 / size, changes linearly, and the picture magnifies motion
+        # as it does the face.
+        grew = min(max(end.spot.size / start.spot.size, 0.9), 1.5)
+        grows = 1 / max(1 - (grew - 1) * share, 0.55)
+        ahead = end.spot.towards(start.spot, -share * grew * grows)
+        return Spot(ahead.x, ahead.y, end.spot.size * grows)
+
+
+def _evidence(confidence: float) -> float:
+    """Clothes and hair often reach a confidence of 0.9, and seldom the 0.99 of most faces."""
+    return max(0.0, (confidence - 0.9) * 10) ** 2

@@ -9,14 +9,17 @@ from doortally.node.picture import Picture
 from doortally.node.spot import Spot
 from doortally.node.track import Step, Track
 
-# The confidence that a face needs to open a track, and to keep one.
-_OPEN = 0.8
+# The confidence that a face needs to open or recover a track, and to keep one that optical flow has followed.
+_OPEN = 0.85
 _KEEP = 0.5
-# Seconds that a track waits for a hidden face, and that optical flow alone may carry it.
-_IDLE = 1.5
-_UNSEEN = 2.0
-# The same wait for a face that was about to leave the picture, so that its passage is prompt.
-_IDLE_AT_EDGE = 0.6
+# How far a sighting pulls the flow's estimate. Flow is the steadier, and sightings stop it drifting.
+_PULL = 0.5
+# Seconds that a track lasts with no sighting: at most, and while there is little evidence that it is a face.
+_UNSEEN = 2.5
+_UNSEEN_DOUBTFUL = 0.45
+# Seconds that a track waits for a face that it has lost in the open, and for one that was about to leave.
+_IDLE = 0.85
+_IDLE_AT_EDGE = 0.25
 _MOST_TRACKS = 40
 
 
@@ -33,55 +36,44 @@ class Tracker:
         before, self._before = self._before, picture
         if before is None:
             return
-        time = picture.frame.time
-        placed: list[Spot] = []
-        # Near faces hide far ones, so they choose first.
-        for track in sorted(
-            self.tracks, key=lambda track: (track.last.time < before.frame.time, -track.last.spot.size)
-        ):
-            followed = track.last.time == before.frame.time
-            if followed and track.last.seen and not moves(track.last.spot):
-                track.advance(Step(time, track.last.spot, True))
-                placed.append(track.last.spot)
-                continue
+        time, then = picture.frame.time, before.frame.time
+        faces: list[Spot] = []
+        # Near faces hide far ones, so they choose first; lost tracks take what is left.
+        for track in sorted(self.tracks, key=lambda track: (track.last.time < then, -track.last.spot.size)):
             guess = track.expected(time)
-            flowed = follow(before, track.last.spot, picture, guess) if followed else None
-            spot = flowed or guess
-            if spot.margin(*picture.size) > 0:
-                landmarks = self._landmarker.locate(picture.frame.gray, spot.box)
-                found = Spot.of(landmarks.box)
-                sure = landmarks.confidence >= (_KEEP if flowed else _OPEN)
-                if sure and found.coincides(spot) and not any(map(found.coincides, placed)):
-                    self._sight(track, picture, spot.towards(found, 0.6 if flowed else 1), landmarks)
-                    placed.append(track.last.spot)
-                    continue
-            if flowed and not any(map(flowed.coincides, placed)):
-                track.advance(Step(time, flowed, False))
+            if track.last_seen.time == then and not moves(track.last.spot):
+                track.hold(time)
+            elif any(face.hides(guess) for face in faces):
+                track.hidden_at = time
+            else:
+                flowed = follow(before, track.last.spot, picture, guess) if track.last.time == then else None
+                self._carry(track, picture, guess, flowed, faces)
+            if track.last_seen.time == time and track.established:
+                faces.append(track.last.spot)
 
     def admit(self, picture: Picture, detections: Iterable[Spot]) -> list[Track]:
         """Give each detection that is a face to a track that lost one, or else to a new track."""
         time = picture.frame.time
         opened = []
         for detection in detections:
-            seen = self.seen(time)
-            if any(map(detection.coincides, seen)):
+            if self._is_taken(detection, time):
                 continue
             landmarks = self._landmarker.locate(picture.frame.gray, detection.box)
+            if landmarks.confidence >= _KEEP:
+                landmarks = self._landmarker.locate(picture.frame.gray, landmarks.box)
             spot = Spot.of(landmarks.box)
-            if landmarks.confidence < _OPEN or any(map(spot.coincides, seen)):
+            if landmarks.confidence < _OPEN or self._is_taken(spot, time):
                 continue
             if track := self._loser(spot, time):
-                if track.last.time == time:
-                    track.path.pop()
                 self._sight(track, picture, spot, landmarks)
             elif len(self.tracks) < _MOST_TRACKS:
-                opened.append(Track(next(self._numbers), time, spot))
+                opened.append(Track(next(self._numbers), Step(time, spot, landmarks.confidence)))
                 self.tracks.append(opened[-1])
         return opened
 
-    def seen(self, time: float) -> list[Spot]:
-        """The faces sighted at this time."""
-        return [track.last.spot for track in self.tracks if track.last_seen.time == time]
+    def seen(self, time: float) -> list[Track]:
+        """The tracks sighted at this time."""
+        return [track for track in self.tracks if track.last_seen.time == time]
 
     def retire(self, time: float, size: tuple[int, int]) -> list[Track]:
         """Remove and return the tracks that have left the picture or been idle too long."""
@@ -93,31 +85,51 @@ class Tracker:
         ended, self.tracks, self._before = self.tracks, [], None
         return ended
 
+    def _carry(
+        self, track: Track, picture: Picture, guess: Spot, flowed: Spot | None, faces: list[Spot]
+    ) -> None:
+        spot = flowed or guess
+        if any(map(spot.coincides, faces)):
+            track.hidden_at = picture.frame.time
+            return
+        if spot.margin(*picture.size) > 0:
+            landmarks = self._landmarker.locate(picture.frame.gray, spot.box)
+            found = Spot.of(landmarks.box)
+            sure = landmarks.confidence >= (_KEEP if flowed else _OPEN)
+            if sure and found.coincides(spot) and not any(map(found.coincides, faces)):
+                if flowed or track.could_be(found):
+                    self._sight(track, picture, spot.towards(found, _PULL if flowed else 0.8), landmarks)
+                    return
+        if flowed:
+            track.advance(Step(picture.frame.time, flowed))
+
     def _sight(self, track: Track, picture: Picture, spot: Spot, landmarks: Landmarks) -> None:
         frame = picture.frame
-        track.advance(Step(frame.time, spot, True))
+        track.advance(Step(frame.time, spot, landmarks.confidence))
         track.yaw, track.pitch = landmarks.yaw, landmarks.pitch
         track.shots.offer(frame.gray, landmarks, frame.colour if self._keep_colour else None)
+
+    def _is_taken(self, spot: Spot, time: float) -> bool:
+        faces = (track.last.spot for track in self.seen(time))
+        return any(face.coincides(spot) or face.hides(spot) for face in faces)
 
     def _loser(self, spot: Spot, time: float) -> Track | None:
         """The track that most likely lost this face, if any could have."""
         best, lowest = None, 1.0
         for track in self.tracks:
-            if (gap := time - track.last_seen.time) > 0:
+            if (gap := time - track.last_seen.time) > 0 and track.could_be(spot):
                 expected = track.expected(time)
+                # The person may have slowed down while hidden.
                 distance = min(spot.distance(expected), spot.distance(track.last.spot.towards(expected, 0.5)))
-                # People come nearer while they are hidden, so a much smaller face is someone behind.
-                if spot.size > 0.8 * track.last_seen.spot.size and spot.unlike(expected) < 1.4:
-                    cost = distance / min(0.6 + 1.0 * gap, 1.5)
-                    if cost < lowest:
-                        best, lowest = track, cost
+                cost = distance / min(0.6 + gap, 1.5)
+                if cost < lowest and spot.unlike(expected) < 1.5:
+                    best, lowest = track, cost
         return best
 
 
 def _has_ended(track: Track, time: float, size: tuple[int, int]) -> bool:
-    idle = time - track.last.time
-    if track.last.spot.margin(*size) < -0.1 or time - track.last_seen.time > _UNSEEN:
+    if time - track.last_seen.time > (_UNSEEN if track.established else _UNSEEN_DOUBTFUL):
         return True
-    if track.sightings < 3:
-        return time - track.last_seen.time > 0.55
-    return idle > (_IDLE_AT_EDGE if track.expected(time).margin(*size) < 0 else _IDLE) if idle else False
+    margin = track.last.spot.margin(*size)
+    idle = time - max(track.last.time, track.hidden_at)
+    return margin < -0.1 or idle > (_IDLE_AT_EDGE if margin < 0.5 else _IDLE)
