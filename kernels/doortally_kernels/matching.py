@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from doortally_kernels.jit import inline, kernel
+from doortally_kernels.jit import kernel
 
 Array: TypeAlias = NDArray[Any]
 
@@ -24,8 +24,9 @@ def quadratic_scores(
     for i, v in enumerate(slots):
         g = group[v]
         total = np.float32(0)
-        for d in range(vectors.shape[1]):
-            total += vectors[v, d] * (linear[g, d] + square[g, d] * vectors[v, d])
+        x, a, b = vectors[v], linear[g], square[g]
+        for d in range(len(x)):
+            total += x[d] * (a[d] + b[d] * x[d])
         scores[i] = total + constant[g]
     return scores
 
@@ -54,7 +55,8 @@ def prune(
     alive: Array, claimed: Array,
 ) -> None:  # fmt: skip
     """Drop the edges to visits that have ended, and add up the claims on the others afresh."""
-    claimed[:] = 0
+    for v in range(len(claimed)):
+        claimed[v] = 0
     for e in rows:
         kept = 0
         for k in range(size[e]):
@@ -104,18 +106,6 @@ def propagate(
                 chance[e, k] = free[k] * share
 
 
-@inline
-def _favourite(
-    e: int, size: Array, slot: Array, chance: Array, match: Array, bar: Array, loyalty: float, free: Array
-) -> tuple[int, float]:
-    edge, best = -1, bar[e] + (loyalty if match[e] < 0 < bar[e] else 0.0)
-    for k in range(size[e]):
-        worth = chance[e, k] + (loyalty if slot[e, k] == match[e] else 0.0)
-        if worth > best and free[slot[e, k]]:
-            edge, best = k, worth
-    return edge, best
-
-
 @kernel("i4[::1](i8[::1], i4[::1], i4[:, ::1], f4[:, ::1], i4[::1], f8[::1], f8, b1[::1])")
 def choose(
     rows: Array,
@@ -131,26 +121,23 @@ def choose(
 
     An edge must be likelier than the row's `bar`. The present `match` counts `loyalty` more than it is.
     """
-    edges = np.full(len(rows), -1, np.int32)
-    best = np.full(len(rows), 2.0)
-    waiting = np.arange(len(rows))
-    # Rows that want the same visit lose it to the surest and choose again. The last round is in row order,
-    # which bounds the cost when hundreds of rows want the same few visits.
-    for round_ in range(4):
-        for i in waiting if round_ < 3 else waiting[:0]:
-            edges[i], best[i] = _favourite(rows[i], size, slot, chance, match, bar, loyalty, free)
-        losers = []
-        for i in waiting[np.argsort(-best[waiting], kind="mergesort")]:
-            e = rows[i]
-            if round_ == 3:
-                edges[i], best[i] = _favourite(e, size, slot, chance, match, bar, loyalty, free)
-            if edges[i] < 0:
+    edges = np.empty(len(rows), np.int32)
+    done = np.zeros(len(rows), np.int32)
+    # Each round lowers the chance that is enough, so the sure rows choose before the doubtful ones.
+    for enough in (0.6, 0.45, 0.3, 0.15, 0.05, 0.0):
+        for i in range(len(rows)):
+            if done[i]:
                 continue
-            if free[slot[e, edges[i]]]:
-                free[slot[e, edges[i]]] = False
-            else:
-                losers.append(i)
-        waiting = np.array(losers)
+            e = rows[i]
+            edge, best = -1, bar[e] + (loyalty if match[e] < 0 < bar[e] else 0.0)
+            for k in range(size[e]):
+                worth = chance[e, k] + (loyalty if slot[e, k] == match[e] else 0.0)
+                if worth > best and free[slot[e, k]]:
+                    edge, best = k, worth
+            if edge < 0 or best > enough:
+                edges[i], done[i] = edge, 1
+                if edge >= 0:
+                    free[slot[e, edge]] = False
     return edges
 
 
@@ -160,15 +147,15 @@ def swap_odds(rows: Array, size: Array, slot: Array, weight: Array, edges: Array
 
     Belief propagation misses this doubt: among rows that have no way out it picks one matching and is sure.
     """
-    holder = np.full(slots, -1, np.int32)
+    holder = np.zeros(slots, np.int32)  # rows from 1, so that 0 is none
     for i, e in enumerate(rows):
         if edges[i] >= 0:
-            holder[slot[e, edges[i]]] = i
+            holder[slot[e, edges[i]]] = i + 1
     gain = np.zeros((len(rows), len(rows)), np.float32)
     odds = np.zeros(len(rows))
     for i, e in enumerate(rows):
         for k in range(size[e] if edges[i] >= 0 else 0):
-            j = holder[slot[e, k]]
+            j = holder[slot[e, k]] - 1
             if j > i:
                 gain[j, i] = weight[e, k] / weight[e, edges[i]]
             elif 0 <= j < i:
@@ -191,10 +178,12 @@ def tally(
             dwells[dwell[e, k]] += chance[e, k]
 
 
-@kernel("UniTuple(f8, 2)(f8[::1], f8[::1], f8[::1])", fastmath=True)
-def logistic_line(x: Array, different: Array, same: Array) -> tuple[float, float]:
-    """Slope and offset of the log-likelihood ratio of two histograms over standard scores `x`."""
-    prior = math.log(same.sum() / different.sum())
+@kernel("UniTuple(f8, 2)(f8[::1], f8[::1], f8[::1], f8)", fastmath=True)
+def logistic_line(x: Array, different: Array, same: Array, prior: float) -> tuple[float, float]:
+    """Slope and offset of the log-likelihood ratio of two histograms over standard scores `x`.
+
+    `prior` is the log of the ratio of their masses.
+    """
     slope, offset = 1.0, -1.0
     for _ in range(30):
         g0 = g1 = h00 = h01 = h11 = 0.0

@@ -26,6 +26,7 @@ _EMPTY_FOR = 600.0
 # A published match gives way only to one that is likelier by this much.
 _LOYALTY = 0.1
 _RETURNED = 0.9
+_YOUNG = 100
 # Seconds between reviews while passages come, and while none do.
 _BUSY, _QUIET = 0.5, 15.0
 
@@ -52,7 +53,7 @@ class Area:
         old = self._doorstep(new).original(new)
         if old is None:
             return False
-        old.seen_by = sorted({*old.seen_by, *new.seen_by})
+        old.seen_by = list(dict.fromkeys(old.seen_by + new.seen_by))
         if old.slot >= 0:
             better = old.template is None and new.template is not None
             if better:
@@ -67,7 +68,6 @@ class Area:
         self._expire_overdue(min(now, sighting.time))
         self._doorstep(sighting).remember(sighting)
         self._last_passage = now
-        self._unfitted += 1
         corrected_at = self.tally.corrected_at
         # A correction has allowed for everything before it.
         known = (
@@ -134,8 +134,6 @@ class Area:
         self.ledger.entered(visit, int(counts))
         if found and found[0].slot >= 0 and found[0].time > visit.time and counts:
             self._came_back(visit, found[1], found[0].time, now)
-        elif self._unfitted > assignment.habits.seen / 10 + len(self.visits) / 10:
-            assignment.calibration.fit() if not self.exits else self._solve(now)
 
     def _came_back(self, visit: Sighting, odds: float, time: float, now: float) -> None:
         assignment = self._assignment
@@ -148,10 +146,12 @@ class Area:
     def _leave(self, exit_: Sighting, now: float, counts: bool) -> None:
         assignment = self._assignment
         if len(self.exits) >= MAX_PENDING:
-            self._settle(self._review(now)[: MAX_PENDING // 5], now)
+            oldest = next(iter(self.exits))
+            self._settle([(oldest, assignment.confidence(oldest))], now)
         assignment.add_exit(exit_)
+        self._unfitted += 1
         # A young area learns something from every exit, and should use it for that exit.
-        if self._unfitted > assignment.habits.seen / 10:
+        if self._unfitted > assignment.habits.seen / 10 and len(self.exits) < _YOUNG:
             self._solve(now)
         (visit,), (confidence,) = assignment.choose([exit_], 0)
         loser = visit.partner if visit else None
@@ -204,8 +204,9 @@ class Area:
         # An exit with no visit waits for the whole window, in case its entry is still on its way.
         return [
             (exit_, confidence)
-            for exit_, confidence in pending
+            for age, (exit_, confidence) in enumerate(pending)
             if now - exit_.arrived >= window
+            or len(pending) - age > 0.8 * MAX_PENDING
             or (exit_.partner and (empty or (confidence >= _CERTAIN and now - exit_.arrived >= _HOLD)))
         ]
 
@@ -222,7 +223,7 @@ class Area:
         for exit_, confidence in settled:
             self.ledger.revised(exit_, confidence, final=True)
             self.memory.erase(exit_)
-        self._assignment.remove_exits(exits)
+        self._assignment.remove_exits(exits, now)
         for exit_ in exits:
             if visit := exit_.partner:
                 exit_.pair(None)

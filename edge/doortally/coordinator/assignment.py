@@ -32,6 +32,8 @@ class Assignment:
         self.calibration, self.habits = calibration, habits
         # Set by the area: since when its doors are watched, and the people in its count who have no visit.
         self.watched_since, self.extra = 0.0, 0.0
+        # People still inside whose visit was given to another's exit. They are in the count, and no strangers.
+        self._orphans = 0.0
 
         # For each visit: the odds that a later entry was its person, given that they had left, and when.
         self.returned, self.returned_at = np.zeros(0), np.zeros(0)
@@ -74,7 +76,9 @@ class Assignment:
         best = int(ratios.argmax())
         odds = float(ratios[best]) * _RETURNING / (len(slots) + 5)
         self.calibration.strangers(np.delete(cells, best) if odds > 1 else cells)
-        return (self.visits.sightings[slots[best]], odds) if odds > 1 else None
+        self.calibration.fit_camera(entry.camera)
+        visit = self.visits.sightings[slots[best]]
+        return (visit, odds) if odds > 1 and not entry.seen_with(visit) else None
 
     def add_exit(self, exit_: Sighting) -> None:
         self.exits.open(exit_)
@@ -93,12 +97,14 @@ class Assignment:
         free = 1 / (1 + np.maximum(self._claimed[slots], 0))
         # One more person is spread over the visits, so that a stranger stays possible when all are taken.
         self._exposure[row] = np.bincount(bins, free + 1 / max(len(slots), 1), BINS)
-        self._rest[row] = 0
+        people = float(free.sum()) + 1
+        self._rest[row] = self._orphans / people
+        self._orphans *= 1 - 1 / people
         if len(slots) > CANDIDATES:
             weights = self.calibration.ratio[cells] * self.habits.hazard[bins]
             order = np.argpartition(-weights * (free + 0.05), CANDIDATES)
             kept, dropped = order[:CANDIDATES], order[CANDIDATES:]
-            self._rest[row] = weights[dropped] @ free[dropped] / (self._exposure[row] @ self.habits.hazard)
+            self._rest[row] += weights[dropped] @ free[dropped] / (self._exposure[row] @ self.habits.hazard)
             self.calibration.strangers(cells[dropped])
             slots, cells, bins = slots[kept], cells[kept], bins[kept]
         size = self._size[row] = len(slots)
@@ -106,11 +112,14 @@ class Assignment:
         self._claim[row] = 0
         self.reconsider(exit_)
 
-    def remove_exits(self, exits: list[Sighting]) -> None:
+    def remove_exits(self, exits: list[Sighting], now: float) -> None:
         """Settle exits, and keep what they teach."""
         rows = self.rows(exits)
         dwells = self._tally(rows, self.calibration.different, self.calibration.same)
-        self.habits.learn(dwells, *self._strangeness(rows))
+        self.habits.learn(dwells, self._origins(rows))
+        slots = self.rows([exit_.partner for exit_ in exits if exit_.partner])
+        ages = self._ages(slots, now)
+        self._orphans += float(self.untaken(slots) @ (self.habits.stay[ages] / self.habits.open[ages]))
         for exit_ in exits:
             size = self._size[exit_.slot]
             self._claimed[self._slot[exit_.slot, :size]] -= self._claim[exit_.slot, :size]
@@ -141,7 +150,7 @@ class Assignment:
         self.calibration.fit(different, same)
         untaken = self.untaken(slots)
         untaken *= 1 - min(self.unkept(rows).sum() / (untaken.sum() + 1e-9), 1)
-        self.habits.fit(dwells, np.bincount(self._ages(slots, now), untaken, BINS), *self._strangeness(rows))
+        self.habits.fit(dwells, np.bincount(self._ages(slots, now), untaken, BINS), self._origins(rows))
 
     def choose(
         self, exits: list[Sighting], loyalty: float, *, steal: bool = True
@@ -184,18 +193,15 @@ class Assignment:
         return self._other[rows] / (self._other[rows] + self._support[rows]) - self.unkept(rows)
 
     def unkept(self, rows: Ints) -> Floats:
-        """For each exit, the chance that it ends a visit that is not among its candidates."""
+        """For each exit, the chance that its visit is not among its candidates."""
         return self._rest[rows] * self._flow(rows)[0] / (self._other[rows] + self._support[rows])
 
     def causes(self, rows: Ints) -> tuple[Floats, Floats]:
-        """For each exit, the chances that the count never held its person, and that it did with no visit.
-
-        Matching allows for missed entries from the start. The count waits until the site has shown some.
-        """
-        flow, one, fresh = self._flow(rows)
-        unseen = flow * self.habits.proven_in + one * fresh * self.habits.proven_earlier
-        total = unseen + one * self.extra + flow * self._rest[rows] + self._support[rows]
-        return unseen / total, one * self.extra / total
+        """For each exit, the chances that the count never held its person, and that it did with no visit."""
+        extra = self._flow(rows)[1] * self.extra / (self._other[rows] + self._support[rows])
+        unseen = np.clip(self.nobody(rows) - extra, 0, 1)
+        sure = self.habits.believed(unseen)
+        return sure, extra * (1 - sure) / (1 - unseen + 1e-12)
 
     def untaken(self, slots: Ints) -> Floats:
         """For each visit, the chance that no pending exit ends it."""
@@ -229,10 +235,14 @@ class Assignment:
         fresh = self.habits.stay[dwell_bins(self.exits.time[rows] - self.watched_since)]
         return flow, flow / np.maximum(exposure.sum(1), 1), fresh
 
-    def _strangeness(self, rows: Ints) -> tuple[Floats, Floats]:
+    def _origins(self, rows: Ints) -> Floats:
         flow, one, fresh = self._flow(rows)
-        known = self._support[rows] + flow * self._rest[rows] + one * self.extra
-        return flow / (known + 1e-30), one * fresh / flow
+        habits, total = self.habits, self._other[rows] + self._support[rows]
+        early = one * fresh
+        expected = early / (flow + early * habits.earlier + one * self.extra)
+        # An exit from an area with no visits says that someone was missed, but nothing about how often.
+        missed = habits.missed_in * flow / total * (self._size[rows] > 0)
+        return np.array([len(rows), missed.sum(), habits.earlier * (early / total).sum(), expected.sum()])
 
     def _propagate(self, rows: Ints, sweeps: int) -> None:
         habits = self.habits

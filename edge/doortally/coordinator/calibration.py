@@ -79,13 +79,19 @@ class Calibration:
         same = (self.same if same is None else self.same + same).reshape(-1, CELLS)
         sizes = different.sum(1)
         for pair, index in self._pairs.items():
-            if sizes[index] < 2000 or abs(sizes[index] / (self._fitted[index] + 1) - 1) > 0.02:
+            if self._has_news(index, sizes[index]):
                 self._fit(pair, different[index, :-1], same[index, :-1])
-                self._fitted[index] = sizes[index]
             part = slice(index * CELLS, (index + 1) * CELLS)
             if sizes[index] > 1000 * _MEMORY or self.same[part].sum() > _MEMORY:
                 self.different[part] *= 0.8
                 self.same[part] *= 0.8
+
+    def fit_camera(self, camera: int) -> None:
+        """Refit an entry camera against the entry cameras, for which nothing is ever pending."""
+        different, same = self.different.reshape(-1, CELLS), self.same.reshape(-1, CELLS)
+        for other, index in enumerate(self._index[camera, ::2].tolist()):
+            if index >= 0 and self._has_news(index, different[index].sum()):
+                self._fit((camera, 2 * other), different[index, :-1], same[index, :-1])
 
     def saved(self) -> list[Saved]:
         different = self.different.astype("<f4").reshape(-1, CELLS)
@@ -96,6 +102,12 @@ class Calibration:
         self._add(saved.first, saved.second)
         self.different[-CELLS:] = np.frombuffer(saved.different, "<f4")
         self.same[-CELLS:] = np.frombuffer(saved.same, "<f4")
+
+    def _has_news(self, index: int, size: float) -> bool:
+        news = 0 < size < 500 or abs(size - self._fitted[index]) > 0.03 * size
+        if news:
+            self._fitted[index] = size
+        return bool(news)
 
     def _add(self, first: int, second: int) -> None:
         self._index[first, second] = self._index[second, first] = self._pairs[first, second] = len(
@@ -115,8 +127,9 @@ class Calibration:
         mean = (different @ _GRID + 2 * guess) / (count + 2)
         variance = (different @ (_GRID - mean) ** 2 + 8 * 1.0) / (count + 8)
         x = (_GRID - mean) / np.sqrt(variance)
-        slope, offset = logistic_line(x, different + 200 * _bell(x, 0, 1), same + 10 * _bell(x, apart, 1.3))
-        start = self._pairs[pair] * CELLS
+        different, same = different + 200 * _bell(x, 0, 1), same + 10 * _bell(x, apart, 1.3)
+        slope, offset = logistic_line(x, different, same, np.log(same.sum() / different.sum()))
+        start = self._index[pair] * CELLS
         self.ratio[start : start + CELLS - 1] = _SPOILT + np.exp(
             np.minimum(slope * x + offset, _MAX_LOG_RATIO)
         )

@@ -50,7 +50,12 @@ class Doorstep:
             for old in self._recent[max(at - _NEAREST, 0) : at + _NEAREST]
             if abs(old.time - new.time) <= _WINDOW
         ]
-        candidates = [old for old in near if camera not in old.seen_by or _may_be_broken(old, new)]
+        candidates = [
+            old
+            for old in near
+            if camera not in old.seen_by
+            or (abs(old.time - new.time) <= _BROKEN_WINDOW and not new.seen_with(old))
+        ]
         found = self._likeliest(new, candidates, len(near)) if candidates else None
         if len(self._cameras) > 1:
             # A pair's first half was counted as single when it came.
@@ -81,10 +86,3 @@ class Doorstep:
         best = int(odds.argmax())
         # Merging two look-alikes loses a person, so one camera's own passages need clear evidence.
         return candidates[best] if odds[best] > (10 if same_camera[best] else 1) else None
-
-
-def _may_be_broken(old: Sighting, new: Sighting) -> bool:
-    """Tracks that one camera held at the same moment are different people."""
-    first, second = sorted((old, new), key=_time)
-    together = second.since is not None and second.since < first.time - 0.5
-    return second.time - first.time <= _BROKEN_WINDOW and not together

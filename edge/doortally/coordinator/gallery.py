@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -40,6 +41,12 @@ class Sighting:
     def leaving(self) -> bool:
         return self.camera % 2 == 1
 
+    def seen_with(self, other: Sighting) -> bool:
+        """Whether one camera held both tracks at the same moment, which makes them different people."""
+        first, second = (self, other) if self.time <= other.time else (other, self)
+        overlap = first.time - second.since if second.since is not None else 0
+        return first.seen_by[0] == second.seen_by[0] and overlap > 0.5
+
     def pair(self, other: Sighting | None) -> None:
         """Make these two partners, leaving their former partners with none."""
         for sighting in (self, other):
@@ -62,6 +69,7 @@ class Gallery:
 
     def __init__(self, bayes: JointBayes) -> None:
         self._bayes = bayes
+        self._variance = lru_cache(256)(lambda shots: float(bayes.variance(shots)))
         self.sightings: dict[int, Sighting] = {}
         self._free: list[int] = []
         self._closed: list[int] = []
@@ -95,7 +103,7 @@ class Gallery:
         """Take up the sighting's template."""
         self.camera[sighting.slot] = sighting.camera
         if sighting.template is not None:
-            variance = float(self._bayes.variance(sighting.template.shots))
+            variance = self._variance(sighting.template.shots)
             if variance not in self._variances:
                 self._variances[variance] = len(self._variances) + 1
                 self._terms.clear()
@@ -121,7 +129,7 @@ class Gallery:
         """As `JointBayes.scores`, with NaN where either side has no template."""
         if template is None or not self._variances:
             return np.full(len(slots), np.nan, np.float32)
-        cross, own, square, constant = self._terms_for(float(self._bayes.variance(template.shots)))
+        cross, own, square, constant = self._terms_for(self._variance(template.shots))
         vector = template.vector.astype(np.float32)
         scores: Floats = quadratic_scores(
             self._vectors, self._group, slots, cross * vector, square, own @ (vector * vector) + constant

@@ -54,8 +54,9 @@ class Headcount:
         """Exits that settle with no visit may still have taken someone out of the count."""
         if unmatched:
             uncounted, extra = self._assignment.causes(self._assignment.rows(unmatched))
-            self._set_extra(max(self._tally.extra - float(extra.sum()), 0))
-            self._tally.debt += float((1 - uncounted - extra).sum())
+            spent = min(float(extra.sum()), self._tally.extra)
+            self._set_extra(self._tally.extra - spent)
+            self._tally.debt += float((1 - uncounted).sum()) - spent
 
     def repay(self) -> None:
         """A visit has ended with no exit: it was probably one of those owed."""
@@ -74,7 +75,7 @@ class Headcount:
     def _unseen_share(self, now: float) -> float:
         """People inside whose entry was missed, for each one whose entry was seen."""
         habits = self._assignment.habits
-        return min(habits.proven_in, 0.15) * habits.seen**2 / (habits.seen**2 + _EXPERIENCE**2)
+        return habits.proof * min(habits.missed_in, 0.15) * habits.seen**2 / (habits.seen**2 + _EXPERIENCE**2)
 
     def _parts(self, now: float, ignoring_return_of: Sighting | None = None) -> tuple[float, float, float]:
         """The people whom no seen exit has removed, how many of them have gone, and the variance of that."""
@@ -82,12 +83,13 @@ class Headcount:
         rows, slots = assignment.exits.slots(), assignment.visits.slots()
         uncounted, extra = assignment.causes(rows)
         untaken = assignment.untaken(slots)
-        gone = assignment.gone(slots, now)[0] * untaken
+        gone, back = assignment.gone(slots, now)
+        gone = np.maximum(assignment.habits.believed(gone * untaken), back * untaken * (back > 0.5))
         if ignoring_return_of is not None:
             gone[slots == ignoring_return_of.slot] = 0
         # Exits that are counted against visits although they match none cannot outnumber those visits.
-        doubtful = float((assignment.nobody(rows) - uncounted - extra).sum())
+        spare = self._tally.extra - float(extra.sum())
+        doubtful = float((assignment.nobody(rows) - uncounted - extra).sum()) + max(-spare, 0)
         excess = max(doubtful - float(untaken @ assignment.contested(slots)), 0)
-        visits = len(slots) - float((1 - uncounted - extra).sum()) + excess
-        people = visits + max(self._tally.extra - float(extra.sum()), 0)
+        people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + excess
         return people, float(gone.sum()), float(np.sum(gone * (1 - gone)))
