@@ -1,0 +1,49 @@
+"""`doortally device`: the commands that a board's own units run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doortally.cli import app
+from doortally.errors import DoortallyError
+
+device_app = typer.Typer(no_args_is_help=True)
+app.add_typer(device_app, name="device", help="What a board runs by itself to be part of a site.")
+
+
+@device_app.command()
+def apply(
+    boot: Annotated[Path, typer.Option(help="The boot partition.")] = Path("/boot/firmware"),
+    root: Annotated[Path, typer.Option(help="Only write the files, below this folder.")] = Path("/"),
+) -> None:
+    """Take doortally.yaml from the boot partition if it is right, and start what the last good one asks for."""
+    from doortally.device.layout import Layout, unit
+    from doortally.device.provision import provision
+    from doortally.device.system import System
+
+    try:
+        actions = provision(boot, System(Layout(root.resolve())))
+    except OSError as error:
+        raise DoortallyError(f"{error.filename}: {error.strerror}; this needs root, and free space") from None
+    for service, action in actions.items():
+        print(action, unit(service))
+
+
+@device_app.command()
+def agent(
+    config_file: Annotated[Path, typer.Option("--config", help="The file that `apply` wrote.")],
+) -> None:
+    """Answer the installer's laptop: updates, checks and backups."""
+    from doortally.device.agent import Agent
+    from doortally.device.layout import AgentConfig
+    from doortally.process import stop_on_signals
+    from doortally.systemd import Watchdog, notify
+    from doortally.yamlfile import read_yaml
+
+    with Agent(read_yaml(config_file, AgentConfig)) as service:
+        stop, watchdog = stop_on_signals(), Watchdog()
+        notify("READY=1")
+        while not stop.wait(2):
+            if service.link.alive:
+                watchdog.progress()

@@ -1,0 +1,61 @@
+"""Where things are on a device."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from doortally.config import BrokerConfig
+from doortally.device.card import FILE, Key
+
+CONFIG = "config.yaml"
+# In the agent's state: a card on its way to root, and root's reason for refusing it.
+UPDATE = "update.bin"
+REFUSAL = "refusal.txt"
+# In a node's state and in the coordinator's.
+DRAWING = "doorway.json"
+HISTORY = "history.bin"
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """A service is `agent`, `broker`, `bridge`, `coordinator` or `node-<camera>`.
+
+    The card is the only setting that a device stores. The rest is written to memory at each boot, so a change
+    is one atomic write, and a new release never meets an old one's files.
+    """
+
+    root: Path = Path("/")
+
+    @property
+    def card(self) -> Path:
+        return self.state("device") / FILE
+
+    @property
+    def services(self) -> Path:
+        return self.root / "run/doortally"
+
+    @property
+    def networks(self) -> Path:
+        return self.root / "run/NetworkManager/system-connections"
+
+    def state(self, service: str) -> Path:
+        return self.root / "var/lib/doortally" / service
+
+    def configs(self) -> list[Path]:
+        """Those of the coordinator and the nodes."""
+        folders = (*self.services.glob("coordinator"), *sorted(self.services.glob("node-*")))
+        return [folder / CONFIG for folder in folders]
+
+
+def unit(service: str) -> str:
+    return f"doortally-{service.replace('node-', 'node@', 1)}.service"
+
+
+class AgentConfig(Struct, frozen=True, kw_only=True):
+    root: Path
+    device: str
+    issued: int
+    broker: BrokerConfig
+    prefix: str
+    key: Key

@@ -1,0 +1,99 @@
+"""Puts a card's files in place, and tells the operating system."""
+
+import logging
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+from doortally.device import render
+from doortally.device.card import Card, host_name
+from doortally.device.layout import Layout, unit
+from doortally.errors import DoortallyError
+from doortally.files import replace_file
+
+log = logging.getLogger(__name__)
+
+_MOSQUITTO = ("broker", "bridge")
+
+
+class System:
+    """Below any root but `/`, it writes files as the present user and changes nothing else."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._live = layout.root == Path("/")
+
+    def account(self, name: str) -> tuple[int, int]:
+        if not self._live:
+            return os.getuid(), os.getgid()
+        try:
+            entry = pwd.getpwnam(name)
+        except KeyError:
+            raise DoortallyError(f"there is no user {name}; install the package that makes it") from None
+        return entry.pw_uid, entry.pw_gid
+
+    def state(self, service: str) -> Path:
+        """The folder that a service may write in."""
+        folder = self.layout.state(service)
+        folder.mkdir(0o700, exist_ok=True)
+        os.chown(folder, *self.account("doortally"), follow_symlinks=False)
+        return folder
+
+    def give(self, service: str, name: str, data: bytes) -> None:
+        replace_file(self.state(service) / name, data, owner=self.account("doortally"))
+
+    def activate(self, card: Card) -> dict[str, str]:
+        """Returns `restart` or `stop` for each service that needs it. At boot, that is all that are wanted."""
+        wanted, actions = render.services(card, self.layout), {}
+        self.layout.services.mkdir(parents=True, exist_ok=True)
+        for folder in sorted(self.layout.services.iterdir()):
+            if folder.name not in wanted and folder.is_dir():
+                shutil.rmtree(folder)
+                actions[folder.name] = "stop"
+        for service, files in wanted.items():
+            if service not in _MOSQUITTO:
+                self.state(service)
+            # Root owns them, so a service can read its settings and never change them.
+            owner = os.getuid(), self.account("mosquitto" if service in _MOSQUITTO else "doortally")[1]
+            folder = self.layout.services / service
+            folder.mkdir(0o750, exist_ok=True)
+            os.chown(folder, *owner)
+            if _update(folder, "*", files, 0o640, owner):
+                actions[service] = "restart"
+
+        self.layout.networks.mkdir(parents=True, exist_ok=True)
+        if _update(self.layout.networks, "doortally-*", render.networks(card), 0o600):
+            if card.wifi:
+                self._run("iw", "reg", "set", card.wifi.country)
+            self._run("systemctl", "--no-block", "try-restart", "NetworkManager.service")
+        name = host_name(card.site, card.device)
+        if self._live and socket.gethostname() != name:
+            socket.sethostname(name)
+            self._run("systemctl", "--no-block", "try-restart", "avahi-daemon.service")
+        for service, action in actions.items():
+            self._run("systemctl", "--no-block", action, unit(service))
+        return actions
+
+    def _run(self, *command: str) -> None:
+        """A failure is logged, and stops nothing: a board with no radio must still count."""
+        if self._live:
+            try:
+                subprocess.run(command, check=True, timeout=60)
+            except (OSError, subprocess.SubprocessError) as error:
+                log.warning("%s failed: %s", " ".join(command), error)
+
+
+def _update(
+    folder: Path, pattern: str, files: render.Files, mode: int, owner: tuple[int, int] | None = None
+) -> bool:
+    """Makes what matches `pattern` in the folder be these files. Says if anything changed."""
+    present = {path.name: path.read_bytes() for path in folder.glob(pattern)}
+    wanted = {name: text.encode() for name, text in files.items()}
+    for name in present.keys() - wanted.keys():
+        (folder / name).unlink()
+    for name, data in wanted.items() - present.items():
+        replace_file(folder / name, data, mode, owner)
+    return present != wanted

@@ -1,0 +1,1 @@
+"""`doortally site`: what an installer does from a laptop."""

@@ -1,0 +1,28 @@
+# One site. Make its devices' cards with `doortally site make`, and keep this folder: it will hold the secrets.
+site: library                 # part of each device's name: library-hub.local
+name: Town library
+time_zone: Europe/Lisbon
+
+wifi:                         # leave out if every device has a cable
+  country: PT
+  ssid: 'Library staff'
+  password: 'put the password here'
+
+areas:
+  hall: {name: Reading hall, capacity: 40}
+
+doors:
+  front: {to: hall}           # from outside; between two areas: {from: hall, to: lab}
+
+devices:
+  hub:
+    coordinator: true
+    cameras:
+      front-in: {door: front, direction: in, source: /dev/video0}
+  exit:
+    cameras:
+      front-out: {door: front, direction: out, source: 'picamera:0'}
+
+subscribers:
+  home-assistant: {access: events, commands: true}
+  sign: {access: counts}

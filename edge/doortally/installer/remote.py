@@ -1,0 +1,137 @@
+"""The laptop's end of the conversation with running devices."""
+
+import queue
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from doortally.config import BrokerConfig
+from doortally.config_values import Address
+from doortally.device.admin import Answer, Ask, Job, State, admin_topic, lock, unlock
+from doortally.device.card import broker_password
+from doortally.errors import DoortallyError
+from doortally.installer.project import INSTALLER_USER, Project
+from doortally.link import Link, Message
+from doortally.messages import Malformed, Topics, decode
+
+T = TypeVar("T")
+
+_ASK_AGAIN_S = 1.0
+# A board checks the card, and restarts its services and perhaps its Wi-Fi: this many times the patience.
+_RESTART = 6
+
+
+class Remote:
+    """`patience` is how many seconds of silence mean that a device is not there."""
+
+    def __init__(self, project: Project, patience: float, via: Address | None = None) -> None:
+        self._project, self._patience = project, patience
+        site, self._topics = project.site, Topics(project.site.prefix)
+        broker = BrokerConfig(
+            url=f"mqtts://{via or project.broker}",
+            ca=project.folder / "ca.crt",
+            server_name=site.hosts(site.hub)[0],
+            username=INSTALLER_USER,
+            password=broker_password(project.vault.installer, INSTALLER_USER),
+            protocol="5",
+        )
+        self._link = Link(broker, f"installer-{secrets.token_hex(4)}")
+        self._link.subscribe(admin_topic(self._topics, "+", "answer"), self._received)
+        self._answers: dict[str, queue.SimpleQueue[Answer]] = {
+            name: queue.SimpleQueue() for name in site.devices
+        }
+
+    def __enter__(self) -> Self:
+        self._link.__enter__()
+        deadline = time.monotonic() + self._patience
+        while not self._link.session:
+            if time.monotonic() > deadline:
+                self.__exit__()
+                problem = self._link.problem or "the broker does not answer"
+                raise DoortallyError(
+                    f"{problem}. Join the site's network, or give the coordinator's address with --via"
+                )
+            time.sleep(0.02)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._link.__exit__(None, None, None)
+
+    def each(
+        self, devices: Sequence[str], job: Callable[[str], T]
+    ) -> Iterator[tuple[str, T | DoortallyError]]:
+        """Does a job on many devices at once, so that the absent ones cost their patience together."""
+
+        def attempt(device: str) -> T | DoortallyError:
+            try:
+                return job(device)
+            except DoortallyError as error:
+                return error
+
+        with ThreadPoolExecutor(64) as pool:
+            yield from zip(devices, pool.map(attempt, devices), strict=True)
+
+    def ask(self, device: str, job: Job, card: bytes = b"", patience: float | None = None) -> bytes:
+        """The whole result. Lost messages are sent again, and a device that says it is busy is waited for."""
+        id_, result, patience = secrets.token_hex(8), bytearray(), patience or self._patience
+        key, topic = self._project.vault.devices[device].key, admin_topic(self._topics, device, "ask")
+        heard = time.monotonic()
+        size = None
+        while time.monotonic() - heard < patience:
+            self._link.publish(topic, lock(Ask(id=id_, job=job, offset=len(result), card=card), key), qos=0)
+            for answer in self._listen(device, id_):
+                heard = time.monotonic()
+                if answer.error:
+                    raise DoortallyError(answer.error)
+                if answer.size is not None and answer.offset == len(result):
+                    if size not in (None, answer.size):
+                        raise DoortallyError("restarted while it answered; try again")
+                    size = answer.size
+                    result += answer.data
+                    if len(result) >= size:
+                        return bytes(result)
+                    break
+        raise DoortallyError(
+            "does not answer; check its power and network. A new or revoked device needs its card copied"
+        )
+
+    def state(self, device: str, patience: float | None = None) -> State:
+        return decode(self.ask(device, "state", patience=patience), State)
+
+    def update(self, device: str) -> bool:
+        """Returns once the device runs its latest card. Says if it had to be sent."""
+        wanted, present = self._project.cards[device].issued, self.state(device).issued
+        if present > wanted:
+            raise DoortallyError("runs newer settings than this folder has; use the latest folder or backup")
+        if present == wanted:
+            return False
+        self.ask(device, "update", self._project.card_bytes(device))
+        deadline = time.monotonic() + _RESTART * self._patience
+        while (state := self.state(device, _RESTART * self._patience)).issued != wanted:
+            if state.refusal:
+                raise DoortallyError(f"keeps its settings, and refuses the new: {state.refusal}")
+            if time.monotonic() > deadline:
+                raise DoortallyError("has the new settings, but has not applied them; restart it")
+            time.sleep(0.2)
+        return True
+
+    def _listen(self, device: str, id_: str) -> Iterator[Answer]:
+        deadline = time.monotonic() + _ASK_AGAIN_S
+        while True:
+            try:
+                answer = self._answers[device].get(timeout=max(deadline - time.monotonic(), 0))
+            except queue.Empty:
+                return
+            if answer.id == id_:
+                yield answer
+
+    def _received(self, message: Message) -> None:
+        device = message.topic.split("/")[-2]
+        if device in self._answers:
+            try:
+                answer = unlock(message.payload, Answer, self._project.vault.devices[device].key)
+            except Malformed:
+                return
+            self._answers[device].put(answer)
