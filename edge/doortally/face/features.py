@@ -44,3 +44,16 @@ def unit(vectors: Floats) -> Floats:
 def join(embeddings: Sequence[Floats], centres: Sequence[Floats]) -> Floats:
     """Each back end's output, centred and of unit length, side by side."""
     return np.concatenate([unit(e - centre) for e, centre in zip(embeddings, centres, strict=True)], axis=-1)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Projection:
+    """From each back end's output (one vector, or a row a face) to template vectors."""
+
+    centre: Floats
+    mean: Floats
+    basis: Floats
+
+    def __call__(self, embeddings: Sequence[Floats]) -> Floats:
+        centres = np.split(self.centre, np.cumsum([e.shape[-1] for e in embeddings])[:-1])
+        return (join(embeddings, centres) - self.mean) @ self.basis

@@ -17,7 +17,7 @@ from doortally.errors import UsageError
 
 MANIFEST = "pack.yaml"
 SCORING = "scoring.npz"
-# Digests of the names of the people a pack was trained on, so that an evaluation can tell if it tests on them.
+# Whom a pack was trained on, so that an evaluation can tell if it tests on them.
 PEOPLE = "people.txt"
 SHIPPED = Path(__file__).parents[1] / "data" / "packs"
 
@@ -26,7 +26,7 @@ _LARGEST_ARRAYS = 512 << 20
 
 
 class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """One back end. `file` lies in this pack's folder, or in that of `pack`, so that packs can share a model."""
+    """One back end. `file` lies in this pack's folder, or in that of `pack`: packs can share a model."""
 
     kind: Literal["lbp", "litert"]
     file: str
@@ -94,6 +94,12 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     (folder / MANIFEST).write_text(text, encoding="utf-8")
 
 
+def trained_on(folder: Path) -> set[str]:
+    """Digests of the names of the people that a pack has seen, if it says."""
+    path = folder / PEOPLE
+    return set(path.read_text(errors="replace").split()) if path.is_file() else set()
+
+
 def sha256(path: Path) -> str:
     try:
         with path.open("rb") as file:
@@ -103,7 +109,7 @@ def sha256(path: Path) -> str:
 
 
 def fingerprint(folder: Path, manifest: Manifest) -> str:
-    """Names everything that decides a template's numbers, and nothing else: a pack may be renamed or moved."""
+    """Names everything that decides a template's numbers, and no more: a pack may be renamed or moved."""
     parts: list[object] = [manifest.format]
     for feature in manifest.features:
         path = feature.path(folder)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from doortally.arrays import Box, Floats, Image
+from doortally.arrays import Box, Image
 from doortally.errors import NoFaceError, UsageError
 from doortally.face.bayes import JointBayes
-from doortally.face.features import Backend, Face, join
+from doortally.face.features import Backend, Face, Projection
 from doortally.face.manifest import SCORING, Feature, find_pack, fingerprint, read_arrays, read_manifest
 from doortally.face.template import MAX_DIMENSIONS, Template, TemplateError
 
@@ -52,16 +52,16 @@ class Pack:
         self.name = self.manifest.name
         if not (folder / SCORING).exists():
             raise UsageError(
-                f"{folder} has no {SCORING}: fit one with `doortally train FACES --features {folder}`"
+                f"{folder} has no {SCORING}: fit one with `doortally train FACES --features {folder} --out {folder}`"
             )
         self.fingerprint = fingerprint(folder, self.manifest)
-        self._centre, self._mean, self._basis, between, shared = read_arrays(
+        centre, mean, basis, between, shared = read_arrays(
             folder / SCORING, "centre", "mean", "basis", "between", "shared"
         )
         self.dimensions = between.size
         if not (
-            self._centre.shape == self._mean.shape
-            and self._basis.shape == self._mean.shape + between.shape
+            centre.shape == mean.shape
+            and basis.shape == mean.shape + between.shape
             and (between.ndim, shared.ndim) == (1, 0)
             and 0 < self.dimensions <= MAX_DIMENSIONS
             and between.min() >= 0
@@ -70,7 +70,7 @@ class Pack:
             raise UsageError(
                 f"{folder / SCORING} holds wrongly shaped arrays. Install or train the pack again"
             )
-        self._basis = self._basis.astype(np.float32)
+        self.project = Projection(centre, mean, basis.astype(np.float32))
         self.bayes = JointBayes(between.astype(np.float32), float(shared))
         self._lock = threading.RLock()
 
@@ -78,10 +78,10 @@ class Pack:
     def backends(self) -> list[Backend]:
         backends = [load_backend(feature, self.folder) for feature in self.manifest.features]
         given = sum(backend.dimensions for backend in backends)
-        if given != self._mean.size:
+        if given != self.project.mean.size:
             raise UsageError(
-                f"{self.folder}: its models give {given} numbers but {SCORING} was fitted to {self._mean.size}. "
-                f"Fit it again with `doortally train FACES --features {self.folder}`"
+                f"{self.folder}: its models give {given} numbers but {SCORING} was fitted to "
+                f"{self.project.mean.size}. Fit it again with `doortally train FACES --features {self.folder} --out NEW`"
             )
         return backends
 
@@ -124,18 +124,12 @@ class Pack:
         shots = round(4 / float(weights @ weights)) / 4
         return Template(vector.astype(np.float16).astype(np.float32), shots, self.fingerprint)
 
-    def project(self, embeddings: Sequence[Floats]) -> Floats:
-        """From each back end's output (one vector, or a row a face) to template vectors."""
-        centres = np.split(self._centre, np.cumsum([e.shape[-1] for e in embeddings])[:-1])
-        vectors: Floats = (join(embeddings, centres) - self._mean) @ self._basis
-        return vectors
-
     def score(self, a: Template, b: Template) -> float:
         """The log-likelihood ratio of "same person" against "different people"."""
         for template in (a, b):
             if template.pack != self.fingerprint or template.vector.shape != (self.dimensions,):
                 raise TemplateError(
-                    f"a template of pack {template.pack} cannot be scored by {self.name} ({self.fingerprint}): "
-                    "make both with the same pack"
+                    f"a template of pack {template.pack} cannot be scored by {self.name} "
+                    f"({self.fingerprint}): make both with the same pack"
                 )
         return float(self.bayes.scores(a.vector[None], [a.shots], b.vector[None], [b.shots])[0, 0])

@@ -1,0 +1,1 @@
+"""How well packs and sites do, on labelled photos and simulated days."""

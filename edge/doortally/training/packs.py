@@ -1,0 +1,185 @@
+"""Trains packs from photos, and writes their folders."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from doortally.arrays import Floats, Ints
+from doortally.errors import UsageError
+from doortally.face.features import Backend
+from doortally.face.lbp import LbpFeatures
+from doortally.face.manifest import (
+    MANIFEST,
+    PEOPLE,
+    SCORING,
+    SHIPPED,
+    Feature,
+    Manifest,
+    read_manifest,
+    sha256,
+    trained_on,
+    write_manifest,
+)
+from doortally.face.pack import load_backend
+from doortally.photos import Photo, person_digest, person_key
+from doortally.training.lbp import LbpTrainer
+from doortally.training.samples import samples
+from doortally.training.scoring import Correction, Scoring, fit_scoring
+
+# More photos of one person add little, and would make the pack a model of that person.
+MOST_OF_A_PERSON = 30
+MOST_PHOTOS = 50_000
+_FEWEST_REPEATED = 2
+# One person in this many sits out a trial fit, to measure its correction, if that gives enough to measure.
+_TRIAL = 6
+_FEWEST_IN_TRIAL = 5
+_ONE = np.ones(1, np.float32)
+
+
+def choose(photos: Sequence[Photo], without: Iterable[str] = ()) -> list[Photo]:
+    """The photos to train on: none of the people whose keys are in `without`, and few enough of the others."""
+    banned, by_person = set(without), dict[str, list[Photo]]()
+    for photo in photos:
+        if (key := person_key(photo.person)) not in banned:
+            by_person.setdefault(key, []).append(photo)
+    chosen = [
+        own[int(i)]
+        for own in by_person.values()
+        for i in np.linspace(0, len(own) - 1, min(len(own), MOST_OF_A_PERSON))
+    ]
+    if len(chosen) > MOST_PHOTOS:
+        raise UsageError(f"{len(chosen)} photos are over the limit of {MOST_PHOTOS}: train on fewer people")
+    numbered(chosen)
+    return chosen
+
+
+def numbered(photos: Sequence[Photo]) -> Ints:
+    """A number for each photo's person."""
+    keys = [person_key(photo.person) for photo in photos]
+    if sum(count > 1 for count in Counter(keys).values()) < _FEWEST_REPEATED:
+        raise UsageError(
+            "training needs several people with two or more photos each, in which a face is found"
+        )
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def trial_correction(
+    embed: Callable[[Ints], Sequence[Floats]], rows: Ints, people: Ints
+) -> Correction | None:
+    """Fits without some of these rows' people and measures them. `embed` gives all rows, fitted to some."""
+    names, counts = np.unique(people[rows], return_counts=True)
+    # By number of photos, so that those who sit out are like those who stay.
+    order = np.argsort(counts, kind="stable")[::_TRIAL]
+    if np.count_nonzero(counts[order] > 1) < _FEWEST_IN_TRIAL:
+        return None
+    out = np.isin(people[rows], names[order])
+    seen, unseen = rows[~out], rows[out]
+    embeddings = embed(seen)
+    scoring = fit_scoring([e[seen] for e in embeddings], people[seen])
+    return scoring.correction([e[unseen] for e in embeddings], people[unseen])
+
+
+def fit_lbp(trainer: LbpTrainer, rows: Ints, people: Ints) -> tuple[LbpFeatures, Scoring, Floats]:
+    """An `lbp` pack from these rows of the trainer's photos, and the embeddings of all rows."""
+    correction = trial_correction(lambda seen: [trainer.fit(seen, people[seen])[1]], rows, people)
+    features, embeddings = trainer.fit(rows, people[rows])
+    return features, fit_scoring([embeddings[rows]], people[rows]).corrected(correction), embeddings
+
+
+def train_lbp(photos: Sequence[Photo], folder: Path, name: str) -> list[Photo]:
+    """Writes an `lbp` pack, and returns the photos that were usable."""
+    trainer = LbpTrainer(photos, photos)
+    used = [photos[i] for i in trainer.found]
+    features, scoring, _ = fit_lbp(trainer, np.arange(len(used)), numbered(used))
+    write_lbp(folder, name, features, scoring, used)
+    return used
+
+
+def write_lbp(
+    folder: Path, name: str, features: LbpFeatures, scoring: Scoring, used: Sequence[Photo]
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    features.save(folder / "lbp.npz")
+    manifest = Manifest(
+        name=name,
+        description="Local binary patterns around landmarks, scored by Joint Bayesian",
+        features=[Feature(kind="lbp", file="lbp.npz")],
+    )
+    write_pack(folder, manifest, scoring, {person_digest(photo.person) for photo in used})
+
+
+def embed_photos(backends: Sequence[Backend], photos: Sequence[Photo]) -> tuple[list[Floats], list[Photo]]:
+    """A (photo, copy, k) array for each back end, and the photos that were usable."""
+    rows, used = [], []
+    for index, copies in samples(photos, "Describing photos"):
+        rows.append([np.array([backend.embed([face], _ONE) for face in copies]) for backend in backends])
+        used.append(photos[index])
+    return [np.array(column, np.float32) for column in zip(*rows, strict=True)], used
+
+
+def train_scoring(photos: Sequence[Photo], sources: Sequence[Path], folder: Path, name: str) -> list[Photo]:
+    """Writes a pack that fuses the back ends of the packs in `sources`, and returns the usable photos."""
+    manifests = [read_manifest(source) for source in sources]
+    owned = [
+        (f, source) for source, manifest in zip(sources, manifests, strict=True) for f in manifest.features
+    ]
+    embeddings, used = embed_photos([load_backend(*pair) for pair in owned], photos)
+    people = numbered(used)
+    correction = trial_correction(lambda _: embeddings, np.arange(len(used)), people)
+    scoring = fit_scoring(embeddings, people).corrected(correction)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest = Manifest(
+        name=name,
+        description=f"Features of {' and '.join(m.name for m in manifests)}, scored by Joint Bayesian",
+        features=[_brought(feature, source, folder, i) for i, (feature, source) in enumerate(owned)],
+    )
+    seen = {person_digest(photo.person) for photo in used}.union(*map(trained_on, sources))
+    write_pack(folder, manifest, scoring, seen)
+    return used
+
+
+def _brought(feature: Feature, source: Path, folder: Path, index: int) -> Feature:
+    """The feature as a pack in `folder` names it. Models are copied, so that the pack can be moved alone."""
+    path = feature.path(source).resolve()
+    if path.parent == folder.resolve():
+        return Feature(kind=feature.kind, file=path.name, options=feature.options)
+    if folder.resolve().parent == path.parent.parent == SHIPPED.resolve():
+        return Feature(kind=feature.kind, file=path.name, pack=path.parent.name, options=feature.options)
+    copy = shutil.copyfile(path, folder / f"{index + 1}-{path.name}")
+    return Feature(kind=feature.kind, file=copy.name, options=feature.options)
+
+
+def write_pack(folder: Path, manifest: Manifest, scoring: Scoring, people: Iterable[str]) -> None:
+    """Completes a folder whose back ends' files are in place. `people` are digests, as of `person_digest`."""
+    projection, bayes = scoring.projection, scoring.bayes
+    np.savez(
+        folder / SCORING,
+        centre=projection.centre,
+        mean=projection.mean,
+        basis=projection.basis,
+        between=bayes.between,
+        shared=bayes.shared,
+    )
+    (folder / PEOPLE).write_text("".join(f"{digest}\n" for digest in sorted(people)))
+    features = [msgspec.structs.replace(f, sha256=sha256(f.path(folder))) for f in manifest.features]
+    write_manifest(folder, msgspec.structs.replace(manifest, features=features))
+
+
+def check_target(folder: Path, *, replace: bool) -> None:
+    """Fails before the work, not after it. Templates in use die with their pack, so none is replaced unasked."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"--out: cannot make {folder} ({error.strerror}); choose another folder") from None
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"--out: cannot write to {folder}; choose another folder")
+    if (folder / MANIFEST).exists() and (folder / SCORING).exists() and not replace:
+        raise UsageError(f"--out: {folder} already holds a pack; choose another folder, or add --replace")
