@@ -91,7 +91,7 @@ def _spread(sums: Array, squares: Array, inner: int, area: int, step: int, work:
 
 
 @inline
-def _passing(integral: Array, at: int, spread: Any, cascade: tuple[Array, ...], stage: int) -> int:
+def _passing(integral: Array, at: Any, spread: Any, cascade: tuple[Array, ...], stage: int) -> int:
     """One bit for each of the windows from `at` on that passes a stage."""
     corners, weights, pairs, nodes, stages = cascade
     total = splat(0.0)

@@ -38,7 +38,7 @@ class Doorway:
         )
 
     def is_crossed(self, path: Sequence[Spot], size: tuple[int, int]) -> bool:
-        """Whether a path ends across the line, towards the camera. Which way the line was drawn is no matter."""
+        """Whether a path ends across the line, towards the camera. The line itself has no direction."""
         if self.line is None:
             return False
         left, right = sorted(self.line)
@@ -52,7 +52,7 @@ class Doorway:
 
 
 def _share(spot: Spot, size: tuple[int, int]) -> Point:
-    """A spot as a point just inside the picture, so that a drawing which reaches an edge cannot be rounded."""
+    """A spot as a point just inside the picture, so that no path slips round a line drawn to an edge."""
     return min(max(spot.x / size[0], 0.01), 0.99), min(max(spot.y / size[1], 0.01), 0.99)
 
 

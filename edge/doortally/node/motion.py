@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from doortally.arrays import Image
+from doortally.node.spot import Spot, square
 
 # Cells along the frame's shorter side.
 _CELLS = 60
@@ -42,3 +43,11 @@ class MotionGate:
         if cv2.countNonZero(mask) < _FEWEST:
             return None
         return cv2.dilate(mask, np.ones((3, 3), np.uint8))
+
+
+def moves(moving: Image | None, size: tuple[int, int], spot: Spot) -> bool:
+    """Whether the gate's mask, for a frame of this size, shows motion at a spot."""
+    if moving is None:
+        return False
+    x, y, reach = (value * moving.shape[1] / size[0] for value in (spot.x, spot.y, spot.size / 2))
+    return bool(moving[square(x, y, reach)].any())

@@ -4,19 +4,20 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from time import perf_counter
 
 from doortally.arrays import Image
 from doortally.face.pack import Pack
 from doortally.node.doorway import Doorway
 from doortally.node.frames import Frame
-from doortally.node.motion import MotionGate
+from doortally.node.heads import HeadTracker
+from doortally.node.motion import MotionGate, moves
 from doortally.node.passages import judge
 from doortally.node.picture import Picture
 from doortally.node.reflections import note_reflections
 from doortally.node.reports import TrackClosed, TrackOpened, TrackView, Verdict
-from doortally.node.search import FaceSearch
-from doortally.node.spot import Spot
+from doortally.node.search import FaceSearch, Search
 from doortally.node.track import Track
 from doortally.node.tracking import Tracker
 
@@ -30,18 +31,27 @@ class Pipeline:
     """Turns frames into track reports. It has no clock and no I/O, so equal frames give equal reports.
 
     `doorway` may be replaced at any time. If `timings` is given, each stage appends its seconds to the list
-    under its name: gate, track, detect or features.
+    under its name: gate, track, detect or features. `hidden_faces` also counts heads that show no face.
+    `search` puts another detector in the Haar scan's place, for benchmarks.
     """
 
     def __init__(
-        self, pack: Pack, doorway: Doorway | None = None, timings: dict[str, list[float]] | None = None
+        self,
+        pack: Pack,
+        doorway: Doorway | None = None,
+        timings: dict[str, list[float]] | None = None,
+        *,
+        hidden_faces: bool = False,
+        search: Search | None = None,
     ) -> None:
         self.doorway = doorway or Doorway()
         self._pack = pack
         self._timings = timings
+        numbers = count(1)
         self._gate = MotionGate()
-        self._search = FaceSearch()
-        self._tracker = Tracker(keep_colour=pack.needs_colour)
+        self._search = search or FaceSearch().find
+        self._tracker = Tracker(numbers, keep_colour=pack.needs_colour)
+        self._heads = HeadTracker(numbers) if hidden_faces else None
         self._due = -math.inf
         self._size = 0, 0
 
@@ -59,38 +69,37 @@ class Pipeline:
 
         with self._stage("gate"):
             moving = self._gate.moving(frame.gray)
-        if moving is None and not self._tracker.tracks:
+        if moving is None and not self._tracker.tracks and not self._heads:
             return reports
         with self._stage("track"):
             picture = Picture.of(frame)
-            self._tracker.carry(picture, partial(_moves, moving, size))
+            self._tracker.carry(picture, partial(moves, moving, size))
+            note_reflections(picture, self._tracker.seen(frame.time))
+            ended = self._follow_heads(picture)
         if moving is not None:
             with self._stage("detect"):
-                seen = self._tracker.seen(frame.time)
-                note_reflections(picture, seen)
-                tracked = [track.last.spot for track in seen]
-                detections = self._search.find(picture, self.doorway.watched(moving), tracked)
-                reports += [
-                    TrackOpened(track.number, frame.time)
-                    for track in self._tracker.admit(picture, detections)
-                ]
-        return reports + [self._close(track) for track in self._tracker.retire(frame.time, size)]
+                reports += [TrackOpened(track.number, frame.time) for track in self._detect(picture, moving)]
+        ended += self._tracker.retire(frame.time, size)
+        return reports + [self._close(track) for track in ended]
 
     def finish(self) -> list[Report]:
         """Close every track, because the frames have stopped. More frames may follow."""
+        if self._heads:
+            self._heads.clear()
         return [self._close(track, cut_short=True) for track in self._tracker.clear()]
 
     def tracks(self) -> list[TrackView]:
-        return [
-            TrackView(
-                track.number,
-                track.last.spot.box,
-                tuple(step.spot[:2] for step in track.path),
-                track.yaw,
-                track.pitch,
-            )
-            for track in self._tracker.tracks
-        ]
+        return [track.view() for track in self._tracker.tracks]
+
+    def _detect(self, picture: Picture, moving: Image) -> list[Track]:
+        tracked = [track.last.spot for track in self._tracker.seen(picture.frame.time)]
+        return self._tracker.admit(picture, self._search(picture, self.doorway.watched(moving), tracked))
+
+    def _follow_heads(self, picture: Picture) -> list[Track]:
+        if not self._heads:
+            return []
+        faces = [track.expected(picture.frame.time) for track in self._tracker.tracks if track.established]
+        return self._heads.update(picture, faces, partial(self.doorway.ignores, size=self._size))
 
     def _close(self, track: Track, *, cut_short: bool = False) -> TrackClosed:
         verdict = judge(track, self.doorway, self._size, cut_short=cut_short)
@@ -106,12 +115,3 @@ class Pipeline:
         yield
         if self._timings is not None:
             self._timings.setdefault(name, []).append(perf_counter() - started)
-
-
-def _moves(moving: Image | None, size: tuple[int, int], spot: Spot) -> bool:
-    if moving is None:
-        return False
-    x, y, reach = (value * moving.shape[1] / size[0] for value in (spot.x, spot.y, spot.size / 2))
-    return bool(
-        moving[max(0, int(y - reach)) : int(y + reach) + 1, max(0, int(x - reach)) : int(x + reach) + 1].any()
-    )

@@ -1,16 +1,18 @@
 """The search for new faces: a Haar scan of what moves and is not yet tracked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import cv2
-import numpy as np
 
 from doortally.arrays import Image
 from doortally.face.cascade import load_cascade, stock_cascade
 from doortally.face.detector import grid, scan_level
 from doortally.node.picture import Picture
-from doortally.node.spot import Spot
+from doortally.node.spot import Spot, square
+
+# From a picture, its mask of motion and the faces already tracked, to detections.
+Search = Callable[[Picture, Image, Sequence[Spot]], Sequence[Spot]]
 
 _SCALE_FACTOR = 1.25
 _STEP = 2
@@ -69,11 +71,7 @@ class FaceSearch:
         cells = cv2.resize(moving, (size[0] // _STEP, size[1] // _STEP), interpolation=cv2.INTER_NEAREST)
         for spot in tracked:
             if side * scale < 1.7 * spot.size:
-                x, y, reach = (value / scale / _STEP for value in (spot.x, spot.y, 0.4 * spot.size))
-                cells[
-                    max(0, round(y - reach)) : max(0, round(y + reach) + 1),
-                    max(0, round(x - reach)) : max(0, round(x + reach) + 1),
-                ] = 0
+                cells[square(*(value / scale / _STEP for value in (spot.x, spot.y, 0.4 * spot.size)))] = 0
         half = side // 2 // _STEP
         return cells[half : half + down, half : half + across]
 

@@ -43,3 +43,9 @@ class Spot(NamedTuple):
     def margin(self, width: int, height: int) -> float:
         """How far the centre is inside the picture's nearest edge, in faces. Negative outside."""
         return min(self.x, width - self.x, self.y, height - self.y) / self.size
+
+
+def square(x: float, y: float, reach: float) -> tuple[slice, slice]:
+    """The rows and columns of an array that lie within `reach` of a point."""
+    rows, columns = (slice(max(0, round(at - reach)), max(0, round(at + reach) + 1)) for at in (y, x))
+    return rows, columns

@@ -4,6 +4,7 @@ from collections import deque
 from typing import NamedTuple
 
 from doortally.face.shots import BestShots
+from doortally.node.reports import TrackView
 from doortally.node.spot import Spot
 
 # How many steps a track remembers: about six seconds.
@@ -15,7 +16,7 @@ _ENOUGH = 2.0
 
 
 class Step(NamedTuple):
-    """A track's place at one time, and the confidence that a face was there: 0 if only optical flow led to it."""
+    """A track's place at one time, and the confidence that a face was there: 0 for optical flow alone."""
 
     time: float
     spot: Spot
@@ -27,7 +28,7 @@ class Track:
         self.number = number
         self.first = self.last_seen = first
         self.path = deque([first], _MEMORY)
-        # The sum of its sightings' odds of being a face, each on a scale of 0 to 1.
+        # How sure its sightings were, each on a scale of 0 to 1, added up.
         self.evidence = _evidence(first.confidence)
         self.sightings = 1
         # The sightings in which it looked like another track's reflection.
@@ -88,6 +89,10 @@ class Track:
         grows = 1 / max(1 - (grew - 1) * share, 0.55)
         ahead = end.spot.towards(start.spot, -share * grew * grows)
         return Spot(ahead.x, ahead.y, end.spot.size * grows)
+
+    def view(self) -> TrackView:
+        path = tuple((step.spot.x, step.spot.y) for step in self.path)
+        return TrackView(self.number, self.last.spot.box, path, self.yaw, self.pitch)
 
 
 def _evidence(confidence: float) -> float:

@@ -1,7 +1,6 @@
 """The tracker: optical flow carries each track forward, and sightings of its face correct it."""
 
-from collections.abc import Callable, Iterable
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator
 
 from doortally.face.landmarks import Landmarker, Landmarks
 from doortally.node.flow import follow
@@ -24,11 +23,11 @@ _MOST_TRACKS = 40
 
 
 class Tracker:
-    def __init__(self, *, keep_colour: bool) -> None:
+    def __init__(self, numbers: Iterator[int], *, keep_colour: bool) -> None:
         self.tracks: list[Track] = []
         self._landmarker = Landmarker()
         self._keep_colour = keep_colour
-        self._numbers = count(1)
+        self._numbers = numbers
         self._before: Picture | None = None
 
     def carry(self, picture: Picture, moves: Callable[[Spot], bool]) -> None:
@@ -95,11 +94,14 @@ class Tracker:
         if spot.margin(*picture.size) > 0:
             landmarks = self._landmarker.locate(picture.frame.gray, spot.box)
             found = Spot.of(landmarks.box)
-            sure = landmarks.confidence >= (_KEEP if flowed else _OPEN)
+            sure = (
+                landmarks.confidence >= _KEEP
+                if flowed
+                else landmarks.confidence >= _OPEN and track.could_be(found)
+            )
             if sure and found.coincides(spot) and not any(map(found.coincides, faces)):
-                if flowed or track.could_be(found):
-                    self._sight(track, picture, spot.towards(found, _PULL if flowed else 0.8), landmarks)
-                    return
+                self._sight(track, picture, spot.towards(found, _PULL if flowed else 0.8), landmarks)
+                return
         if flowed:
             track.advance(Step(picture.frame.time, flowed))
 
