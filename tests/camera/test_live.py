@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from doortally.errors import DoortallyError, UsageError
 from doortally.node.sources import Capture, live, open_source, redact, streams
 from doortally.node.sources.urls import escaped
+from doortally.simulation.doorway import Scene, SimulatedCamera
 from support.broker import free_port, wait_for
 from support.streams import Lens, MjpegCamera, RtspCamera
 
@@ -109,8 +110,6 @@ def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
 
 
 def test_a_decoder_that_falls_behind_skips_to_a_key_frame(tmp_path, monkeypatch):
-    from doortally.simulation.doorway import Scene, SimulatedCamera
-
     SimulatedCamera(Scene([], (160, 120)), 12).record(tmp_path / "a.mp4")
     # Each picture of this 10 fps stream now takes a quarter of a second.
     ticks = iter(np.arange(0, 1000, 0.25))

@@ -51,6 +51,8 @@ class Node:
         self.health = Health(camera="starting")
         # What is wrong with the camera, in a sentence that holds no password.
         self.problem = ""
+        # Self-checks that go out with the health: each name's problem, or "" if it passed.
+        self.checks: dict[str, str] = {}
         # Replace it, and the next frame is judged by the new one.
         self.doorway = Doorway(config.line, config.ignore)
         # These are called on the frame thread, so they must be quick.
@@ -58,6 +60,7 @@ class Node:
         self.on_closed: list[Callable[[TrackClosed], None]] = []
         self.thumbnail: Callable[[TrackClosed], bytes | None] | None = None
         self._pipeline = Pipeline(pack, self.doorway)
+        self.wants = self._pipeline.wants
         self._view: View | None = None
         self._watched_until = 0.0
         self._looked = 0
@@ -78,9 +81,9 @@ class Node:
     def _watch(self, source: LiveSource, stop: threading.Event, progress: Callable[[], None]) -> None:
         watch = CameraWatch(source, time.monotonic())
         while not stop.is_set():
-            if frame := source.read(self._pipeline.wants, _POLL):
+            if frame := source.read(self.wants, _POLL):
                 watch.saw(frame)
-                self._process(frame)
+                self.process(frame)
             now = time.monotonic()
             state, problem = watch.check(now)
             if state != self.health.camera:
@@ -104,14 +107,14 @@ class Node:
         start = time.monotonic()
         # The pipeline keeps the recording's own clock, so it decides exactly as it does in `doortally run`.
         try:
-            for frame in self.source.frames(self._pipeline.wants):
+            for frame in self.source.frames(self.wants):
                 while (early := start + frame.time - time.monotonic()) > 0 and not stop.wait(
                     min(early, _POLL)
                 ):
                     progress()
                 if stop.is_set():
                     break
-                self._process(frame, start)
+                self.process(frame, start)
                 self._publish(Health(camera="ok"), time.monotonic())
                 if self.uplink.alive:
                     progress()
@@ -119,7 +122,8 @@ class Node:
             self._report(self._pipeline.finish(), start)
             self._publish(Health(camera="ended"), time.monotonic())
 
-    def _process(self, frame: Frame, start: float = 0.0) -> None:
+    def process(self, frame: Frame, start: float = 0.0) -> None:
+        """One frame of `run`. `start` is the monotonic time at which the frames' clock read 0."""
         if self._pipeline.doorway is not self.doorway:
             self._pipeline.doorway = self.doorway
         reports = self._pipeline.process(frame)
@@ -133,7 +137,6 @@ class Node:
         self._report(reports, start)
 
     def _report(self, reports: Iterable[TrackOpened | TrackClosed], start: float = 0.0) -> None:
-        """`start` is the monotonic time at which the frames' clock read 0."""
         for report in reports:
             thumbnail = None
             if isinstance(report, TrackClosed):
@@ -149,6 +152,8 @@ class Node:
         elapsed = now - self._health_at
         if elapsed >= _HEALTH_EVERY or health.camera != self.health.camera:
             fps = round(self._looked / max(elapsed, _HEALTH_EVERY), 1)
-            self.health = msgspec.structs.replace(health, fps=fps)
+            self.health = msgspec.structs.replace(
+                health, fps=fps, checks={**self.checks, "camera": self.problem[:500]}
+            )
             self._looked, self._health_at = 0, now
             self.uplink.set_health(self.health)

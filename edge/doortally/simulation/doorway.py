@@ -95,7 +95,7 @@ class Scene:
         self.walkers = walkers
         self.size = width, height = size
         self._room = self._draw_room(wall, beyond)
-        self._post = max(round(self._project(-_DOOR_WIDTH / 2, 0, _DOOR_DEPTH)[0]), 0)
+        self._post = max(round(self.project(-_DOOR_WIDTH / 2, 0, _DOOR_DEPTH)[0]), 0)
         # Each frame takes its noise from another place in this, around 128.
         grain = np.random.default_rng(0).standard_normal((height + 97, (width + 89) * 3), np.float32)
         self._grain = np.rint(128 + noise * grain).astype(np.uint8).reshape(height + 97, -1, 3)
@@ -115,12 +115,13 @@ class Scene:
         grain = self._grain[tick * 31 % 97 :, tick * 17 % 89 :][: self.size[1], : self.size[0]]
         return cv2.addWeighted(picture, 1, grain, 1, -128, picture)
 
-    def _project(self, x: float, height: float, depth: float) -> tuple[float, float]:
+    def project(self, x: float, height: float, depth: float) -> tuple[float, float]:
+        """From metres to pixels."""
         scale = _FOCAL * self.size[1] / depth
         return self.size[0] / 2 + x * scale, _HORIZON * self.size[1] + (_CAMERA_HEIGHT - height) * scale
 
     def _fill(self, picture: Image, colour: Colour, corners: Sequence[tuple[float, float, float]]) -> None:
-        points = np.rint(np.array([self._project(*corner) for corner in corners]) * 2**_SHIFT)
+        points = np.rint(np.array([self.project(*corner) for corner in corners]) * 2**_SHIFT)
         cv2.fillConvexPoly(picture, points.astype(np.int32), tuple(map(float, colour)), cv2.LINE_AA, _SHIFT)
 
     def _draw_room(self, wall: Colour, beyond: Colour) -> Image:
@@ -170,7 +171,7 @@ class Scene:
         )
         part(skin, (-0.046, 0.04), (0.046, 0.04), (0.052, 0.16), (0, 0.2), (-0.052, 0.16))
         width = _FACE * _FOCAL * self.size[1] / depth
-        _paste(picture, walker.head, self._project(x, face, depth), width, 2.0 * stride)
+        _paste(picture, walker.head, self.project(x, face, depth), width, 2.0 * stride)
 
 
 def _paste(picture: Image, head: Head, centre: tuple[float, float], width: float, roll: float) -> None:
@@ -216,6 +217,6 @@ class SimulatedCamera(Source):
             stream.width, stream.height = self.scene.size
             stream.codec_context.thread_count = 1
             for index in range(round(self.seconds * self.fps)):
-                planes = cv2.cvtColor(self.scene.draw(index / self.fps), cv2.COLOR_BGR2YUV_I420)
+                planes: Image = cv2.cvtColor(self.scene.draw(index / self.fps), cv2.COLOR_BGR2YUV_I420)
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
             container.mux(stream.encode())

@@ -115,7 +115,7 @@ def spline(points: Floats) -> Floats:
 
     top = basis(points)
     system = np.vstack([top, np.hstack([top[:, -3:].T, np.zeros((3, 3))])])
-    return np.asarray(basis(pixels) @ np.linalg.inv(system)[:, : len(points)], np.float32)
+    return np.asarray(basis(pixels.astype(float)) @ np.linalg.inv(system)[:, : len(points)], np.float32)
 
 
 def warp(picture: Image, weights: Floats, points: Floats) -> Image:

@@ -3,22 +3,42 @@
 python -m doortally.training.face_model PHOTOS edge/doortally/data/faces.npz
 """
 
+from pathlib import Path
+
 import numpy as np
+import typer
 
 from doortally.arrays import Floats, Image
+from doortally.face.finder import FaceFinder
 from doortally.face.landmarks import MIRROR, Landmarks
+from doortally.photos import list_photos, read_photo
+from doortally.progress import progress
 from doortally.simulation.faces import BOX, HEIGHT, WIDTH, FaceModel, spline, warp
 
 _SHAPE_MODES = 12
 _LOOK_MODES = 80
+# In degrees.
+_MOST_TURN = 12
 
 
-def fit(faces: list[tuple[Image, Landmarks]]) -> FaceModel:
-    shapes = np.stack([_level(landmarks) for _, landmarks in faces])
-    shape, shape_modes = _components(shapes, _SHAPE_MODES)
+def train(photos: Path, out: Path) -> None:
+    """Each person gives one face that looks ahead, so that nobody weighs more than anyone else."""
+    finder = FaceFinder()
+    faces: dict[str, tuple[Image, Landmarks]] = {}
+    for photo in progress(list_photos(photos), "Finding faces"):
+        if photo.person not in faces and (face := finder.photo(read_photo(photo.path))):
+            landmarks = face.landmarks
+            if face.colour is not None and max(abs(landmarks.yaw), abs(landmarks.pitch)) < _MOST_TURN:
+                faces[photo.person] = face.colour, landmarks
+    fit(list(faces.values())).save(out)
+    print(f"{out}: {len(faces)} people, {out.stat().st_size} bytes")
+
+
+def fit(faces: list[tuple[Image, Landmarks]], looks: int = _LOOK_MODES) -> FaceModel:
+    shape, shape_modes = _components(np.stack([_level(landmarks) for _, landmarks in faces]), _SHAPE_MODES)
     weights = spline(shape)
-    looks = np.stack([_look(warp(photo, weights, landmarks.points)) for photo, landmarks in faces])
-    return FaceModel(shape, shape_modes, *_components(looks, _LOOK_MODES))
+    halves = np.stack([_look(warp(photo, weights, landmarks.points)) for photo, landmarks in faces])
+    return FaceModel(shape, shape_modes, *_components(halves, looks))
 
 
 def _level(landmarks: Landmarks) -> Floats:
@@ -46,3 +66,7 @@ def _components(samples: Floats, count: int) -> tuple[Floats, Floats]:
     centred = (samples - mean).reshape(len(samples), -1)
     mixes = np.linalg.eigh(centred @ centred.T)[1][:, : -count - 1 : -1]
     return mean, (mixes.T @ centred / len(samples) ** 0.5).reshape(count, *mean.shape)
+
+
+if __name__ == "__main__":
+    typer.run(train)

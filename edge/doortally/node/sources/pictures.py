@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import cast
 
 import av
 import cv2
@@ -51,7 +52,7 @@ class Turn:
 def first_plane(picture: av.VideoFrame) -> Image:
     """A view of the plane, without the padding at the end of its rows."""
     plane = picture.planes[0]
-    return np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+    return np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
 
 
 class Converter:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -15,6 +16,8 @@ from doortally.node.sources.base import CAMERA_SIZE, MAX_PIXELS, Capture
 from doortally.node.sources.live import OPEN_TIMEOUT, READ_TIMEOUT, SILENT, CameraError, Grab
 from doortally.node.sources.pictures import Converter, first_plane
 from doortally.node.sources.urls import escaped
+
+_Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 # How far decoding may fall behind the camera, in seconds, before it skips to the next key frame.
@@ -90,7 +93,7 @@ def _grabs(container: InputContainer, capture: Capture, *, borrowed: bool = Fals
     return _decoded((av.Packet(bytes(p)) for p in packets) if borrowed else packets, stream, converter)
 
 
-def _jpegs(packets: Iterator[av.Packet], converter: Converter) -> Iterator[Grab]:
+def _jpegs(packets: _Packets, converter: Converter) -> Iterator[Grab]:
     """Each picture stands alone, so only those that are looked at are decoded."""
     decoder = av.CodecContext.create("mjpeg", "r")
     decoder.thread_count = 1
@@ -109,9 +112,7 @@ def _jpegs(packets: Iterator[av.Packet], converter: Converter) -> Iterator[Grab]
         yield Grab(partial(develop, jpeg), np.frombuffer(jpeg, np.uint8)[max(0, jpeg.rfind(b"\xff\xda")) :])
 
 
-def _decoded(
-    packets: Iterator[av.Packet], stream: av.VideoStream, converter: Converter
-) -> Iterator[Grab | None]:
+def _decoded(packets: _Packets, stream: av.VideoStream, converter: Converter) -> Iterator[Grab | None]:
     """Each picture builds on the last, so all are decoded, unless the board is too slow for the stream."""
     stream.codec_context.thread_count = 1
     backlog, skipping, last_stamp = 0.0, False, None

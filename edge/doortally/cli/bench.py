@@ -1,0 +1,92 @@
+"""`doortally bench`."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doortally.cli import app
+from doortally.errors import UsageError
+from doortally.process import prepare_for_video
+
+log = logging.getLogger(__name__)
+
+
+class Resolution(StrEnum):
+    SMALL = "480p"
+    MEDIUM = "720p"
+    LARGE = "1080p"
+
+
+@app.command()
+def bench(
+    json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    source: Annotated[
+        str | None, typer.Option(metavar="SRC", help="Your own clip or camera, for the built-in footage.")
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option(min=0, help="How many people come through in --source.")
+    ] = None,
+    pack: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="May be repeated.", show_default="every installed pack"),
+    ] = None,
+    resolution: Annotated[
+        list[Resolution] | None,
+        typer.Option(help="Of the built-in footage. May be repeated.", show_default="all"),
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(help="CPU time for each case. A camera is watched this long, and 10 s at least.")
+    ] = 1.0,
+    sustain: Annotated[
+        float, typer.Option(metavar="MINUTES", help="Then keep every core busy this long, to show heat.")
+    ] = 0.0,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Only 480p and lbp, once, with no cold start.")
+    ] = False,
+    compare: Annotated[
+        tuple[Path, Path] | None,
+        typer.Option(metavar="A.json B.json", help="Set two saved runs side by side."),
+    ] = None,
+) -> None:
+    """Measure this board, and say how many cameras it can hold."""
+    prepare_for_video()
+    import msgspec
+    from rich.console import Console
+
+    from doortally.bench.results import read_results
+    from doortally.bench.tables import show_comparison, show_results
+
+    console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    if compare:
+        if json:
+            raise UsageError("--compare prints a table; leave --json out")
+        show_comparison(console, *map(read_results, compare))
+        return
+    for key, value, most in (("--seconds", seconds, 3600), ("--sustain", sustain, 1440)):
+        if not 0 <= value <= most:
+            raise UsageError(f"{key}: {value:g} is out of range; give 0 to {most}")
+    if source is None and count is not None:
+        raise UsageError("--count: the built-in footage knows its own; give --source too")
+    if source is not None and resolution:
+        raise UsageError("--resolution: --source is timed at its own; leave one of them out")
+
+    from doortally.bench.run import Plan, run_bench
+    from doortally.face.manifest import known_packs
+    from doortally.face.pack import load_pack
+
+    packs = list(dict.fromkeys(pack or (["lbp"] if quick else ["lbp", *known_packs()])))
+    for name in packs:
+        # A misspelt name should not wait for the footage.
+        load_pack(name, scoring_only=True)
+    sizes = resolution or ([Resolution.SMALL] if quick else list(Resolution))
+    plan = Plan(
+        packs, list(dict.fromkeys(sizes)), 0 if quick else seconds, not quick, 60 * sustain, source, count
+    )
+    results = run_bench(plan, log.info)
+    if json:
+        print(msgspec.json.format(msgspec.json.encode(results)).decode())
+    else:
+        show_results(console, results)
