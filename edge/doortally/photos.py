@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from doortally.arrays import Image
+from doortally.arrays import Image, Ints
 from doortally.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -87,6 +87,11 @@ def _photos_in(folder: Path, depth: int) -> Iterator[Path]:
 def person_key(name: str) -> str:
     """One spelling for a name, however a file system or a typist wrote it."""
     return "_".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def person_numbers(photos: Sequence[Photo]) -> Ints:
+    """A number for each photo's person, from 0."""
+    return np.unique([person_key(photo.person) for photo in photos], return_inverse=True)[1]
 
 
 def person_digest(name: str) -> str:

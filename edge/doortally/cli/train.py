@@ -8,6 +8,7 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import DoortallyError, UsageError
+from doortally.process import prepare_for_video
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,18 @@ def train(
             show_default="train LBP features",
         ),
     ] = None,
+    cnn: Annotated[
+        str | None,
+        typer.Option(
+            metavar="BACKBONE", help="Fine-tune this ImageNet network, from the model hub or a file."
+        ),
+    ] = None,
+    teacher: Annotated[
+        str | None, typer.Option(metavar="PACK", help="With --cnn: also learn from this pack's network.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="With --cnn: how many batches to train on.")
+    ] = None,
     without_folds: Annotated[
         str | None, typer.Option(metavar="7,8", help="Leave out the people of these folds, to test on them.")
     ] = None,
@@ -34,6 +47,13 @@ def train(
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a pack that is in --out.")] = False,
 ) -> None:
     """Train a pack on photos of people."""
+    if cnn and features:
+        raise UsageError(
+            "--cnn and --features are two ways to get features; train the network first, then fuse"
+        )
+    if not cnn and (teacher or steps):
+        raise UsageError("--teacher and --steps are for a network; add --cnn BACKBONE, or leave them out")
+    prepare_for_video()
     from doortally.evaluation.pairs import parse_folds, people_of, read_pairs
     from doortally.face.manifest import find_pack
     from doortally.photos import list_photos
@@ -48,13 +68,20 @@ def train(
     sources = [find_pack(source) for source in features or []]
 
     from doortally.face.pack import Pack
-    from doortally.training.packs import check_target, choose, train_lbp, train_scoring
+    from doortally.training.cnn import Transfer
+    from doortally.training.packs import check_target, choose, train_cnn, train_lbp, train_scoring
 
     photos = choose(photos, without)
-    check_target(out, replace=replace)
+    transfer = Transfer(cnn, teacher) if cnn else None
+    check_target(out, overwrite=replace)
     name = name or out.resolve().name
     try:
-        used = train_scoring(photos, sources, out, name) if sources else train_lbp(photos, out, name)
+        if transfer:
+            used = train_cnn(photos, transfer, steps, out, name)
+        elif sources:
+            used = train_scoring(photos, sources, out, name)
+        else:
+            used = train_lbp(photos, out, name)
     except OSError as error:
         raise DoortallyError(f"training stopped: {error}; check the space in {out} and in TMPDIR") from None
     people = len({photo.person for photo in used})

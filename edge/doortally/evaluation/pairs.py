@@ -1,7 +1,7 @@
 """Pairs files in the style of Labeled Faces in the Wild.
 
-After an optional header, `NAME 1 4` is two photos of one person and `NAME 1 OTHER 3` is two people. The header
-is `FOLDS PAIRS`, or `PAIRS` alone for one fold, where a fold holds that many pairs of each kind.
+After an optional header, `NAME 1 4` is two photos of one person and `NAME 1 OTHER 3` is two people. The
+header is `FOLDS PAIRS`, or `PAIRS` alone for one fold, where a fold holds that many pairs of each kind.
 """
 
 from __future__ import annotations
@@ -61,10 +61,14 @@ def read_pairs(path: Path) -> list[Pair]:
         )
     if folds > 1:
         return [Pair(p.a, p.b, p.line, i // (2 * size) + 1) for i, p in enumerate(pairs)]
-    folds = min(_DEFAULT_FOLDS, same, len(pairs) - same)
-    return [
-        Pair(p.a, p.b, p.line, i % folds + 1) for i, p in enumerate(sorted(pairs, key=lambda p: not p.same))
-    ]
+    return dealt(pairs)
+
+
+def dealt(pairs: Sequence[Pair]) -> list[Pair]:
+    """The pairs in up to 10 new folds, each with its share of both kinds."""
+    folds = min(_DEFAULT_FOLDS, max(len(pairs) // 2, 2))
+    by_kind = sorted(pairs, key=lambda pair: not pair.same)
+    return [Pair(p.a, p.b, p.line, i % folds + 1) for i, p in enumerate(by_kind)]
 
 
 def _text(path: Path) -> str:

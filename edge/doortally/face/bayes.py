@@ -22,7 +22,7 @@ _STEP = 1 / 64
 class JointBayes:
     """`between` is the variance of identity in each dimension.
 
-    `shared` is the part of the variation that all shots of a track have in common (light, camera, expression),
+    `shared` is the part of the variation that a track's shots have in common (light, camera, expression),
     which no number of shots averages away.
     """
 

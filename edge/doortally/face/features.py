@@ -41,9 +41,10 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(lengths, 1e-12)
 
 
-def join(embeddings: Sequence[Floats], centres: Sequence[Floats]) -> Floats:
-    """Each back end's output, centred and of unit length, side by side."""
-    return np.concatenate([unit(e - centre) for e, centre in zip(embeddings, centres, strict=True)], axis=-1)
+def join(embeddings: Sequence[Floats], centres: Sequence[Floats], units: Sequence[bool]) -> Floats:
+    """The back ends' outputs side by side, each centred and, where `units` says so, of unit length."""
+    parts = zip(embeddings, centres, units, strict=True)
+    return np.concatenate([unit(e - centre) if flag else e - centre for e, centre, flag in parts], axis=-1)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,7 +54,8 @@ class Projection:
     centre: Floats
     mean: Floats
     basis: Floats
+    units: Sequence[bool]
 
     def __call__(self, embeddings: Sequence[Floats]) -> Floats:
         centres = np.split(self.centre, np.cumsum([e.shape[-1] for e in embeddings])[:-1])
-        return (join(embeddings, centres) - self.mean) @ self.basis
+        return (join(embeddings, centres, self.units) - self.mean) @ self.basis

@@ -30,7 +30,7 @@ ANCHORS = [i for i, name in enumerate(NAMES) if not name.endswith(("cheek", "tem
 
 
 def histograms(faces: Sequence[Face], weights: Floats, shape: Floats) -> Floats:
-    """The weighted sum of the faces' root histograms, each aligned to `shape`: (scale, landmark, cell, bin)."""
+    """The weighted sum of root histograms of faces aligned to `shape`: (scale, landmark, cell, bin)."""
     out = np.zeros((len(SCALES), len(NAMES), GRID * GRID, BINS), np.float32)
     for face, weight in zip(faces, weights, strict=True):
         matrix, points = _alignment(face.landmarks, shape)
@@ -42,7 +42,7 @@ def histograms(faces: Sequence[Face], weights: Floats, shape: Floats) -> Floats:
 
 
 def _alignment(landmarks: Landmarks, shape: Floats) -> tuple[Floats, Floats]:
-    """The matrix to the aligned view, and the landmarks there. Mirrors, so that all faces turn the same way."""
+    """The matrix to the aligned view, and the landmarks there. Mirrors, so that faces all turn one way."""
     mirror = landmarks.yaw < 0
     points = landmarks.points[MIRROR] * (-1, 1) if mirror else landmarks.points
     matrix = similarity(points[ANCHORS], shape[ANCHORS])

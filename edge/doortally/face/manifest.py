@@ -21,6 +21,7 @@ SCORING = "scoring.npz"
 PEOPLE = "people.txt"
 SHIPPED = Path(__file__).parents[1] / "data" / "packs"
 
+MOST_FEATURES = 4
 _LARGEST_MANIFEST = 64 << 10
 _LARGEST_ARRAYS = 512 << 20
 
@@ -32,6 +33,8 @@ class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     file: str
     pack: str | None = None
     sha256: str | None = None
+    # Most features mean only a direction. False keeps the length too, for a network trained on distances.
+    unit: bool = True
     options: dict[str, Any] = {}
 
     def path(self, folder: Path) -> Path:
@@ -42,7 +45,7 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     format: Literal[1] = 1
     name: str
     description: str = ""
-    features: Annotated[list[Feature], msgspec.Meta(min_length=1, max_length=4)]
+    features: Annotated[list[Feature], msgspec.Meta(min_length=1, max_length=MOST_FEATURES)]
 
 
 def user_packs() -> Path:
@@ -79,8 +82,9 @@ def find_pack(name: str | os.PathLike[str], *, beside: Path | None = None) -> Pa
     raise UsageError(f"there is no pack '{name}': give a pack's folder, or one of {', '.join(sorted(known))}")
 
 
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
+def read_manifest(path: Path) -> Manifest:
+    """`path` is a pack's folder, or the manifest itself."""
+    path = path / MANIFEST if path.is_dir() else path
     try:
         if path.stat().st_size > _LARGEST_MANIFEST:
             raise ValueError(f"it is over {_LARGEST_MANIFEST >> 10} kB")
@@ -119,7 +123,7 @@ def fingerprint(folder: Path, manifest: Manifest) -> str:
                 f"{path} is damaged, or is not the model that pack {manifest.name} was fitted to. "
                 "Install or train the pack again"
             )
-        parts.append((feature.kind, digest, feature.options))
+        parts.append((feature.kind, digest, feature.unit, feature.options))
     parts.append(sha256(folder / SCORING))
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
 

@@ -52,7 +52,8 @@ class Pack:
         self.name = self.manifest.name
         if not (folder / SCORING).exists():
             raise UsageError(
-                f"{folder} has no {SCORING}: fit one with `doortally train FACES --features {folder} --out {folder}`"
+                f"{folder} has no {SCORING}: "
+                f"fit one with `doortally train FACES --features {folder} --out {folder}`"
             )
         self.fingerprint = fingerprint(folder, self.manifest)
         centre, mean, basis, between, shared = read_arrays(
@@ -70,7 +71,8 @@ class Pack:
             raise UsageError(
                 f"{folder / SCORING} holds wrongly shaped arrays. Install or train the pack again"
             )
-        self.project = Projection(centre, mean, basis.astype(np.float32))
+        units = [feature.unit for feature in self.manifest.features]
+        self.project = Projection(centre, mean, basis.astype(np.float32), units)
         self.bayes = JointBayes(between.astype(np.float32), float(shared))
         self._lock = threading.RLock()
 
@@ -81,7 +83,8 @@ class Pack:
         if given != self.project.mean.size:
             raise UsageError(
                 f"{self.folder}: its models give {given} numbers but {SCORING} was fitted to "
-                f"{self.project.mean.size}. Fit it again with `doortally train FACES --features {self.folder} --out NEW`"
+                f"{self.project.mean.size}. "
+                f"Fit it again with `doortally train FACES --features {self.folder} --out NEW`"
             )
         return backends
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from doortally.arrays import Floats, Ints
 from doortally.errors import UsageError
@@ -17,6 +16,7 @@ from doortally.face.features import Backend
 from doortally.face.lbp import LbpFeatures
 from doortally.face.manifest import (
     MANIFEST,
+    MOST_FEATURES,
     PEOPLE,
     SCORING,
     SHIPPED,
@@ -28,7 +28,8 @@ from doortally.face.manifest import (
     write_manifest,
 )
 from doortally.face.pack import load_backend
-from doortally.photos import Photo, person_digest, person_key
+from doortally.photos import Photo, person_digest, person_key, person_numbers
+from doortally.training.cnn import STEPS, Transfer
 from doortally.training.lbp import LbpTrainer
 from doortally.training.samples import samples
 from doortally.training.scoring import Correction, Scoring, fit_scoring
@@ -37,7 +38,7 @@ from doortally.training.scoring import Correction, Scoring, fit_scoring
 MOST_OF_A_PERSON = 30
 MOST_PHOTOS = 50_000
 _FEWEST_REPEATED = 2
-# One person in this many sits out a trial fit, to measure its correction, if that gives enough to measure.
+# One person in this many sits out a trial fit, to measure its correction.
 _TRIAL = 6
 _FEWEST_IN_TRIAL = 5
 _ONE = np.ones(1, np.float32)
@@ -61,17 +62,17 @@ def choose(photos: Sequence[Photo], without: Iterable[str] = ()) -> list[Photo]:
 
 
 def numbered(photos: Sequence[Photo]) -> Ints:
-    """A number for each photo's person."""
-    keys = [person_key(photo.person) for photo in photos]
-    if sum(count > 1 for count in Counter(keys).values()) < _FEWEST_REPEATED:
+    """A number for each photo's person, if the photos are enough to train on."""
+    people = person_numbers(photos)
+    if np.count_nonzero(np.bincount(people) > 1) < _FEWEST_REPEATED:
         raise UsageError(
             "training needs several people with two or more photos each, in which a face is found"
         )
-    return np.unique(keys, return_inverse=True)[1]
+    return people
 
 
 def trial_correction(
-    embed: Callable[[Ints], Sequence[Floats]], rows: Ints, people: Ints
+    embed: Callable[[Ints], Sequence[Floats]], rows: Ints, people: Ints, units: Sequence[bool] | None = None
 ) -> Correction | None:
     """Fits without some of these rows' people and measures them. `embed` gives all rows, fitted to some."""
     names, counts = np.unique(people[rows], return_counts=True)
@@ -82,7 +83,7 @@ def trial_correction(
     out = np.isin(people[rows], names[order])
     seen, unseen = rows[~out], rows[out]
     embeddings = embed(seen)
-    scoring = fit_scoring([e[seen] for e in embeddings], people[seen])
+    scoring = fit_scoring([e[seen] for e in embeddings], people[seen], units)
     return scoring.correction([e[unseen] for e in embeddings], people[unseen])
 
 
@@ -124,25 +125,49 @@ def embed_photos(backends: Sequence[Backend], photos: Sequence[Photo]) -> tuple[
     return [np.array(column, np.float32) for column in zip(*rows, strict=True)], used
 
 
+def train_cnn(
+    photos: Sequence[Photo], transfer: Transfer, steps: int | None, folder: Path, name: str
+) -> list[Photo]:
+    """Writes a pack of a fine-tuned network, and returns the usable photos."""
+    found = [(photos[index], copies[0]) for index, copies in samples(photos, "Finding faces")]
+    used = [photo for photo, _ in found]
+    feature = transfer.train([face for _, face in found], numbered(used), folder, steps or STEPS)
+    manifest = Manifest(
+        name=name, description="A fine-tuned network, scored by Joint Bayesian", features=[feature]
+    )
+    return fit_pack(folder, manifest, used)
+
+
 def train_scoring(photos: Sequence[Photo], sources: Sequence[Path], folder: Path, name: str) -> list[Photo]:
     """Writes a pack that fuses the back ends of the packs in `sources`, and returns the usable photos."""
     manifests = [read_manifest(source) for source in sources]
     owned = [
         (f, source) for source, manifest in zip(sources, manifests, strict=True) for f in manifest.features
     ]
-    embeddings, used = embed_photos([load_backend(*pair) for pair in owned], photos)
-    people = numbered(used)
-    correction = trial_correction(lambda _: embeddings, np.arange(len(used)), people)
-    scoring = fit_scoring(embeddings, people).corrected(correction)
-
-    folder.mkdir(parents=True, exist_ok=True)
+    if len(owned) > MOST_FEATURES:
+        raise UsageError(f"--features: these packs hold {len(owned)} models; give {MOST_FEATURES} at most")
+    for feature, source in owned:
+        load_backend(feature, source)
     manifest = Manifest(
         name=name,
         description=f"Features of {' and '.join(m.name for m in manifests)}, scored by Joint Bayesian",
         features=[_brought(feature, source, folder, i) for i, (feature, source) in enumerate(owned)],
     )
-    seen = {person_digest(photo.person) for photo in used}.union(*map(trained_on, sources))
-    write_pack(folder, manifest, scoring, seen)
+    return fit_pack(folder, manifest, photos, set[str]().union(*map(trained_on, sources)))
+
+
+def fit_pack(
+    folder: Path, manifest: Manifest, photos: Sequence[Photo], seen: Iterable[str] = ()
+) -> list[Photo]:
+    """Fits the scores for back ends whose files are in place, writes the pack, and returns the usable photos.
+
+    `seen` are the digests of the people that those back ends were trained on.
+    """
+    embeddings, used = embed_photos([load_backend(feature, folder) for feature in manifest.features], photos)
+    people, units = numbered(used), [feature.unit for feature in manifest.features]
+    correction = trial_correction(lambda _: embeddings, np.arange(len(used)), people, units)
+    scoring = fit_scoring(embeddings, people, units).corrected(correction)
+    write_pack(folder, manifest, scoring, {*seen, *(person_digest(photo.person) for photo in used)})
     return used
 
 
@@ -150,11 +175,11 @@ def _brought(feature: Feature, source: Path, folder: Path, index: int) -> Featur
     """The feature as a pack in `folder` names it. Models are copied, so that the pack can be moved alone."""
     path = feature.path(source).resolve()
     if path.parent == folder.resolve():
-        return Feature(kind=feature.kind, file=path.name, options=feature.options)
+        return replace(feature, file=path.name, pack=None)
     if folder.resolve().parent == path.parent.parent == SHIPPED.resolve():
-        return Feature(kind=feature.kind, file=path.name, pack=path.parent.name, options=feature.options)
+        return replace(feature, file=path.name, pack=path.parent.name)
     copy = shutil.copyfile(path, folder / f"{index + 1}-{path.name}")
-    return Feature(kind=feature.kind, file=copy.name, options=feature.options)
+    return replace(feature, file=copy.name, pack=None)
 
 
 def write_pack(folder: Path, manifest: Manifest, scoring: Scoring, people: Iterable[str]) -> None:
@@ -169,17 +194,17 @@ def write_pack(folder: Path, manifest: Manifest, scoring: Scoring, people: Itera
         shared=bayes.shared,
     )
     (folder / PEOPLE).write_text("".join(f"{digest}\n" for digest in sorted(people)))
-    features = [msgspec.structs.replace(f, sha256=sha256(f.path(folder))) for f in manifest.features]
-    write_manifest(folder, msgspec.structs.replace(manifest, features=features))
+    features = [replace(f, sha256=sha256(f.path(folder))) for f in manifest.features]
+    write_manifest(folder, replace(manifest, features=features))
 
 
-def check_target(folder: Path, *, replace: bool) -> None:
-    """Fails before the work, not after it. Templates in use die with their pack, so none is replaced unasked."""
+def check_target(folder: Path, *, overwrite: bool) -> None:
+    """Fails before the work. Templates die with their pack, so no pack is replaced unasked."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"--out: cannot make {folder} ({error.strerror}); choose another folder") from None
     if not os.access(folder, os.W_OK):
         raise UsageError(f"--out: cannot write to {folder}; choose another folder")
-    if (folder / MANIFEST).exists() and (folder / SCORING).exists() and not replace:
+    if (folder / MANIFEST).exists() and (folder / SCORING).exists() and not overwrite:
         raise UsageError(f"--out: {folder} already holds a pack; choose another folder, or add --replace")

@@ -64,15 +64,22 @@ class Scoring:
 
 
 def fit_scoring(
-    embeddings: Sequence[Floats], people: Ints, *, dimensions: int = DIMENSIONS, shrink: float = 0.15
+    embeddings: Sequence[Floats],
+    people: Ints,
+    units: Sequence[bool] | None = None,
+    *,
+    dimensions: int = DIMENSIONS,
+    shrink: float = 0.15,
 ) -> Scoring:
     """`embeddings` has a (photos, copies, k) array for each back end, and `people` a number for each photo.
 
     Copies are versions of one photo. They show how a camera changes a face, but not how a face changes, so
     they do not count as photos. `shrink` pulls the within-person covariance towards a sphere.
+    `units` are the features' `unit` flags.
     """
     centres = [e.mean(axis=(0, 1), dtype=np.float64).astype(np.float32) for e in embeddings]
-    vectors = join(embeddings, centres)
+    units = units or [True] * len(embeddings)
+    vectors = join(embeddings, centres, units)
     mean = vectors.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
     vectors -= mean
     photos = vectors.mean(axis=1)
@@ -87,7 +94,7 @@ def fit_scoring(
     variances, basis = eigh(between, within)
     keep = np.argsort(-variances)[:dimensions]
     return Scoring(
-        Projection(np.concatenate(centres), mean, basis[:, keep].astype(np.float32)),
+        Projection(np.concatenate(centres), mean, basis[:, keep].astype(np.float32), units),
         JointBayes(np.maximum(variances[keep], 0).astype(np.float32)),
     )
 
@@ -105,7 +112,7 @@ def covariances(vectors: Floats, people: Ints, rounds: int = _EM_ROUNDS) -> tupl
     deviations = vectors - means[person]
     scatter = (deviations.T @ deviations).astype(np.float64)
     # The floor keeps both covariances invertible when there are fewer photos than dimensions.
-    floor = np.eye(len(scatter)) * (1e-3 * np.trace(scatter) / repeats / len(scatter) + 1e-12)
+    floor = np.diag(1e-3 * vectors.var(axis=0, dtype=np.float64) + 1e-12)
     within = scatter / repeats + floor
     between = (means.T @ means).astype(np.float64) / len(means)
     photos = counts[:, None].astype(np.float32)
