@@ -21,6 +21,13 @@ test: setup
 test-install: setup
 	tests/install/check.sh
 
+.PHONY: soak fuzz bench-delivery
+soak fuzz: setup
+	PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -c 'import support.$@; support.$@.main()' $(ARGS)
+
+bench-delivery: setup
+	PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/delivery.py $(ARGS)
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
