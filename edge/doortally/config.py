@@ -53,7 +53,7 @@ class BrokerConfig(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if not self.url.lower().startswith(("mqtt://", "mqtts://")):
-            raise Invalid("url", "must start with mqtts:// or mqtt://, as in mqtt://127.0.0.1:1883")
+            raise Invalid("url", "must start with mqtts:// or mqtt://; write it like mqtt://127.0.0.1:1883")
         try:
             address = self.address
         except ValueError as error:
@@ -106,6 +106,8 @@ class WebConfig(Struct, frozen=True, kw_only=True):
     key: Path | None = None
     username: str = "admin"
     password_hash: str | None = None
+    # Of the user `reader`, who may only read the HTTP API and the metrics.
+    reader_hash: str | None = None
 
     def __post_init__(self) -> None:
         if (self.cert is None) != (self.key is None):
@@ -133,6 +135,8 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
     fps: FrameRate | None = None
     line: tuple[Point, Point] | None = None
     ignore: tuple[tuple[Point, ...], ...] = ()
+    # Also count person-sized motion in which no face is found.
+    hidden_faces: bool = False
     # Whether pictures may leave this node, sealed, for the coordinator's page.
     thumbnails: bool = False
     streams: bool = False

@@ -11,11 +11,16 @@ from pathlib import Path
 from typing import Literal
 
 from doortally.errors import DoortallyError, UsageError
+from doortally.files import replace_file
 
 log = logging.getLogger(__name__)
 
 # Small pages keep down the bytes that one passage writes.
 PAGE_BYTES = 1024
+_REFUSALS = {
+    getattr(sqlite3, f"SQLITE_{name}")
+    for name in ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "BUSY", "LOCKED", "NOMEM", "PROTOCOL")
+}
 
 
 def shield(secret: bytes) -> bytes:
@@ -31,24 +36,9 @@ def unshield(value: bytes) -> bytes:
     return value[PAGE_BYTES:]
 
 
-def is_damage(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """Writes a file that only its owner reads. After a power cut it is the old one or the new one."""
-    draft = path.with_name(path.name + ".new")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+def is_refusal(error: sqlite3.Error) -> bool:
+    """Whether the disk is full, failing or busy. Any other error means that the file itself is damaged."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _REFUSALS
 
 
 class Database:
@@ -117,10 +107,10 @@ class Database:
             os.close(self._lock)
             self._lock = None
 
-    def _new(self) -> sqlite3.Connection:
+    def _new(self, version: int | None = None) -> sqlite3.Connection:
         sql = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         sql.executescript(f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA secure_delete = ON")
-        self._migrate(sql, 0)
+        self._migrate(sql, 0, version)
         return sql
 
     def _open(self, path: Path) -> sqlite3.Connection:
@@ -147,10 +137,11 @@ class Database:
         try:
             (version,) = sql.execute("PRAGMA user_version").fetchone()
             verdict = sql.execute("PRAGMA quick_check(1)").fetchone()[0]
+            columns = _columns(sql)
         except UnicodeDecodeError:
             raise _Damaged("its schema is unreadable") from None
         except sqlite3.Error as error:
-            if is_damage(error) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+            if not is_refusal(error):
                 raise _Damaged(str(error)) from None
             raise
         if verdict != "ok" or version < 1:
@@ -160,10 +151,13 @@ class Database:
                 f"state_dir: {path} has format {version}, from a later release; "
                 "install that release again, or move the file away"
             )
+        with closing(self._new(version)) as expected:
+            if not _columns(expected) <= columns:
+                raise _Damaged("its tables are not those of its version")
         return int(version)
 
-    def _migrate(self, sql: sqlite3.Connection, version: int) -> None:
-        for number, script in enumerate(self._migrations[version:], version + 1):
+    def _migrate(self, sql: sqlite3.Connection, version: int, until: int | None = None) -> None:
+        for number, script in enumerate(self._migrations[version:until], version + 1):
             sql.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
 
     def _put_aside(self, path: Path, reason: str) -> None:
@@ -174,6 +168,12 @@ class Database:
                 part.rename(f"{aside}{suffix}")
         self.damage = f"{path.name} was damaged ({reason[:100]}) and is kept as {aside.name}; check the card"
         log.error("%s: %s", path.parent, self.damage)
+
+
+def _columns(sql: sqlite3.Connection) -> set[tuple[object, ...]]:
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    query = f"SELECT t.name, c.name, c.type, c.pk FROM ({tables}) t, pragma_table_info(t.name) c"
+    return set(sql.execute(query))
 
 
 class _Damaged(Exception):

@@ -169,7 +169,7 @@ class Link:
         client = self._new_client()
         options: dict[str, Any] = {}
         if self._protocol == mqtt.MQTTv5:
-            options = {"clean_start": True, "properties": Properties(PacketTypes.CONNECT)}
+            options = {"clean_start": True, "properties": Properties(PacketTypes.CONNECT)}  # type: ignore[no-untyped-call]
             options["properties"].MaximumPacketSize = MAX_PACKET_BYTES
         self._answered = False
         client.connect(*self._broker.address, keepalive=KEEPALIVE_S, **options)
@@ -235,7 +235,7 @@ class Link:
             client.subscribe([(topic, option) for topic in topics])
 
     def _received(self, client: mqtt.Client, _: Any, packet: mqtt.MQTTMessage) -> None:
-        message = Message(packet.topic, packet.payload, bool(packet.retain))
+        message = Message(packet.topic, bytes(packet.payload), bool(packet.retain))
         for pattern, handlers in self._handlers.items():
             if _matches(pattern, message.topic):
                 for handler in handlers:

@@ -2,7 +2,8 @@
 
 YAML's own guesses are never used: to it `12:00` is 720, `no` is false and `007` is 7. Every scalar stays
 text until the schema says what it should be. A schema is a `msgspec.Struct` whose fields are structs, dicts,
-tuples, literals, `bool`, `int`, `float`, `str`, `Path`, any of these `| None`, or `Annotated[T, Parse(f)]`.
+tuples, literals, `bool`, `int`, `float`, `str`, `Path`, any of these `| None`, `Any`, or
+`Annotated[T, Parse(f)]`.
 """
 
 import math
@@ -135,6 +136,8 @@ class _Reader:
     def value(self, node: yaml.Node, kind: Any, key: str) -> Any:
         self.count(node, key)
         origin, arguments = get_origin(kind), get_args(kind)
+        if kind is Any:
+            return self.anything(node, key)
         if origin in (Union, UnionType):
             (kind,) = (argument for argument in arguments if argument is not NoneType)
             # A bare `coordinator:` asks for that part with its defaults.
@@ -154,6 +157,19 @@ class _Reader:
             return self.scalar(text, kind)
         except ValueError as error:
             raise self.error(node, key, str(error)) from None
+
+    def anything(self, node: yaml.Node, key: str, depth: int = 0) -> Any:
+        """Nested dicts and lists of text."""
+        self.count(node, key)
+        if depth > MAX_DEPTH:
+            raise self.error(node, key, f"nests deeper than {MAX_DEPTH} levels; check its aliases")
+        if isinstance(node, yaml.MappingNode):
+            return {
+                text: self.anything(item, key, depth + 1) for text, (_, item) in self.pairs(node, key).items()
+            }
+        if isinstance(node, yaml.SequenceNode):
+            return [self.anything(item, key, depth + 1) for item in node.value]
+        return None if _is_null(node) else self.text(node, key)
 
     def text(self, node: yaml.Node, key: str) -> str:
         if not isinstance(node, yaml.ScalarNode):
@@ -205,7 +221,7 @@ class _Reader:
         elif isinstance(node, yaml.MappingNode) and depth <= MAX_DEPTH:
             entries = node.value
         else:
-            raise self.error(node, key, "takes 'key: value' lines, with a space after each colon")
+            raise self.error(node, key, "takes 'key: value' lines; put a space after each colon")
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for name, item in entries:
@@ -227,9 +243,10 @@ class _Reader:
         below = f"{key}." if key else ""
         short = hasattr(kind, "shorthand") and isinstance(node, yaml.ScalarNode) and not _is_null(node)
         given = {kind.shorthand: (node, node)} if short else self.pairs(node, key)
-        for text, (name, _) in given.items():
+        for text, (name, item) in given.items():
             if text not in fields:
-                raise self.error(name, key, f"unknown key {quote(text)}; {_remedy(text, kind)}")
+                bare = getattr(node, "flow_style", False) and _is_null(item)
+                raise self.error(name, key, _unknown(text, kind, bare))
         for text, field in fields.items():
             if field.required and text not in given:
                 raise self.error(node, below + text, "is missing; add it")
@@ -248,12 +265,22 @@ def _is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
 
 
+def _unknown(text: str, kind: Any, bare: bool) -> str:
+    """What is wrong with a key. If it is really part of a value it may be a password: never repeat that."""
+    word, colon, _ = text.partition(":")
+    if colon and word in kind.__struct_encode_fields__:
+        return f"'{word}:' runs into its value; put a space after the colon"
+    if bare:
+        return (
+            "a comma inside { } has cut a value short; put text in quotes, and write numbers without commas"
+        )
+    return f"unknown key {quote(word)}; {_remedy(word, kind)}"
+
+
 def _remedy(text: str, kind: Any) -> str:
-    """For an unknown key: most are misspelt, or indented too little."""
+    """Most unknown keys are misspelt, or indented too little."""
     if "\N{NO-BREAK SPACE}" in text:
         return "replace the no-break spaces with ordinary ones"
-    if ":" in text:
-        return "put a space after the colon"
     for field in _fields(kind):
         for inner in (field.type, *get_args(field.type)):
             if _is_struct(inner) and text in inner.__struct_encode_fields__:

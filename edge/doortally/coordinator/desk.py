@@ -241,8 +241,8 @@ class Desk:
             example = '{"id": "a1", "command": "set_count", "count": 12}'
             return CommandResult(id=_id_of(payload), ok=False, error=f"{str(error)[:200]}; send {example}")
         if arrival.message.retained:
-            error = "a retained command would run again at each restart; publish it without retain"
-            return CommandResult(id=command.id, ok=False, error=error)
+            why = "a retained command would run again at each restart; publish it without retain"
+            return CommandResult(id=command.id, ok=False, error=why)
         return self.command(arrival.sender, command)
 
 

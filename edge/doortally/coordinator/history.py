@@ -46,6 +46,12 @@ class Hour(NamedTuple):
     dwell_s: float
 
 
+class Totals(NamedTuple):
+    entries: int
+    exits: int
+    peak: int
+
+
 class Replay(NamedTuple):
     """Events as JSON. `gone` says that some of those asked for no longer exist; `more`, to ask again."""
 
@@ -168,6 +174,25 @@ class History:
             *(area, since, until, step),
         )
         return [(since, start[0][0] if start else 0), *((time, count) for time, count, _ in points)]
+
+    def first_after(self, area: str, since: float) -> float | None:
+        """When the first event since then was recorded."""
+        query = "SELECT min(recorded_at) FROM events WHERE area = ? AND recorded_at >= ?"
+        first: float | None = self._rows(query, area, since)[0][0]
+        return first
+
+    def totals(self, area: str, since: float) -> Totals:
+        """From `since` until now. Where midnight is not on the hour, events make up the part of an hour."""
+        whole = math.ceil(since / HOUR) * HOUR
+        parts = self._rows(
+            """SELECT sum(entries), sum(exits), max(peak) FROM hours WHERE area = ?1 AND hour >= ?3
+            UNION ALL SELECT sum(kind = 'entered'), sum(kind = 'exited'), max(count) FROM (
+                SELECT json_extract(CAST(payload AS TEXT), '$.event_type') AS kind, count FROM events
+                WHERE area = ?1 AND recorded_at >= ?2 AND recorded_at < ?3)""",
+            *(area, since, whole),
+        )
+        entries, exits, peaks = ([value or 0 for value in column] for column in zip(*parts, strict=True))
+        return Totals(sum(entries), sum(exits), max(peaks))
 
     def dwells(self, area: str, since: float, limit: int = 10_000) -> list[float]:
         """The dwell of the latest matched visits that began after `since`."""

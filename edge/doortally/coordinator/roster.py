@@ -147,7 +147,7 @@ class Roster:
         if report.health.blind:
             why = f"camera {report.health.camera}"
         elif report.blind_spells > (0 if restarted else before.blind_spells):
-            why = "passages lost" if report.outbox.passages_lost else "camera interrupted"
+            why = "passages lost" if report.outbox.problems else "camera interrupted"
         elif restarted and not before.ended:
             why = "restarted"
         if why:

@@ -23,8 +23,8 @@ from doortally.coordinator.outlet import Outlet
 from doortally.coordinator.roster import NodeState
 from doortally.coordinator.site import OpenVisit
 from doortally.coordinator.store import Batch, Store
-from doortally.database import is_damage
-from doortally.errors import DoortallyError
+from doortally.database import is_refusal
+from doortally.errors import DoortallyError, UsageError
 from doortally.events import Command, CommandResult, Event, Occupancy, moment
 from doortally.link import Link, guarded
 from doortally.messages import Reply
@@ -68,7 +68,11 @@ class Coordinator:
         self.link = Link(config.broker, client_id, self.topics.coordinator(self.settings.id))
         self._inbox = Inbox(self._clock)
         self._store = Store(config.state_dir)
-        self._desk, published = self._restore(pack)
+        try:
+            self._desk, published = self._restore(pack)
+        except BaseException:
+            self._store.close()
+            raise
         self._store.last_event = max(self._store.last_event, published)
         self._outlet, self._published = Outlet(self._store, self.topics, published), published
         self.history, self.pictures = self._store.history, self._desk.pictures
@@ -100,8 +104,11 @@ class Coordinator:
             saved = self._store.load()
             desk = Desk(self.settings, pack, self._clock, saved, self._inbox.drop)
             published = int(saved[1].get("published", b"0"))
+        except UsageError:
+            # It is from a later release, and nothing is wrong with it.
+            raise
         except (DoortallyError, ValueError, TypeError, sqlite3.DatabaseError) as error:
-            if isinstance(error, sqlite3.OperationalError) and not str(error).startswith("no such"):
+            if isinstance(error, sqlite3.Error) and is_refusal(error):
                 raise DoortallyError(
                     f"state_dir: the state cannot be read ({error}); check the disk"
                 ) from None
@@ -252,7 +259,7 @@ class Coordinator:
                 self._store.commit(batch, self._desk.timeline.now())
                 self._published = published
         except sqlite3.Error as error:
-            if is_damage(error):
+            if not is_refusal(error):
                 raise DoortallyError(
                     f"state_dir: the database is damaged ({error}); a restart sets it aside"
                 ) from None

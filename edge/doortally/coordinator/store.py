@@ -13,8 +13,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from doortally.coordinator import history
-from doortally.database import Database, replace_file, shield, unshield
+from doortally.database import Database, shield, unshield
 from doortally.events import Event
+from doortally.files import replace_file
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from doortally.database import Database, is_damage, shield, unshield
+from doortally.database import Database, is_refusal, shield, unshield
 from doortally.messages import MAX_BATCH, Backlog, Malformed, Passage, decode, encode
 
 log = logging.getLogger(__name__)
@@ -105,6 +105,11 @@ class Outbox:
             self.public_key = public_key
             self._save()
 
+    @property
+    def losses(self) -> int:
+        """How often passages were lost, or may have been."""
+        return self._lost + bool(self._database.damage)
+
     def backlog(self) -> Backlog:
         problems = [self._database.damage, *self._problems.copy().values()]
         return Backlog(
@@ -131,7 +136,7 @@ class Outbox:
         try:
             return self._database.sql.execute(f"{query} LIMIT {MAX_BATCH}", (self._done,)).fetchall()
         except sqlite3.Error as error:
-            if not is_damage(error):
+            if is_refusal(error):
                 raise
             self._start_again(error)
             return []
@@ -143,10 +148,12 @@ class Outbox:
             try:
                 self._write(self._max_templates)
             except sqlite3.Error as error:
-                if is_damage(error):
+                if is_refusal(error):
+                    # In a file that cannot grow, erased templates leave pages for many passages.
+                    self._write(max(self._templates - 1, 0), keep_new=False)
+                else:
                     self._start_again(error)
-                # Erased templates leave pages for many passages, in a file that cannot grow.
-                self._write(max(self._templates - 16, 0), keep_new=False)
+                    self._write(self._max_templates)
         except (OSError, sqlite3.Error) as error:
             self._complain("disk", f"the outbox cannot be written ({error}), so passages wait in memory")
         else:

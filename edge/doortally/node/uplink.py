@@ -268,9 +268,9 @@ class Uplink:
             boot=self._clock.boot,
             passages=self._next_batch() if loaded else (),
             sent=(sent := self._clock.monotonic()),
-            echo=self._reply and self._reply.now + sent - self._reply_clock,
+            echo=self._reply.now + sent - self._reply_clock if self._reply else None,
             health=_within_limits(self._health),
-            blind_spells=self._blind_spells + backlog.passages_lost,
+            blind_spells=self._blind_spells + self.outbox.losses,
             outbox=backlog,
             walk=self.walk.id if self.walk and self.walking else None,
         )
