@@ -14,7 +14,7 @@ WARN_S = 90 * DAY
 SITE_AUTHORITY = "doortally site"
 # OpenSSL's X509_V_FLAG_NO_CHECK_TIME, which the ssl module passes on but does not name.
 _NO_CHECK_TIME = 0x200000
-_SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
+SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 
 
 class _Context(ssl.SSLContext):
@@ -45,7 +45,7 @@ def client_context(broker: BrokerConfig) -> ssl.SSLContext:
         except OSError as error:
             raise UsageError(f"broker.ca: {broker.ca} {_fault(error, 'a certificate')}") from None
         names = (name for authority in context.get_ca_certs() for name in authority["subject"])
-        if not _SYNCHRONISED.exists() or (("organizationName", SITE_AUTHORITY),) in names:
+        if not SYNCHRONISED.exists() or (("organizationName", SITE_AUTHORITY),) in names:
             context.verify_flags |= _NO_CHECK_TIME  # type: ignore[assignment]
     if broker.cert:
         try:
@@ -63,10 +63,11 @@ def _fault(error: OSError, wanted: str) -> str:
     return f"cannot be read ({error.strerror}); check the path and its owner"
 
 
-def expiry(pem: bytes) -> float:
-    """The Unix time at which the first certificate in `pem` ends."""
+def expiry(certificate: Path | bytes) -> float:
+    """The Unix time at which the first certificate in a PEM file, or in its bytes, ends."""
     from cryptography import x509
 
+    pem = certificate.read_bytes() if isinstance(certificate, Path) else certificate
     return x509.load_pem_x509_certificate(pem).not_valid_after_utc.timestamp()
 
 
@@ -77,7 +78,7 @@ def date(time: float) -> str:
 def expiry_warning(certificate: Path | bytes, now: float) -> str:
     """A sentence about a certificate that ends within 90 days, or "" about any other."""
     try:
-        ends = expiry(certificate.read_bytes() if isinstance(certificate, Path) else certificate)
+        ends = expiry(certificate)
     except (OSError, ValueError):
         return "the certificate cannot be read; check its path"
     if ends - now > WARN_S:

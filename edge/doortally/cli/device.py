@@ -17,7 +17,7 @@ def apply(
     boot: Annotated[Path, typer.Option(help="The boot partition.")] = Path("/boot/firmware"),
     root: Annotated[Path, typer.Option(help="Only write the files, below this folder.")] = Path("/"),
 ) -> None:
-    """Take doortally.yaml from the boot partition if it is right, and start what the last good one asks for."""
+    """Take a right doortally.yaml from the boot partition, and start what the last good one asks for."""
     from doortally.device.layout import Layout, unit
     from doortally.device.provision import provision
     from doortally.device.system import System
@@ -47,3 +47,13 @@ def agent(
         while not stop.wait(2):
             if service.link.alive:
                 watchdog.progress()
+
+
+@device_app.command()
+def history(state_dir: Annotated[Path, typer.Option(help="The coordinator's state folder.")]) -> None:
+    """Write the history and calibration, with no template or key, to standard output."""
+    import sys
+
+    from doortally.coordinator.backup import export_history
+
+    sys.stdout.buffer.write(export_history(state_dir))

@@ -1,28 +1,196 @@
 """`doortally site`. See docs/installing.md."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from doortally.cli import app
+from doortally.errors import DoortallyError, UsageError
+
+if TYPE_CHECKING:
+    from doortally.installer.project import Project
+    from doortally.installer.remote import Remote
+
+log = logging.getLogger(__name__)
 
 site_app = typer.Typer(no_args_is_help=True)
 app.add_typer(site_app, name="site", help="Install and look after a site's devices, from a laptop.")
 
 SiteFile = Annotated[Path, typer.Argument(metavar="SITE_FILE", help="The site's YAML file.")]
-DEFAULT = Path("site.yaml")
+Devices = Annotated[list[str] | None, typer.Argument(help="Default: every device.", show_default=False)]
+Via = Annotated[str | None, typer.Option(metavar="HOST[:PORT]", help="Where to dial the coordinator.")]
+Wait = Annotated[
+    float, typer.Option(min=0.1, max=3600, help="Seconds of silence until a device is given up.")
+]
+Renew = Annotated[bool, typer.Option("--renew", help="Renew every certificate, and not just those due.")]
+_DEFAULT, _WAIT_S = Path("site.yaml"), 20.0
+
+
+@contextmanager
+def _files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DoortallyError(f"{error.filename}: {error.strerror}; check that folder and its space") from None
+
+
+def _open(path: Path, *, may_create: bool = False) -> "Project":
+    from doortally.installer.project import Project
+
+    return Project(path, may_create=may_create)
+
+
+def _dial(project: "Project", via: str | None, wait: float) -> "Remote":
+    from doortally.config_values import parse_address
+    from doortally.installer.remote import Remote
+
+    # A broker restarts during a push, and a failure is reported once, at the end.
+    logging.getLogger("doortally.link").setLevel(logging.ERROR)
+    try:
+        return Remote(project, wait, parse_address(via, project.site.port) if via else None)
+    except ValueError as error:
+        raise UsageError(f"--via: {error}") from None
 
 
 @site_app.command()
-def make(path: SiteFile = DEFAULT) -> None:
+@_files()
+def init(path: SiteFile = _DEFAULT) -> None:
+    """Write an example site file to edit."""
+    from importlib.resources import files
+
+    if path.exists():
+        raise UsageError(f"{path}: exists already; edit it, or name another file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.write_bytes(files("doortally.installer").joinpath("example.yaml").read_bytes())
+    print(f"Edit {path}, then run: doortally site make {path}")
+
+
+@site_app.command()
+@_files()
+def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     """Make each device's card and each subscriber's login. Running it again keeps the secrets."""
-    import logging
-
     from doortally.installer.overview import overview
-    from doortally.installer.project import Project
 
-    project = Project(path, may_create=True)
-    print(*overview(project, project.make()), sep="\n")
-    for warning in project.site.warnings():
-        logging.getLogger(__name__).warning("%s", warning)
+    project = _open(path, may_create=True)
+    print(*overview(project, project.make(renew=renew)), sep="\n")
+    for warning in project.warnings():
+        log.warning("%s", warning)
+
+
+@site_app.command()
+@_files()
+def push(
+    path: SiteFile = _DEFAULT,
+    devices: Devices = None,
+    renew: Renew = False,
+    via: Via = None,
+    wait: Wait = _WAIT_S,
+) -> None:
+    """Make the cards, and send those that changed to the running devices."""
+    from doortally.installer import jobs
+
+    project = _open(path)
+    chosen = project.choose(devices)
+    project.make(renew=renew)
+    for warning in project.warnings():
+        log.warning("%s", warning)
+    with _dial(project, via, wait) as remote:
+        raise typer.Exit(0 if jobs.push(project, remote, chosen) else 1)
+
+
+@site_app.command()
+@_files()
+def check(
+    path: SiteFile = _DEFAULT,
+    devices: Devices = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each device's findings as JSON.")] = False,
+    via: Via = None,
+    wait: Wait = _WAIT_S,
+) -> None:
+    """Run `doortally check` on the running devices."""
+    from doortally.installer import jobs
+
+    project = _open(path)
+    chosen = project.choose(devices)
+    project.make()
+    with _dial(project, via, wait) as remote:
+        raise typer.Exit(0 if jobs.check(project, remote, chosen, as_json) else 1)
+
+
+@site_app.command()
+@_files()
+def revoke(
+    path: SiteFile,
+    name: Annotated[str, typer.Argument(help="The device or subscriber.")],
+    via: Via = None,
+    wait: Wait = _WAIT_S,
+) -> None:
+    """Lock a stolen device or a subscriber out of the running site."""
+    from doortally.installer import jobs
+
+    project = _open(path)
+    jobs.revoke(project, name, lambda: _dial(project, via, wait))
+
+
+@site_app.command()
+@_files()
+def backup(
+    path: SiteFile = _DEFAULT,
+    to: Annotated[Path | None, typer.Option(help="Default: beside the site file, named by the time.")] = None,
+    via: Via = None,
+    wait: Wait = _WAIT_S,
+) -> None:
+    """Save the authority, lines, zones, calibration and history in one file. It never holds a template."""
+    import time
+
+    from doortally.installer import jobs
+
+    project = _open(path)
+    to = to or project.folder / f"{project.site.site}-{time.strftime('%Y-%m-%d-%H%M%S')}.zip"
+    if to.exists():
+        raise UsageError(f"--to: {to} exists already; name a new file")
+    project.make()
+    whole = jobs.back_up(project, _dial(project, via, wait), to)
+    print(to)
+    raise typer.Exit(0 if whole else 1)
+
+
+@site_app.command()
+@_files()
+def restore(
+    archive: Annotated[Path, typer.Argument(metavar="BACKUP", help="A file from `doortally site backup`.")],
+    folder: Annotated[Path, typer.Argument(help="Where the site's folder is to be.")] = Path(),
+) -> None:
+    """Make the site's folder again from a backup, as on a new laptop."""
+    from doortally.installer import backup
+
+    make(backup.restore(backup.read_backup(archive), folder))
+
+
+@site_app.command()
+@_files()
+def reissue(
+    path: SiteFile = _DEFAULT,
+    devices: Devices = None,
+    archive: Annotated[
+        Path | None, typer.Option("--backup", help="Default: the latest beside the site file.")
+    ] = None,
+) -> None:
+    """Make the files for a dead or reflashed device's new SD card, with what a backup has of it."""
+    from doortally.installer import backup
+
+    project = _open(path)
+    archive = archive or max(project.folder.glob(f"{project.site.site}-*.zip"), default=None)
+    if archive is None:
+        log.warning("there is no backup beside %s, so no history comes back; name one with --backup", path)
+    paths = backup.reissue(project, project.choose(devices), backup.read_backup(archive) if archive else None)
+    log.info(
+        "%scopy each device's files to the boot partition of its new card",
+        f"from {archive}: " * bool(archive),
+    )
+    print(*paths, sep="\n")

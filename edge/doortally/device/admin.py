@@ -12,11 +12,13 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from msgspec import Struct
 
 from doortally.device.card import derive
-from doortally.messages import Malformed, Topics, Word, decode, encode
+from doortally.messages import Malformed, Word, decode, encode
 
 T = TypeVar("T")
 Job = Literal["state", "update", "check", "drawings", "history"]
 
+# Apart from the site's prefix, so that a push can change that.
+ROOT = "doortally-admin"
 # Of a long answer, in one message.
 CHUNK_BYTES = 192 * 1024
 _NONCE = 12
@@ -48,11 +50,12 @@ class State(Struct, frozen=True, kw_only=True):
 
     issued: int
     release: str
+    time: float
     refusal: str | None = None
 
 
-def admin_topic(topics: Topics, device: str, way: Literal["ask", "answer"]) -> str:
-    return f"{topics.prefix}-link/admin/{device}/{way}"
+def admin_topic(device: str, way: Literal["ask", "answer"]) -> str:
+    return f"{ROOT}/{device}/{way}"
 
 
 def lock(message: Ask | Answer, key: str) -> bytes:

@@ -3,9 +3,9 @@
 It is a process of its own, so that it can mend a device whose other services do not start.
 """
 
-import logging
 import subprocess
 import sys
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Self
@@ -16,9 +16,7 @@ from doortally.device.layout import AgentConfig, Layout
 from doortally.errors import DoortallyError
 from doortally.files import replace_file
 from doortally.link import Link, Message
-from doortally.messages import Malformed, Topics, encode
-
-log = logging.getLogger(__name__)
+from doortally.messages import Malformed, encode
 
 MAX_JOB_S = 600
 
@@ -27,10 +25,10 @@ class Agent:
     """Does one job at a time, and keeps the latest one's result for the laptop to fetch."""
 
     def __init__(self, config: AgentConfig) -> None:
-        self._config, self._layout, topics = config, Layout(config.root), Topics(config.prefix)
-        self._answers = admin_topic(topics, config.device, "answer")
-        self.link = Link(config.broker, f"{config.prefix}-device-{config.device}")
-        self.link.subscribe(admin_topic(topics, config.device, "ask"), self._asked)
+        self._config, self._layout = config, Layout(config.root)
+        self._answers = admin_topic(config.device, "answer")
+        self.link = Link(config.broker, f"device-{config.device}")
+        self.link.subscribe(admin_topic(config.device, "ask"), self._asked)
         self._worker = ThreadPoolExecutor(1, "agent")
         self._job: tuple[str, Future[bytes]] | None = None
 
@@ -72,7 +70,14 @@ class Agent:
         match ask.job:
             case "state":
                 reason = refusal.read_text() if refusal.exists() else None
-                return encode(State(issued=self._config.issued, release=version("doortally"), refusal=reason))
+                return encode(
+                    State(
+                        issued=self._config.issued,
+                        release=version("doortally"),
+                        time=time.time(),
+                        refusal=reason,
+                    )
+                )
             case "update":
                 refusal.unlink(missing_ok=True)
                 replace_file(own / layout.UPDATE, message)

@@ -1,6 +1,7 @@
 """The card: the one file that makes a board a device of a site. See docs/installing.md."""
 
 import hmac
+import ipaddress
 import re
 import ssl
 from typing import Annotated, Literal
@@ -10,7 +11,7 @@ from msgspec.structs import asdict
 
 from doortally.config import CoordinatorConfig, Direction, NodeConfig
 from doortally.config_values import Address, FrameRate, Id, Listen, Name, Point, Prefix, Size, parse_address
-from doortally.yamlfile import Invalid, Parse, number
+from doortally.yamlfile import Invalid, Parse, number, quote
 
 FORMAT = 1
 FILE = "doortally.yaml"
@@ -54,6 +55,16 @@ def parse_certificates(text: str) -> str:
     return text.strip() + "\n"
 
 
+def _host(text: str) -> str:
+    try:
+        return str(ipaddress.ip_address(text))
+    except ValueError:
+        labels = r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)*[a-z]([a-z0-9-]{0,61}[a-z0-9])?"
+        if len(text) > 253 or not re.fullmatch(labels, text.lower()):
+            raise ValueError(f"{quote(text)} is no IP address or host name; give one, with no port") from None
+        return text.lower()
+
+
 def _format(text: str) -> int:
     if text != str(FORMAT):
         raise ValueError(f"this release reads format {FORMAT}; use the same release on laptop and device")
@@ -68,6 +79,7 @@ WifiPassword = Annotated[
         "is no Wi-Fi password, which has 8 to 63 ASCII characters; put it in 'straight single quotes'",
     ),
 ]
+Host = Annotated[str, Parse(_host)]
 Country = Annotated[str, Parse(_country)]
 Certificates = Annotated[str, Parse(parse_certificates)]
 Line = Annotated[
@@ -126,6 +138,7 @@ class Camera(Struct, frozen=True, kw_only=True):
     fps: FrameRate | None = None
     line: tuple[Point, Point] | None = None
     ignore: tuple[tuple[Point, ...], ...] = ()
+    hidden_faces: bool = False
     thumbnails: bool = False
     streams: bool = False
 
@@ -190,6 +203,7 @@ class Card(Struct, frozen=True, kw_only=True):
     # Where the broker is dialled, and the name in its certificate.
     broker: Listen
     broker_name: Line
+    time_server: Host | None = None
     prefix: Prefix
     pack: Line
     # Each camera's line and zones from a backup. They are used only where none have been drawn.

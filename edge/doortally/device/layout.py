@@ -39,6 +39,10 @@ class Layout:
     def networks(self) -> Path:
         return self.root / "run/NetworkManager/system-connections"
 
+    @property
+    def time_servers(self) -> Path:
+        return self.root / "run/systemd/timesyncd.conf.d"
+
     def state(self, service: str) -> Path:
         return self.root / "var/lib/doortally" / service
 
@@ -57,5 +61,4 @@ class AgentConfig(Struct, frozen=True, kw_only=True):
     device: str
     issued: int
     broker: BrokerConfig
-    prefix: str
     key: Key

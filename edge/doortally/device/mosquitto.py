@@ -46,9 +46,9 @@ def _rights(user: str, login: Login, topics: Topics, discovery: str) -> dict[str
             read = [topics.from_node("+", "+"), everything, f"{discovery}/#"]
             write = [topics.to_node("+", "+"), topics.area("+", "#"), topics.coordinator(), f"{discovery}/#"]
         case "device":
-            read, write = [admin_topic(topics, name, "ask")], [admin_topic(topics, name, "answer")]
+            read, write = [admin_topic(name, "ask")], [admin_topic(name, "answer")]
         case "installer":
-            read, write = [admin_topic(topics, "+", "answer"), everything], [admin_topic(topics, "+", "ask")]
+            read, write = [admin_topic("+", "answer"), everything], [admin_topic("+", "ask")]
         case "counts":
             read, write = [topics.area("+", "count"), topics.area("+", "occupancy"), topics.coordinator()], []
         case "events":

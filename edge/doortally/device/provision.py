@@ -79,10 +79,13 @@ def _take_update(system: System, present: Card | None) -> Card | None:
 
 
 def _take(data: bytes, path: Path, system: System, present: Card | None) -> Card:
+    if re.search(rb"(?m)^devices:", data):
+        raise UsageError(
+            f"{path}: is the site file; copy this device's own, from the folder 'cards' beside it"
+        )
     card = parse_yaml(data, Card, path)
-    if present and (card.site, card.authority) == (present.site, present.authority):
-        if card.device == present.device and card.issued < present.issued:
-            raise UsageError(f"{path}: is older than the settings in use; copy the latest from the laptop")
+    if present and card.key == present.key and card.issued < present.issued:
+        raise UsageError(f"{path}: is older than the settings in use; copy the latest from the laptop")
     _check_pair(card.page, f"{path}: page")
     if card.coordinator:
         _check_pair(card.coordinator.broker, f"{path}: coordinator.broker")

@@ -57,7 +57,6 @@ def services(card: Card, layout: Layout) -> dict[str, Files]:
         device=card.device,
         issued=card.issued,
         broker=_broker(card, f"device.{card.device}"),
-        prefix=card.prefix,
         key=card.key,
     )
     return result | {"agent": {CONFIG: to_yaml(agent).decode(), **trust}}
@@ -79,6 +78,10 @@ def networks(card: Card) -> Files:
     """NetworkManager's key files."""
     known = (card.wifi, *card.wifi.others) if card.wifi else ()
     return {f"doortally-{rank}.nmconnection": _key_file(network, rank) for rank, network in enumerate(known)}
+
+
+def time_servers(card: Card) -> Files:
+    return {"doortally-server.conf": f"[Time]\nNTP={card.time_server}\n"} if card.time_server else {}
 
 
 def _key_file(network: Network, rank: int) -> str:

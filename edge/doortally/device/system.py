@@ -46,7 +46,7 @@ class System:
         replace_file(self.state(service) / name, data, owner=self.account("doortally"))
 
     def activate(self, card: Card) -> dict[str, str]:
-        """Returns `restart` or `stop` for each service that needs it. At boot, that is all that are wanted."""
+        """Returns `restart` or `stop` for each service that needs it: at boot, all that are wanted."""
         wanted, actions = render.services(card, self.layout), {}
         self.layout.services.mkdir(parents=True, exist_ok=True)
         for folder in sorted(self.layout.services.iterdir()):
@@ -64,18 +64,26 @@ class System:
             if _update(folder, "*", files, 0o640, owner):
                 actions[service] = "restart"
 
-        self.layout.networks.mkdir(parents=True, exist_ok=True)
-        if _update(self.layout.networks, "doortally-*", render.networks(card), 0o600):
-            if card.wifi:
-                self._run("iw", "reg", "set", card.wifi.country)
-            self._run("systemctl", "--no-block", "try-restart", "NetworkManager.service")
-        name = host_name(card.site, card.device)
-        if self._live and socket.gethostname() != name:
-            socket.sethostname(name)
-            self._run("systemctl", "--no-block", "try-restart", "avahi-daemon.service")
+        self._join_network(card)
         for service, action in actions.items():
             self._run("systemctl", "--no-block", action, unit(service))
         return actions
+
+    def _join_network(self, card: Card) -> None:
+        if _update(self.layout.networks, "doortally-*", render.networks(card), 0o600):
+            if card.wifi:
+                self._run("iw", "reg", "set", card.wifi.country)
+            self._refresh("NetworkManager")
+        if _update(self.layout.time_servers, "doortally-*", render.time_servers(card), 0o644):
+            self._refresh("systemd-timesyncd")
+        name = host_name(card.site, card.device)
+        if self._live and socket.gethostname() != name:
+            socket.sethostname(name)
+            self._refresh("avahi-daemon")
+
+    def _refresh(self, daemon: str) -> None:
+        """At boot it has yet to start, and this does nothing."""
+        self._run("systemctl", "--no-block", "try-restart", f"{daemon}.service")
 
     def _run(self, *command: str) -> None:
         """A failure is logged, and stops nothing: a board with no radio must still count."""
@@ -90,6 +98,7 @@ def _update(
     folder: Path, pattern: str, files: render.Files, mode: int, owner: tuple[int, int] | None = None
 ) -> bool:
     """Makes what matches `pattern` in the folder be these files. Says if anything changed."""
+    folder.mkdir(parents=True, exist_ok=True)
     present = {path.name: path.read_bytes() for path in folder.glob(pattern)}
     wanted = {name: text.encode() for name, text in files.items()}
     for name in present.keys() - wanted.keys():

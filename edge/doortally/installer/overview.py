@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from doortally.config_values import Address
 from doortally.device.card import Camera, page_password
 from doortally.installer.authority import fingerprint
 from doortally.installer.project import Project
@@ -18,7 +19,7 @@ def overview(project: Project, changed: list[str]) -> Iterator[str]:
         yield f"  flash      {_image(card.cameras)}"
         yield f"  copy       {project.card_path(name)}{' (new or changed)' if name in changed else ''}"
         for camera, port in card.page_ports().items():
-            yield f"  page       https://{f'[{host}]' if ':' in host else host}:{port} ({camera or 'the site'})"
+            yield f"  page       https://{Address(host, port)} ({camera or 'the site'})"
         if card.page:
             yield f"  login      admin, {page_password(card.key, 'page')}"
         if card.page and card.coordinator:
@@ -38,7 +39,7 @@ def overview(project: Project, changed: list[str]) -> Iterator[str]:
     )
     yield f"Authority: {project.folder / 'ca.crt'}, for browsers to trust"
     yield f"  SHA-256 {fingerprint(project.vault.authority.cert)}"
-    yield f"  The first certificate ends on {date(ends)}. In the 90 days before, `doortally site push` renews it."
+    yield f"  The first certificate ends on {date(ends)}. A push in the 90 days before renews it."
 
 
 def _image(cameras: dict[str, Camera]) -> str:

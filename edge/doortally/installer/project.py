@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import time
+from importlib import resources
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
@@ -21,13 +22,17 @@ from doortally.installer.vault import DeviceSecrets, Vault, new_key
 from doortally.yamlfile import MAX_BYTES, read_yaml, suggest
 
 INSTALLER_USER = "installer"
+_MADE = (
+    *(f"cards/*/{name}" for name in (cards.FILE, cards.HISTORY_FILE)),
+    *(f"subscribers/*/{name}" for name in ("ca.crt", "login.json", "README.txt")),
+)
 
 _HEADING = """\
 # Copy this file to the boot partition of the SD card of '{device}'. It holds secrets, and moves itself.
 # It was made by `doortally site`. Change the site file rather than this one, or the next push undoes it.
 """
 _HOW_TO_CONNECT = """\
-Broker {host}, port {port}, over TLS with ca.crt. The user name and password are in login.json. To try it here:
+Broker {host}, port {port}, over TLS with ca.crt. The user name and password are in login.json. To try it:
 
 mosquitto_sub -h {host} -p {port} --cafile ca.crt -u {username} -P {password} -t '{prefix}/#' -v
 """
@@ -71,16 +76,29 @@ class Project:
     def card_bytes(self, device: str) -> bytes:
         return _HEADING.format(device=device).encode() + to_yaml(self.cards[device])
 
-    def device(self, name: str) -> str:
-        if name not in self.site.devices:
-            raise UsageError(f"{self.path}: there is no device '{name}'; {suggest(name, self.site.devices)}")
-        return name
+    def choose(self, devices: list[str] | None) -> list[str]:
+        """The devices that a command names, or else all."""
+        for name in devices or ():
+            if name not in self.site.devices:
+                raise UsageError(f"there is no device '{name}'; {suggest(name, self.site.devices)}")
+        return list(dict.fromkeys(devices or self.site.devices))
+
+    def warnings(self) -> list[str]:
+        gone = [*(self.vault.devices.keys() - self.site.devices.keys())]
+        gone += self.vault.subscribers.keys() - self.site.subscribers.keys()
+        return self.site.warnings() + [
+            f"'{name}' has left the site file, and would get its old login if it came back; "
+            f"end that with `doortally site revoke {self.path} {name}`"
+            for name in sorted(gone)
+        ]
 
     def make(self, *, renew: bool = False) -> list[str]:
         """Brings every file up to date. Returns the devices whose card has changed."""
+        self._check_pack()
         self.vault.renew(self.now, renew)
         for name in self.site.devices:
             self.vault.devices.setdefault(name, DeviceSecrets())
+        self.vault.devices[self.site.hub].was_coordinator = True
         for name in self.site.subscribers:
             self.vault.subscribers.setdefault(name, new_key())
         changed, files = [], {Path("ca.crt"): self.vault.authority.cert.encode()}
@@ -102,24 +120,33 @@ class Project:
         self._write(files)
         return changed
 
-    def revoke(self, name: str) -> None:
-        """Gives a device or a subscriber new secrets. The old ones work until the coordinator has its card."""
+    def revoke(self, name: str) -> str | None:
+        """Forgets the secrets of a subscriber, or of the device that is returned. `make` gives new ones."""
         kind, _, id_ = name.rpartition(".")
         is_device = kind in ("", "device") and id_ in self.vault.devices
         is_subscriber = kind in ("", "subscriber") and id_ in self.vault.subscribers
         if is_device and is_subscriber:
             raise UsageError(f"'{name}' is a device and a subscriber; say device.{name} or subscriber.{name}")
-        if is_subscriber:
-            self.vault.subscribers[id_] = new_key()
-        elif is_device:
-            old = self.vault.devices[id_]
-            self.vault.devices[id_] = DeviceSecrets(issued=old.issued)
-            # The thief holds a broker's certificate, and only a new authority makes that worthless.
-            if "broker" in old.certificates:
-                self.vault.replace_authority(self.now)
-        else:
+        if not is_device and not is_subscriber:
             known = [*self.vault.devices, *self.vault.subscribers]
             raise UsageError(f"there is no device or subscriber '{name}'; {suggest(name, known)}")
+        if is_subscriber:
+            del self.vault.subscribers[id_]
+            return None
+        # The thief holds a broker's certificate, and only a new authority makes that worthless.
+        if self.vault.devices.pop(id_).was_coordinator:
+            self.vault.replace_authority(self.now)
+        if id_ == self.site.hub:
+            self.vault.outgoing = ""
+        return id_
+
+    def _check_pack(self) -> None:
+        """A device has the shipped packs, and what its owner has put at a path."""
+        shipped = [pack.name for pack in resources.files("doortally").joinpath("data/packs").iterdir()]
+        if (pack := self.site.pack) not in shipped and not pack.startswith("/"):
+            raise UsageError(
+                f"{self.path}: pack: there is no pack '{pack}' on a device; {suggest(pack, shipped)}"
+            )
 
     def _card(self, name: str) -> Card:
         site, device = self.site, self.site.devices[name]
@@ -132,6 +159,7 @@ class Project:
             cameras=device.cameras,
             broker=self.broker,
             broker_name=site.hosts(site.hub)[0],
+            time_server=site.time_server,
             prefix=site.prefix,
             pack=site.pack,
             drawings={
@@ -197,17 +225,11 @@ class Project:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             if not path.exists() or path.read_bytes() != data:
                 replace_file(path, data)
-        # Only files that were made here go, and their folder if that empties it.
-        gone = [
-            self.folder / "cards" / name / file
-            for name in self.vault.devices.keys() - self.site.devices.keys()
-            for file in (cards.FILE, cards.HISTORY_FILE)
-        ] + [
-            self.folder / file
-            for name in self.vault.subscribers.keys() - self.site.subscribers.keys()
-            for file in self._handout(name)
-        ]
-        for path in gone:
-            path.unlink(missing_ok=True)
-            with contextlib.suppress(OSError):
-                path.parent.rmdir()
+        # Only files with the names that are made here go, and their folder if that empties it.
+        wanted = {self.folder / name.parent for name in files}
+        for pattern in _MADE:
+            for path in self.folder.glob(pattern):
+                if path.parent not in wanted:
+                    path.unlink()
+                    with contextlib.suppress(OSError):
+                        path.parent.rmdir()

@@ -2,9 +2,11 @@
 
 import queue
 import secrets
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Self, TypeVar
 
 from doortally.config import BrokerConfig
@@ -14,10 +16,12 @@ from doortally.device.card import broker_password
 from doortally.errors import DoortallyError
 from doortally.installer.project import INSTALLER_USER, Project
 from doortally.link import Link, Message
-from doortally.messages import Malformed, Topics, decode
+from doortally.messages import Malformed, decode
 
 T = TypeVar("T")
 
+# Twice what the page lets an installer draw, and four still fit on a card.
+MAX_DRAWING_BYTES = 48 * 1024
 _ASK_AGAIN_S = 1.0
 # A board checks the card, and restarts its services and perhaps its Wi-Fi: this many times the patience.
 _RESTART = 6
@@ -28,17 +32,20 @@ class Remote:
 
     def __init__(self, project: Project, patience: float, via: Address | None = None) -> None:
         self._project, self._patience = project, patience
-        site, self._topics = project.site, Topics(project.site.prefix)
+        site, vault = project.site, project.vault
+        self._scratch = tempfile.TemporaryDirectory()
+        trusted = Path(self._scratch.name, "ca.crt")
+        trusted.write_text(vault.authority.cert + vault.outgoing)
         broker = BrokerConfig(
             url=f"mqtts://{via or project.broker}",
-            ca=project.folder / "ca.crt",
+            ca=trusted,
             server_name=site.hosts(site.hub)[0],
             username=INSTALLER_USER,
             password=broker_password(project.vault.installer, INSTALLER_USER),
             protocol="5",
         )
         self._link = Link(broker, f"installer-{secrets.token_hex(4)}")
-        self._link.subscribe(admin_topic(self._topics, "+", "answer"), self._received)
+        self._link.subscribe(admin_topic("+", "answer"), self._received)
         self._answers: dict[str, queue.SimpleQueue[Answer]] = {
             name: queue.SimpleQueue() for name in site.devices
         }
@@ -58,6 +65,7 @@ class Remote:
 
     def __exit__(self, *_: object) -> None:
         self._link.__exit__(None, None, None)
+        self._scratch.cleanup()
 
     def each(
         self, devices: Sequence[str], job: Callable[[str], T]
@@ -76,7 +84,7 @@ class Remote:
     def ask(self, device: str, job: Job, card: bytes = b"", patience: float | None = None) -> bytes:
         """The whole result. Lost messages are sent again, and a device that says it is busy is waited for."""
         id_, result, patience = secrets.token_hex(8), bytearray(), patience or self._patience
-        key, topic = self._project.vault.devices[device].key, admin_topic(self._topics, device, "ask")
+        key, topic = self._project.vault.devices[device].key, admin_topic(device, "ask")
         heard = time.monotonic()
         size = None
         while time.monotonic() - heard < patience:
@@ -84,7 +92,7 @@ class Remote:
             for answer in self._listen(device, id_):
                 heard = time.monotonic()
                 if answer.error:
-                    raise DoortallyError(answer.error)
+                    raise DoortallyError(f"says: {answer.error}")
                 if answer.size is not None and answer.offset == len(result):
                     if size not in (None, answer.size):
                         raise DoortallyError("restarted while it answered; try again")
@@ -98,24 +106,34 @@ class Remote:
         )
 
     def state(self, device: str, patience: float | None = None) -> State:
-        return decode(self.ask(device, "state", patience=patience), State)
+        return _read(self.ask(device, "state", patience=patience), State)
 
-    def update(self, device: str) -> bool:
-        """Returns once the device runs its latest card. Says if it had to be sent."""
+    def drawings(self, device: str) -> dict[str, str]:
+        drawn = _read(self.ask(device, "drawings"), dict[str, str])
+        return {camera: text for camera, text in drawn.items() if len(text) <= MAX_DRAWING_BYTES}
+
+    def send_card(self, device: str) -> bool:
+        """Says False if the device runs that card already."""
         wanted, present = self._project.cards[device].issued, self.state(device).issued
         if present > wanted:
             raise DoortallyError("runs newer settings than this folder has; use the latest folder or backup")
-        if present == wanted:
-            return False
-        self.ask(device, "update", self._project.card_bytes(device))
-        deadline = time.monotonic() + _RESTART * self._patience
-        while (state := self.state(device, _RESTART * self._patience)).issued != wanted:
+        if present < wanted:
+            self.ask(device, "update", self._project.card_bytes(device))
+        return present < wanted
+
+    def confirm_card(self, device: str) -> None:
+        """Returns once the device runs its latest card."""
+        project, patience = self._project, _RESTART * self._patience
+        deadline = time.monotonic() + patience
+        while (state := self.state(device, patience)).issued != project.cards[device].issued:
             if state.refusal:
                 raise DoortallyError(f"keeps its settings, and refuses the new: {state.refusal}")
             if time.monotonic() > deadline:
                 raise DoortallyError("has the new settings, but has not applied them; restart it")
             time.sleep(0.2)
-        return True
+        if device == project.site.hub and project.vault.outgoing:
+            project.vault.outgoing = ""
+            project.vault.save(project.folder)
 
     def _listen(self, device: str, id_: str) -> Iterator[Answer]:
         deadline = time.monotonic() + _ASK_AGAIN_S
@@ -135,3 +153,10 @@ class Remote:
             except Malformed:
                 return
             self._answers[device].put(answer)
+
+
+def _read(data: bytes, kind: type[T]) -> T:
+    try:
+        return decode(data, kind)
+    except Malformed:
+        raise DoortallyError("gives an answer that this release cannot read; use the same on both") from None

@@ -1,16 +1,25 @@
 """The site file: the areas, doors and devices of one site, as its installer writes them."""
 
-import ipaddress
-import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from doortally.config import AreaConfig, CoordinatorConfig, DoorConfig, ExpectedNode
 from doortally.config_values import DAY, Duration, Id, Name, Prefix, TimeZone
-from doortally.device.card import FIRST_PAGE_PORT, MAX_CAMERAS, Building, Camera, Line, Port, Wifi, host_name
-from doortally.yamlfile import Invalid, Parse, quote, suggest
+from doortally.device import admin
+from doortally.device.card import (
+    FIRST_PAGE_PORT,
+    MAX_CAMERAS,
+    Building,
+    Camera,
+    Host,
+    Line,
+    Port,
+    Wifi,
+    host_name,
+)
+from doortally.yamlfile import Invalid, suggest
 
 # A coordinator's card lists every login, and must stay within what a device reads.
 MAX_DEVICES = 250
@@ -18,22 +27,12 @@ MAX_SITE_CAMERAS = 250
 MAX_SUBSCRIBERS = 100
 
 
-def _host(text: str) -> str:
-    try:
-        return str(ipaddress.ip_address(text))
-    except ValueError:
-        labels = r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)*[a-z]([a-z0-9-]{0,61}[a-z0-9])?"
-        if len(text) > 253 or not re.fullmatch(labels, text.lower()):
-            raise ValueError(f"{quote(text)} is no IP address or host name; give one, with no port") from None
-        return text.lower()
-
-
 class Device(Struct, frozen=True, kw_only=True):
     """One board."""
 
     coordinator: bool = False
     # What the network's DHCP or DNS gives this board, for networks that do not carry .local names.
-    address: Annotated[str, Parse(_host)] | None = None
+    address: Host | None = None
     wifi: bool = True
     page: bool = True
     cameras: dict[Id, Camera] = {}
@@ -64,6 +63,7 @@ class SiteFile(Struct, frozen=True, kw_only=True):
     site: Id
     name: Name | None = None
     time_zone: TimeZone | None = None
+    time_server: Host | None = None
     wifi: Wifi | None = None
     areas: dict[Id, AreaConfig]
     doors: dict[Id, DoorConfig]
@@ -89,7 +89,9 @@ class SiteFile(Struct, frozen=True, kw_only=True):
             raise Invalid("devices", "needs exactly one with 'coordinator: true'")
         if 0 <= self.port - FIRST_PAGE_PORT <= MAX_CAMERAS:
             raise Invalid("port", "is that of a page; use another, such as 8883")
-        roots = (f"{self.prefix}/", f"{self.prefix}-link/")
+        roots = (f"{self.prefix}/", f"{self.prefix}-link/", f"{admin.ROOT}/")
+        if roots[0].startswith(roots[2]):
+            raise Invalid("prefix", "is kept for the installer's own messages; use another")
         discovery = f"{self.home_assistant_prefix}/"
         # Subscribers may read all of the discovery prefix.
         if any(root.startswith(discovery) or discovery.startswith(root) for root in roots):
@@ -152,7 +154,7 @@ class SiteFile(Struct, frozen=True, kw_only=True):
         """What is allowed, and yet will most likely give a wrong count."""
         watched = {(camera.door, camera.direction) for camera in self.cameras.values()}
         found = [
-            f"door '{door}' has no camera with direction '{direction}': whoever goes {direction} there is not "
+            f"door '{door}' has no camera with direction '{direction}', so whoever goes that way is not "
             "counted; add one, unless the door is one-way"
             for door in self.doors
             for direction in ("in", "out")

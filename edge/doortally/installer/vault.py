@@ -32,6 +32,7 @@ class DeviceSecrets(Struct):
     key: str = field(default_factory=new_key)
     issued: int = 0
     digest: str = ""
+    was_coordinator: bool = False
     certificates: dict[str, Certified] = {}
 
 
@@ -40,13 +41,15 @@ class _Format(Struct):
 
 
 class Vault(Struct, kw_only=True):
-    """A device or subscriber that leaves the site file keeps its entry, so a slip of the keyboard loses none."""
+    """What leaves the site file keeps its entry, so that a slip of the keyboard locks nothing out."""
 
     format: int = FORMAT
     site: str
     authority: Identity
     # From each earlier authority to the next, newest first. The broker shows them after its own certificate.
     endorsements: list[str] = []
+    # The authorities that the running broker may still be of. Only the laptop trusts them, to replace them.
+    outgoing: str = ""
     installer: str = field(default_factory=new_key)
     devices: dict[str, DeviceSecrets] = {}
     subscribers: dict[str, str] = {}
@@ -91,6 +94,7 @@ class Vault(Struct, kw_only=True):
         """Whoever has the new one stops trusting every certificate so far. The others lose nothing."""
         successor = authority.new_authority(self.site, now)
         self.endorsements.insert(0, authority.endorse(successor, self.authority, now))
+        self.outgoing += self.authority.cert
         self.authority = successor
         self._forget_certificates()
 

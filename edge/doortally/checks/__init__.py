@@ -1,0 +1,1 @@
+"""`doortally check`: what could stop a device counting, each with its remedy."""

@@ -1,0 +1,197 @@
+"""A running site, looked after from the laptop: pushes, renewals, backups and new SD cards."""
+
+import os
+import shutil
+import sqlite3
+import ssl
+import time
+import zipfile
+import zlib
+from contextlib import closing
+
+import pytest
+from typer.testing import CliRunner
+
+from doortally.cli import app
+from doortally.config_values import DAY
+from doortally.coordinator.backup import restore_history
+from doortally.coordinator.history import History
+from doortally.device import agent
+from doortally.device.layout import DRAWING, HISTORY
+from doortally.installer.project import Project
+from doortally.installer.remote import Remote
+from doortally.tls import expiry, expiry_warning
+from support.boards import Board, Laptop
+from support.broker import free_port
+from support.site import deliver, passage, template
+
+COUNT = "doortally/areas/hall/count"
+DRAWN = (
+    '{"version":1,"drawn":{"line":[[0.0,0.6],[1.0,0.6]],"ignore":[]},"configured":{"line":null,"ignore":[]}}'
+)
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    laptop = Laptop(tmp_path / "laptop")
+    laptop.run("make")
+    return laptop
+
+
+def boards(laptop, folder, **options):
+    return [Board(folder / name, *laptop.card(name).parent.iterdir(), **options) for name in ("hub", "exit")]
+
+
+def test_a_push_changes_only_what_was_edited_and_keeps_the_count(laptop, tmp_path):
+    hub, exit_ = boards(laptop, tmp_path)
+    with hub, exit_:
+        deliver(hub.running["node-front-in"], passage(1), passage(2))
+        before = hub.running | {"other": exit_.running["agent"]}
+        laptop.site["areas"]["hall"]["capacity"] = 2
+        assert laptop.run("push") == "hub: updated\nexit: up to date\n"
+        after = hub.running | {"other": exit_.running["agent"]}
+        assert {name for name in before if before[name] is not after[name]} == {"coordinator", "agent"}
+        assert hub.running["coordinator"].snapshot().areas["hall"].full
+
+        laptop.site["prefix"] = "town/doors"
+        assert laptop.run("push") == "hub: updated\nexit: updated\n"
+        deliver(exit_.running["node-front-out"], passage(1, shot=1))
+        with laptop.subscriber("sign") as sign:
+            sign.wait("town/doors/areas/hall/count", b"1")
+
+
+def test_an_absent_device_fails_alone_and_an_old_folder_rolls_nothing_back(laptop, tmp_path):
+    shutil.copytree(laptop.folder, tmp_path / "old")
+    old = Laptop(tmp_path / "old", dict(laptop.site))
+    with boards(laptop, tmp_path, only=["broker", "agent"])[0]:
+        laptop.site["name"] = "Library"
+        printed = laptop.run("push", "--wait=5", status=1)
+        assert "hub: updated\nexit: FAILED: it does not answer" in printed
+        assert "runs newer settings" in old.run("push", "hub", status=1)
+
+
+@pytest.mark.parametrize("age", [5 * 365 + 10, 20 * 365 + 10], ids=["broker's", "authority's"])
+def test_even_a_certificate_that_has_ended_is_renewed_with_no_visit(tmp_path, age):
+    laptop = Laptop(tmp_path / "laptop")
+    laptop.run("push", status=2)
+    Project(laptop.path, may_create=True, now=time.time() - age * DAY).make()
+    hub, exit_ = boards(laptop, tmp_path)
+    with hub, exit_:
+        deliver(hub.running["node-front-in"], passage(1), passage(2))
+        assert "ended on" in expiry_warning(
+            hub.running["node-front-in"].link.certificate.encode(), time.time()
+        )
+        with pytest.raises(ssl.SSLCertVerificationError, match="expired"):
+            laptop.subscriber("sign")
+        assert "hub: updated" in laptop.run("push")
+        node = exit_.running["node-front-out"]
+        deliver(node, passage(1, shot=1))
+        assert expiry(node.link.certificate.encode()) > time.time() + 1800 * DAY
+        with laptop.subscriber("sign") as sign:
+            sign.wait(COUNT, b"1")
+
+
+def test_a_long_answer_arrives_whole_across_a_lost_connection(laptop, tmp_path, monkeypatch):
+    result = os.urandom(2_000_000)
+    with boards(laptop, tmp_path, only=["broker", "agent"])[0] as hub:
+        monkeypatch.setattr(agent, "_doortally", lambda *_: hub.running["agent"].link.reconnect() or result)
+        with Remote(Project(laptop.path), 60) as remote:
+            assert remote.ask("hub", "history") == result
+
+
+def rows(state_dir, query):
+    with closing(sqlite3.connect(state_dir / "coordinator.db")) as sql:
+        return sql.execute(query).fetchall()
+
+
+def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path):
+    learnt = "SELECT * FROM site WHERE key LIKE 'learnt/%' OR key LIKE 'cameras/%' ORDER BY key"
+    hub, exit_ = boards(laptop, tmp_path / "old")
+    with hub, exit_:
+        start = time.monotonic() - 600
+        deliver(hub.running["node-front-in"], *(passage(person, start + 5 * person) for person in range(50)))
+        deliver(exit_.running["node-front-out"], *(passage(n, start + 300 + 5 * n, 1) for n in range(45)))
+        coordinator = hub.running["coordinator"]
+        coordinator.flush()
+        (exit_.layout.state("node-front-out") / DRAWING).write_text(DRAWN)
+        archive = laptop.run("backup").strip()
+        epoch = coordinator.snapshot().areas["hall"].epoch
+        hours = coordinator.history.hours("hall", 0, 2**40)
+    state = hub.layout.state("coordinator")
+    assert len(rows(state, "SELECT * FROM secrets WHERE key LIKE 'template/%'")) == 5
+    assert any(key == "learnt/hall" for key, _ in rows(state, learnt))
+
+    with zipfile.ZipFile(archive) as opened:
+        assert opened.namelist() == ["site.yaml", "secrets.json", "doortally-history.bin"]
+        raw = zlib.decompress(opened.read("doortally-history.bin"))
+    secrets = [value[-32:] for (value,) in rows(state, "SELECT value FROM secrets")]
+    secrets += [(state / "coordinator.key").read_bytes(), b"template/"]
+    assert not any(secret in raw for secret in secrets + [template(n).to_bytes()[-32:] for n in range(50)])
+
+    other = Laptop(tmp_path / "other", laptop.site)
+    assert CliRunner().invoke(app, ["site", "restore", archive, str(other.folder)]).exit_code == 0
+    assert len(other.run("reissue", "--backup", archive).splitlines()) == 3
+    hub, exit_ = boards(other, tmp_path / "new")
+    with hub, exit_, laptop.subscriber("sign") as sign:
+        assert "History and calibration come from the backup" in hub.report
+        assert [path.name for path in hub.boot.iterdir()] == ["doortally-report.txt"]
+        assert (exit_.layout.state("node-front-out") / DRAWING).read_text() == DRAWN
+        coordinator = hub.running["coordinator"]
+        assert rows(hub.layout.state("coordinator"), learnt) == rows(state, learnt)
+        assert coordinator.history.hours("hall", 0, 2**40) == hours
+        assert len(list(coordinator.history.visits("hall", 0, 2**40))) == 45
+        deliver(hub.running["node-front-in"], passage(99))
+        sign.wait(COUNT, b"1")
+        occupancy = coordinator.snapshot().areas["hall"]
+        assert (occupancy.epoch != epoch, occupancy.seq, occupancy.entries) == (True, 1, 1)
+
+    # The same files on a card that is in use replace nothing.
+    (exit_.layout.state("node-front-out") / DRAWING).write_text("newer")
+    for board in boards(other, tmp_path / "new"):
+        board.power_on()
+    assert "was not used" in hub.report
+    assert (
+        sum(
+            hour.entries
+            for hour in History(hub.layout.state("coordinator") / "coordinator.db").hours("hall", 0, 2**40)
+        )
+        == 51
+    )
+    assert (exit_.layout.state("node-front-out") / DRAWING).read_text() == "newer"
+
+
+def test_a_dead_nodes_card_is_reissued_with_its_drawing_and_needs_no_push(laptop, tmp_path, monkeypatch):
+    monkeypatch.setattr(agent, "_doortally", lambda *_: b"history")
+    hub, exit_ = boards(laptop, tmp_path)
+    with hub:
+        with exit_:
+            (exit_.layout.state("node-front-out") / DRAWING).write_text(DRAWN)
+            laptop.run("backup")
+        assert laptop.run("reissue", "exit") == f"{laptop.card('exit')}\n"
+        with Board(tmp_path / "spare", laptop.card("exit")) as spare:
+            assert spare.running["node-front-out"].wait_ready(60)
+            assert (spare.layout.state("node-front-out") / DRAWING).read_text() == DRAWN
+
+
+def test_with_the_site_dark_a_backup_still_holds_the_authority_and_says_what_it_lacks(
+    laptop, tmp_path, caplog
+):
+    laptop.run("backup", "--to", tmp_path / "b.zip", "--via", free_port(), "--wait=0.2", status=1)
+    assert "lacks the history" in caplog.text
+    assert zipfile.ZipFile(tmp_path / "b.zip").namelist() == ["site.yaml", "secrets.json"]
+
+    stranger = Laptop(tmp_path / "stranger")
+    stranger.run("make")
+    assert "of another site" in stranger.run("reissue", "--backup", tmp_path / "b.zip", status=2)
+    assert "no backup" in laptop.run("reissue", "--backup", laptop.path, status=2)
+    refused = CliRunner().invoke(app, ["site", "restore", str(tmp_path / "b.zip"), str(stranger.folder)])
+    assert "is in the way" in str(refused.exception)
+
+
+@pytest.mark.parametrize("data", [b"", b"junk", zlib.compress(b"junk" * 99), zlib.compress(bytes(9999))[:-9]])
+def test_a_damaged_history_is_set_aside(tmp_path, caplog, data):
+    (tmp_path / HISTORY).write_bytes(data)
+    restore_history(tmp_path)
+    assert [path.read_bytes() for path in tmp_path.glob("*.damaged-1")] == [data]
+    assert len(list(tmp_path.iterdir())) == 1
+    assert "the backup is damaged" in caplog.text
