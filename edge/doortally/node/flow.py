@@ -20,7 +20,7 @@ _ALIKE = 0.6
 
 def _patch(picture: Picture, spot: Spot, side: int) -> Image:
     zoom = spot.size / picture.scale / _FACE
-    x, y = (value / picture.scale - zoom * side / 2 for value in (spot.x, spot.y))
+    x, y = spot.x / picture.scale - zoom * side / 2, spot.y / picture.scale - zoom * side / 2
     return cv2.warpAffine(
         picture.small,
         np.array([[zoom, 0, x], [0, zoom, y]]),
@@ -30,9 +30,9 @@ def _patch(picture: Picture, spot: Spot, side: int) -> Image:
     )
 
 
-def face_patch(picture: Picture, spot: Spot) -> Image:
-    """A face at a small fixed size."""
-    return _patch(picture, spot, _FACE)
+def face_patch(picture: Picture, spot: Spot, border: int = 0) -> Image:
+    """A face at a small fixed size, with `border` more pixels on each side."""
+    return _patch(picture, spot, _FACE + 2 * border)
 
 
 def follow(before: Picture, spot: Spot, after: Picture, guess: Spot) -> Spot | None:
@@ -44,6 +44,11 @@ def follow(before: Picture, spot: Spot, after: Picture, guess: Spot) -> Spot | N
         old, new, _POINTS, _POINTS.copy(), winSize=(8, 8), maxLevel=2, criteria=_STOP, minEigThreshold=1e-5
     )
     kept = found.ravel() == 1
+    is_cut = guess.margin(*after.size) < 0.5
+    if is_cut:
+        # Points beyond the picture's edge follow only the smear that stands in for it.
+        places = _OFFSETS * (guess.size / _FACE) + guess[:2]
+        kept &= ((places > 0) & (places < after.size)).all(axis=1)
     if kept.sum() < 6:
         return None
     fit, _ = cv2.estimateAffinePartial2D(
@@ -52,7 +57,7 @@ def follow(before: Picture, spot: Spot, after: Picture, guess: Spot) -> Spot | N
     if fit is None:
         return None
     (cos, _, x), (sin, _, y) = fit.tolist()
-    growth = min(max((cos * cos + sin * sin) ** 0.5, 0.85), 1.18)
+    growth = 1 if is_cut else min(max((cos * cos + sin * sin) ** 0.5, 0.85), 1.18)
     zoom = guess.size / _FACE
     arrived = Spot(guess.x + (x - _PATCH / 2) * zoom, guess.y + (y - _PATCH / 2) * zoom, guess.size * growth)
     alike = cv2.matchTemplate(face_patch(after, arrived), face, cv2.TM_CCOEFF_NORMED)[0, 0]

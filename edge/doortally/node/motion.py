@@ -28,7 +28,7 @@ class MotionGate:
         size = round(gray.shape[1] * scale), round(gray.shape[0] * scale)
         # Sixteen samples a cell quieten sensor noise, and cost the same at any resolution.
         sampled = cv2.resize(gray, (2 * size[0], 2 * size[1]))
-        cells = cv2.resize(sampled, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        cells = cv2.resize(sampled.astype(np.float32), size, interpolation=cv2.INTER_AREA)
         if self._background is None or self._background.shape != cells.shape:
             self._background = cells
             return None
@@ -39,7 +39,7 @@ class MotionGate:
         # The quietest third of the picture shows the noise, even when a crowd fills the rest.
         sample = change.ravel()[::7]
         noise = float(np.partition(sample, len(sample) // 3)[len(sample) // 3])
-        mask = (change > max(_FLOOR, 9 * noise)).view(np.uint8)
+        mask = (change > max(_FLOOR, 10 * noise)).view(np.uint8)
         if cv2.countNonZero(mask) < _FEWEST:
             return None
         return cv2.dilate(mask, np.ones((3, 3), np.uint8))

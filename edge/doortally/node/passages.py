@@ -7,13 +7,14 @@ moves sideways for each pixel that it grows is how wide of the camera the person
 
 from doortally.node.doorway import Doorway
 from doortally.node.reports import Verdict
+from doortally.node.spot import Spot
 from doortally.node.track import Track
 
 # How much a face must grow.
 _APPROACH = 1.17
 # Someone who leaves at a side must be this near the axis, and heading no wider than this.
 _REACH = 7.0
-_HEADING = 9.0
+_HEADING = 12.0
 # Someone this near the axis, who has come this far, is through the door and may turn as they like.
 _THROUGH = 3.5
 _LONG_APPROACH = 1.6
@@ -24,7 +25,9 @@ _STRIDE = 1.0
 _STEP = 0.25
 # Optical flow slides off a far face within this many seconds of its last sighting. It holds a near one.
 _BLIND = 1.2
+# A near face, and the farthest that is found, as shares of the picture's shorter side.
 _NEAR = 1 / 8
+_FARTHEST = 1 / 18
 
 
 def judge(track: Track, doorway: Doorway, size: tuple[int, int], *, cut_short: bool = False) -> Verdict:
@@ -36,23 +39,29 @@ def judge(track: Track, doorway: Doorway, size: tuple[int, int], *, cut_short: b
         return Verdict.STILL
     if track.mirrored:
         return Verdict.REFLECTION
-    if doorway.line:
-        spots = [first, *(step.spot for step in track.path)]
-        return Verdict.PASSED if doorway.is_crossed(spots, size) else Verdict.DID_NOT_CROSS
-    if doorway.ignores(end, size):
-        return Verdict.IGNORED
+    if doorway.line is None:
+        return Verdict.IGNORED if doorway.ignores(end, size) else _by_edges(track, size, cut_short)
+    path = [first, *(step.spot for step in track.path)]
+    if not doorway.is_crossed(path, size) and _by_edges(track, size, cut_short) is Verdict.PASSED:
+        # Someone who was hidden until past the line crossed it unseen.
+        path.insert(0, _traced_back(first, seen, _FARTHEST * min(size)))
+    return Verdict.PASSED if doorway.is_crossed(path, size) else Verdict.DID_NOT_CROSS
+
+
+def _traced_back(first: Spot, last: Spot, size: float) -> Spot:
+    """Where a face that came straight from `first` to `last` was at a smaller size."""
+    return first.towards(last, min(0.0, size - first.size) / max(last.size - first.size, 0.1 * first.size))
+
+
+def _by_edges(track: Track, size: tuple[int, int], cut_short: bool) -> Verdict:
+    seen, end = track.last_seen.spot, track.last.spot
     if min(end.size, 1.1 * seen.size) < _APPROACH * track.smallest:
         return Verdict.NO_APPROACH
     followed = track.last.time - track.last_seen.time < _BLIND or seen.size > _NEAR * min(size)
     receding = track.earlier(_STRIDE).spot.size > 1.15 * end.size
     border = 0.0 if cut_short else _BORDER
-    if (
-        followed
-        and not receding
-        and (_left_below(track, size[1], border) or _left_aside(track, size[0], border))
-    ):
-        return Verdict.PASSED
-    return Verdict.DID_NOT_LEAVE
+    left = _left_below(track, size[1], border) or _left_aside(track, size[0], border)
+    return Verdict.PASSED if followed and left and not receding else Verdict.DID_NOT_LEAVE
 
 
 def _left_below(track: Track, height: int, border: float) -> bool:

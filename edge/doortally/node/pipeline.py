@@ -62,7 +62,7 @@ class Pipeline:
     def process(self, frame: Frame) -> list[Report]:
         if not self.wants(frame.time):
             return []
-        self._due = max(self._due, frame.time - INTERVAL / 4) + INTERVAL
+        self._due = INTERVAL + (self._due if frame.time < self._due + INTERVAL else frame.time)
         size = frame.gray.shape[1], frame.gray.shape[0]
         reports = self.finish() if size != self._size else []
         self._size = size

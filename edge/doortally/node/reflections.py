@@ -10,15 +10,18 @@ from itertools import combinations
 
 import cv2
 
+from doortally.arrays import Image
 from doortally.node.flow import face_patch
 from doortally.node.picture import Picture
 from doortally.node.track import Track
 
 # The correlation of one face with the other reversed: for a faint image in glass, and for a mirror.
-_FAINT_ALIKE = 0.8
+_FAINT_ALIKE = 0.88
 _ALIKE = 0.92
 # A faint image has at most this share of the contrast.
 _FAINT = 0.65
+# Pixels of a patch by which two tracks' boxes may disagree.
+_SLACK = 2
 
 
 def note_reflections(picture: Picture, seen: Sequence[Track]) -> None:
@@ -29,16 +32,17 @@ def note_reflections(picture: Picture, seen: Sequence[Track]) -> None:
         a, b = inner.last.spot, outer.last.spot
         if a.unlike(b) > 1.15 or abs(a.y - b.y) > 0.3 * a.size:
             continue
-        one, other = face_patch(picture, a), cv2.flip(face_patch(picture, b), 1)
-        alike = cv2.matchTemplate(one, other, cv2.TM_CCOEFF_NORMED)[0, 0]
-        # A face that is merely the same both ways round, like a twin's, is no evidence.
-        if (
-            alike < _FAINT_ALIKE
-            or alike < cv2.matchTemplate(one, cv2.flip(other, 1), cv2.TM_CCOEFF_NORMED)[0, 0]
-        ):
+        face, other = face_patch(picture, a), face_patch(picture, b, _SLACK)
+        alike = _correlation(cv2.flip(face, 1), other)
+        # Two faces that match as well without being reversed are only look-alikes.
+        if alike < _FAINT_ALIKE or alike < _correlation(face, other):
             continue
-        contrast = cv2.meanStdDev(other)[1].item() / cv2.meanStdDev(one)[1].item()
+        contrast = float(other[_SLACK:-_SLACK, _SLACK:-_SLACK].std() / (face.std() + 1e-6))
         if contrast > 1 / _FAINT:
             inner.mirrorings += 1
         elif contrast < _FAINT or alike > _ALIKE:
             outer.mirrorings += 1
+
+
+def _correlation(face: Image, surround: Image) -> float:
+    return cv2.minMaxLoc(cv2.matchTemplate(surround, face, cv2.TM_CCOEFF_NORMED))[1]
