@@ -51,7 +51,7 @@ class FaceFinder:
         for view in views:
             picture, box = _checked(view)
             gray = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) if picture.ndim == 3 else picture
-            landmarks = self.central(gray) if box is None else self._around(gray, box)
+            landmarks = self.central(gray) if box is None else self.around(gray, box)
             if landmarks:
                 in_colour = colour and picture.ndim == 3
                 shots.offer(gray, landmarks, partial(np.asarray, picture) if in_colour else None)
@@ -111,19 +111,19 @@ class FaceFinder:
         boxes: list[list[int]] = self._detector.detect(gray).tolist()
         return boxes
 
-    def _around(self, gray: Image, box: Box) -> Landmarks | None:
+    def around(self, gray: Image, box: Box) -> Landmarks | None:
         """The face in another detector's box. If the network doubts the box, it looks around it."""
         x, y, width, height = box
         if x >= gray.shape[1] or y >= gray.shape[0] or x + width <= 0 or y + height <= 0:
             return None
-        face = self._settled(gray, box)
+        face = self.landmarker.locate(gray, box)
         if face.confidence >= _CONFIRMED:
-            return face
+            return self.landmarker.locate(gray, face.box)
         size, cx, cy = (width + height) / 2, x + width / 2, y + height / 2
         nearby = [(0, 0, 0.7), (0, 0, 1.35), (0.2, 0, 1), (-0.2, 0, 1), (0, 0.2, 1), (0, -0.2, 1)]
         boxes = [_square(cx + dx * size, cy + dy * size, zoom * size) for dx, dy, zoom in nearby]
         other = self._best(gray, boxes)
-        return other if other.confidence >= _CONFIRMED else self.landmarker.locate(gray, box)
+        return other if other.confidence >= _CONFIRMED else face
 
     def _best(self, gray: Image, boxes: list[Box]) -> Landmarks:
         first = max((self.landmarker.locate(gray, box) for box in boxes), key=lambda face: face.confidence)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import cv2
@@ -15,18 +16,19 @@ from doortally.arrays import Box, Floats, Image
 if TYPE_CHECKING:
     from doortally.face.landmarks import Landmarks
 
-MAX_SHOTS = 5
+MAX_SHOTS = 8
 # A crop spans this many box widths. Larger faces than `_LARGEST_FACE` pixels are shrunk: no pack sees more.
 _MARGIN = 1.8
 _LARGEST_FACE = 128
 _THUMBNAIL = 24
-# Views whose thumbnails correlate this well are one view, and only the better is kept.
-_SAME_VIEW = 0.95
+# A view is no news if its thumbnail correlates this well with the last that was, at nearly the same size.
+_SAME_LOOK = 0.98
+_SAME_SIZE = 0.06
 # An approaching face improves a little in every frame, and each shot kept costs a crop and perhaps a colour
 # conversion. So a newcomer must be clearly better than the shot it displaces.
-_CLEARLY_BETTER = 1.08
+_CLEARLY_BETTER = 1.1
 # A shot this much worse than the best adds more noise than it averages away.
-_WORTH_FUSING = 0.35
+_WORTH_FUSING = 0.2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,69 +39,97 @@ class Shot:
     colour: Image | None = field(repr=False)
     box: Box
     quality: float
-    look: Floats = field(repr=False)
+
+
+@dataclass(slots=True, eq=False)
+class _Stretch:
+    """So many consecutive new views, and the best of them. It is cropped only once it is sure to stay."""
+
+    views: int
+    quality: float
+    shot: Shot | None = None
 
 
 class BestShots:
-    """Keeps at most `limit` shots of one track, in bounded memory."""
+    """Keeps at most `limit` shots of one track: the best of each stretch of the walk.
+
+    The very best frames are neighbours, with one pose under one lamp, and match worse than a spread. So the
+    track is cut into stretches of equal change. Standing still is no change, and uses none up.
+    """
 
     def __init__(self, limit: int = MAX_SHOTS) -> None:
         self._limit = limit
-        self._shots: list[Shot] = []  # best first
+        self._stretches: list[_Stretch] = []
+        self._last_news: tuple[Floats, float] | None = None
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def __iter__(self) -> Iterator[Shot]:
-        """The shots worth fusing, best first."""
-        return (shot for shot in self._shots if shot.quality >= _WORTH_FUSING * self._shots[0].quality)
+        """The shots worth fusing, oldest first."""
+        bar = self._bar()
+        return (s.shot for s in self._stretches if s.shot and s.quality >= bar)
 
     def offer(self, gray: Image, landmarks: Landmarks, colour: Callable[[], Image] | None = None) -> bool:
         """Keep this view if it earns a place. `colour` gives the same picture in BGR, at any resolution."""
-        ceiling = _geometry(landmarks)
-        if ceiling <= self._bar():
-            return False
         thumbnail = _thumbnail(gray, landmarks.box)
         if thumbnail is None:
             return False
         clarity, look = _appearance(thumbnail)
-        quality = ceiling * clarity
-        if not self._make_room(quality, look):
+        quality = clarity * _geometry(landmarks)
+        if self._is_news(look, landmarks.box[2]):
+            self._stretches.append(_Stretch(1, quality))
+            self._thin()
+        else:
+            self._stretches[-1] = _joined(self._stretches[-1], _Stretch(0, quality))
+        newest = self._stretches[-1]
+        if newest.shot:
             return False
-        self._insert(_crop(gray, colour() if colour else None, landmarks.box, quality, look))
+        newest.shot = _crop(gray, colour() if colour else None, landmarks.box, quality)
         return True
 
     def merge(self, other: BestShots) -> None:
-        """Take in the shots of another fragment of the same track."""
-        for shot in list(other._shots):
-            if self._make_room(shot.quality, shot.look):
-                self._insert(shot)
+        """Take in the shots of a later fragment of the same track."""
+        self._stretches += other._stretches
+        self._last_news = other._last_news or self._last_news
+        self._thin()
 
-    def _bar(self) -> float:
-        return self._shots[-1].quality * _CLEARLY_BETTER if len(self._shots) == self._limit else 0.0
-
-    def _make_room(self, quality: float, look: Floats) -> bool:
-        if quality <= self._bar():
-            return False
-        twins = [shot for shot in self._shots if look.dot(shot.look) > _SAME_VIEW]
-        if twins and quality <= twins[0].quality * _CLEARLY_BETTER:
-            return False
-        if twins:
-            self._shots.remove(twins[-1])
-        elif len(self._shots) == self._limit:
-            self._shots.pop()
+    def _is_news(self, look: Floats, size: float) -> bool:
+        if self._last_news:
+            old_look, old_size = self._last_news
+            if abs(size / old_size - 1) < _SAME_SIZE and look.dot(old_look) > _SAME_LOOK:
+                return False
+        self._last_news = look, size
         return True
 
-    def _insert(self, shot: Shot) -> None:
-        self._shots.append(shot)
-        self._shots.sort(key=lambda kept: -kept.quality)
+    def _bar(self) -> float:
+        return _WORTH_FUSING * max([stretch.quality for stretch in self._stretches], default=0)
+
+    def _thin(self) -> None:
+        """Drops the stretches that are not worth fusing, or else joins the shortest neighbours."""
+        stretches = self._stretches
+        while len(stretches) > self._limit:
+            worst = min(stretches, key=lambda stretch: stretch.quality)
+            if worst.quality < self._bar():
+                stretches.remove(worst)
+                continue
+            lengths = [a.views + b.views for a, b in pairwise(stretches)]
+            i = lengths.index(min(lengths))
+            stretches[i : i + 2] = [_joined(stretches[i], stretches[i + 1])]
+
+
+def _joined(old: _Stretch, new: _Stretch) -> _Stretch:
+    best = new if new.quality > old.quality * _CLEARLY_BETTER else old
+    return _Stretch(old.views + new.views, best.quality, best.shot)
 
 
 def _geometry(landmarks: Landmarks) -> float:
-    """Quality by size, pose and confidence: a ceiling that costs no pixel."""
-    size = 1 / (1 + (50 / max(landmarks.box[2], 1)) ** 2)
+    """Quality by size, pose and confidence."""
+    size = 1 / (1 + (30 / max(landmarks.box[2], 1)) ** 2)
     pose = 1 / (1 + (landmarks.yaw / 35) ** 2 + (landmarks.pitch / 35) ** 2)
-    return size * pose * max(landmarks.confidence, 1e-3)
+    # Nearly every tracked face is above 0.9. It is the odds that show which are half hidden.
+    odds = (landmarks.confidence + 1e-9) / (1 - landmarks.confidence + 1e-9)
+    return size * pose * min(max(math.log(odds) + 2, 0.5), 10) / 10
 
 
 def _thumbnail(gray: Image, box: Box) -> Image | None:
@@ -124,10 +154,10 @@ def _appearance(thumbnail: Image) -> tuple[float, Floats]:
     sharpness = 1 / (1 + (0.5 / max(detail, 1e-3)) ** 2)
     contrast = length / _THUMBNAIL
     exposure = contrast / (contrast + 4) * min(1.0, (256 - mean) / 40)
-    return sharpness * exposure, look
+    return max(sharpness * exposure, 1e-6), look
 
 
-def _crop(gray: Image, colour: Image | None, box: Box, quality: float, look: Floats) -> Shot:
+def _crop(gray: Image, colour: Image | None, box: Box, quality: float) -> Shot:
     x, y, width, height = box
     reach = _MARGIN * width / 2
     left, top = max(round(x + width / 2 - reach), 0), max(round(y + height / 2 - reach), 0)
@@ -140,7 +170,7 @@ def _crop(gray: Image, colour: Image | None, box: Box, quality: float, look: Flo
         colour = colour[round(top * zoom_y) : round((top + rows) * zoom_y)]
         colour = _resized(colour[:, round(left * zoom_x) : round((left + columns) * zoom_x)], size)
     moved = ((x - left) * shrink, (y - top) * shrink, width * shrink, height * shrink)
-    return Shot(_resized(crop, size), colour, moved, quality, look)
+    return Shot(_resized(crop, size), colour, moved, quality)
 
 
 def _resized(picture: Image, size: tuple[int, int]) -> Image:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.linalg import eigh, qr
@@ -34,29 +34,34 @@ _ONE = np.ones(1, np.float32)
 class LbpTrainer:
     """Describes the photos once, and then fits to any subset of them, as a cross-validation needs.
 
-    The mean shape and the cells' basis come from `sample`. `found` are the indices of the usable photos.
+    The mean shape and the cells' basis come from the few `faces`. `described` is as `samples` gives it, for
+    `most` photos at most, and `found` are the indices in it.
     """
 
-    def __init__(self, photos: Sequence[Photo], sample: Sequence[Photo]) -> None:
-        sample = sample[:: max(len(sample) // _SAMPLE, 1)]
-        faces = [face for _, copies in samples(sample, "Measuring faces", quiet=True) for face in copies[:2]]
-        if not faces:
-            raise UsageError(f"no face found in {sample[0].path} or the other photos: check the folder")
+    def __init__(self, faces: Sequence[Face], described: Iterable[tuple[int, list[Face]]], most: int) -> None:
         self._shape = _stored(_mean_shape(faces))
         self._cell_basis = _stored(_cell_basis(faces, self._shape))
 
         # 215 kB a photo, so kept on disk. Each patch's rows lie together, as the fit reads them.
-        layout = (PATCHES, len(photos), COPIES, GRID * GRID * CELL_DIMENSIONS)
+        layout = (PATCHES, most, COPIES, GRID * GRID * CELL_DIMENSIONS)
         with tempfile.TemporaryFile() as file:
             os.posix_fallocate(file.fileno(), 0, 2 * math.prod(layout))
             self._patches = np.memmap(file, np.float16, "r+", shape=layout)
         found: list[int] = []
-        for index, copies in samples(photos, "Describing photos"):
+        for index, copies in described:
             for copy, face in enumerate(copies):
                 sums = histograms([face], _ONE, self._shape)
                 self._patches[:, len(found), copy] = describe_patches(sums, self._cell_basis)
             found.append(index)
         self.found = np.array(found)
+
+    @classmethod
+    def of(cls, photos: Sequence[Photo], sample: Sequence[Photo]) -> LbpTrainer:
+        sample = sample[:: max(len(sample) // _SAMPLE, 1)]
+        faces = [face for _, copies in samples(sample, "Measuring faces", quiet=True) for face in copies[:2]]
+        if not faces:
+            raise UsageError(f"no face found in {sample[0].path} or the other photos: check the folder")
+        return cls(faces, samples(photos, "Describing photos"), len(photos))
 
     def fit(self, rows: Ints, people: Ints) -> tuple[LbpFeatures, Floats]:
         """The back end fitted to these rows of `found`, and its embedding of every row: (photo, copy, k)."""

@@ -45,7 +45,7 @@ _ONE = np.ones(1, np.float32)
 
 
 def choose(photos: Sequence[Photo], without: Iterable[str] = ()) -> list[Photo]:
-    """The photos to train on: none of the people whose keys are in `without`, and few enough of the others."""
+    """The photos to train on: none of the people whose keys are in `without`, and not too many of anyone."""
     banned, by_person = set(without), dict[str, list[Photo]]()
     for photo in photos:
         if (key := person_key(photo.person)) not in banned:
@@ -96,7 +96,7 @@ def fit_lbp(trainer: LbpTrainer, rows: Ints, people: Ints) -> tuple[LbpFeatures,
 
 def train_lbp(photos: Sequence[Photo], folder: Path, name: str) -> list[Photo]:
     """Writes an `lbp` pack, and returns the photos that were usable."""
-    trainer = LbpTrainer(photos, photos)
+    trainer = LbpTrainer.of(photos, photos)
     used = [photos[i] for i in trainer.found]
     features, scoring, _ = fit_lbp(trainer, np.arange(len(used)), numbered(used))
     write_lbp(folder, name, features, scoring, used)
