@@ -43,10 +43,9 @@ def test_any_photo_can_walk_and_one_who_turns_back_is_no_passage(pack):
         Pipeline(pack),
     )
     reports = [report for frame in camera.frames(pipeline.wants) for report in pipeline.process(frame)]
-    verdicts = [report.verdict for report in reports if isinstance(report, TrackClosed)]
-    assert verdicts[0] is Verdict.PASSED
-    assert len(verdicts) > 1
-    assert Verdict.PASSED not in verdicts[1:]
+    closed = [report for report in reports if isinstance(report, TrackClosed)]
+    assert [track.time < 5 for track in closed if track.verdict is Verdict.PASSED] == [True]
+    assert closed[-1].time > 8
 
 
 def test_training_recovers_the_shape_that_its_faces_came_from():

@@ -1,5 +1,6 @@
 """A broker, a coordinator and the uplinks of its nodes, started and stopped together."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,8 @@ def open_station(
     state_dir: Path | None = None,
 ) -> Iterator[Station]:
     """With no `state_dir`, nothing is written to disk."""
+    # That a node of this same process comes and goes is no news.
+    logging.getLogger("doortally.coordinator.roster").setLevel(logging.ERROR)
     with ExitStack() as stack:
         broker = stack.enter_context(EmbeddedBroker()).config
         config = Config(broker=broker, state_dir=state_dir and state_dir / "coordinator", coordinator=site)
