@@ -1,5 +1,6 @@
 """`doortally demo`."""
 
+import logging
 from typing import Annotated
 
 import typer
@@ -24,6 +25,8 @@ def demo(
 ) -> None:
     """Watch invented people enter and leave. Needs no camera, broker or download."""
     prepare_for_video()
+    # The services' own news would only interrupt the story.
+    logging.getLogger("doortally").setLevel(logging.WARNING)
     from rich.console import Console
 
     out, err = Console(highlight=False, soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)
@@ -35,10 +38,15 @@ def demo(
         from doortally.standalone.narrator import Narrator
 
         story, loaded = visitors(rounds, seed), load_pack(pack)
-    if not fast:
-        err.print(f"This takes {story.entry.seconds:.0f} seconds. Ctrl-C stops it.\n")
+
+    def show_pages(page: str, entry_page: str) -> None:
+        err.print(f"Watch it at [bold]{page}[/]  (the entry camera's set-up page is at {entry_page})")
+        err.print(
+            f"This takes {story.entry.seconds:.0f} seconds; --rounds makes it longer. Ctrl-C stops it.\n"
+        )
+
     narrator, stop = Narrator(out), stop_on_signals()
-    run_demo(story, loaded, narrator.tell, stop, fast=fast)
+    run_demo(story, loaded, narrator.tell, show_pages, stop, fast=fast)
     if not stop.is_set():
         narrator.sum_up(story.leavers, story.turned_back)
         err.print(_NEXT)

@@ -1,6 +1,7 @@
 """`doortally node`."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -22,16 +23,20 @@ def node(config_file: Annotated[Path, typer.Option("--config", help="The node's 
     config = load_config(config_file, "node")
     assert config.node
 
+    from doortally.checks.board import watch_board
     from doortally.face.pack import load_pack
     from doortally.node.service import Node, open_camera
     from doortally.node.uplink import Uplink
     from doortally.systemd import Watchdog, notify
+    from doortally.web.attach import attach_node
 
     with open_camera(config.node, f"{config_file}: node.source") as source:
         pack = load_pack(config.pack)
-        with Uplink(config, pack.fingerprint) as uplink:
+        with Uplink(config, pack.fingerprint) as uplink, ExitStack() as parts:
             service = Node(config.node, source, pack, uplink)
             stop, watchdog = stop_on_signals(), Watchdog()
+            parts.enter_context(attach_node(service, config.state_dir))
+            parts.enter_context(watch_board(config, uplink.link, service.checks))
             notify("READY=1")
             log.info("%s: ready, reading %s", config.node.id, source.name)
             try:

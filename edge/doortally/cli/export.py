@@ -1,0 +1,108 @@
+"""`doortally export` and `doortally schemas`."""
+
+import os
+import sys
+from collections.abc import Iterable
+from datetime import UTC, tzinfo
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doortally.cli import app
+from doortally.errors import DoortallyError, UsageError
+
+
+class Table(StrEnum):
+    visits = "visits"
+    hours = "hours"
+
+
+class Format(StrEnum):
+    csv = "csv"
+    excel = "excel"
+    json = "json"
+
+
+@app.command()
+def export(
+    table: Annotated[Table, typer.Argument(help="One row a visit, or one an hour.")] = Table.visits,
+    config_file: Annotated[Path | None, typer.Option("--config", help="The coordinator's YAML file.")] = None,
+    state_dir: Annotated[Path | None, typer.Option(help="Or its state folder, or that of `run`.")] = None,
+    area: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this area. Repeatable.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="As in 2026-05-01T09:00.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="A bare date includes that day.")] = None,
+    format_: Annotated[
+        Format, typer.Option("--format", help="excel is CSV, marked so that Excel reads accents.")
+    ] = Format.csv,
+) -> None:
+    """Print visits or hourly totals as CSV or JSON. The coordinator may be running."""
+    from contextlib import closing
+    from zoneinfo import ZoneInfo
+
+    from doortally.config import load_config
+    from doortally.coordinator.history import History
+    from doortally.coordinator.store import FILE
+    from doortally.subscribers.export import export, parse_span
+    from doortally.yamlfile import suggest
+
+    if (config_file is None) == (state_dir is None):
+        raise UsageError("give either --config with the coordinator's file, or --state-dir")
+    names: dict[str, str | None] = {}
+    zone: tzinfo = UTC
+    if config_file:
+        config = load_config(config_file, "coordinator")
+        assert config.coordinator
+        state_dir = config.state_dir
+        names = {id_: settings.name for id_, settings in config.coordinator.areas.items()}
+        zone = ZoneInfo(config.coordinator.time_zone or "UTC")
+    assert state_dir
+    try:
+        span = parse_span(since, until, zone)
+    except ValueError as error:
+        raise UsageError(f"--{error}") from None
+    path = next(filter(os.path.isfile, (state_dir / FILE, state_dir / "coordinator" / FILE)), None)
+    if path is None:
+        raise UsageError(f"{state_dir}: no {FILE} can be read there; check the folder and its owner")
+
+    with closing(History(path)) as history:
+        names = dict.fromkeys(history.areas()) | names
+        for id_ in area or ():
+            if id_ not in names:
+                raise UsageError(f"--area: there is no area {id_!r}; {suggest(id_, names)}")
+        chosen = {id_: names[id_] for id_ in area or sorted(names)}
+        _print(export(history, table.value, chosen, span, format_.value, zone))
+
+
+def _print(pieces: Iterable[bytes]) -> None:
+    try:
+        # A file of its own, so that nothing is left to fail a second time as Python exits.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as out:
+            out.writelines(pieces)
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        raise DoortallyError(f"cannot write the rows ({error.strerror}); check where stdout goes") from None
+
+
+@app.command()
+def schemas(
+    folder: Annotated[Path, typer.Argument(help="Where the files go.")],
+    prefix: Annotated[str, typer.Option(help="The prefix of the site's topics.")] = "doortally",
+) -> None:
+    """Write the AsyncAPI document and the JSON Schemas of the MQTT payloads."""
+    from doortally.config_values import parse_prefix
+    from doortally.subscribers.asyncapi import files
+
+    try:
+        contents = files(parse_prefix(prefix))
+    except ValueError as error:
+        raise UsageError(f"--prefix: {error}") from None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in contents.items():
+            (folder / name).write_text(text)
+            print(folder / name)
+    except OSError as error:
+        raise UsageError(f"{folder}: cannot be written ({error.strerror}); choose another folder") from None

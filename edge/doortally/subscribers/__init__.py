@@ -1,0 +1,1 @@
+"""What other systems get: Home Assistant's discovery, schemas and exports. See docs/subscribers.md."""

@@ -1,0 +1,89 @@
+"""Who may use a page: passwords, how often they may be tried, and sessions."""
+
+import asyncio
+import hmac
+import logging
+import secrets
+import time
+from typing import Any, Literal
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from doortally.config import WebConfig
+from doortally.messages import Bucket, Limit
+from doortally.passwords import verify_password
+
+log = logging.getLogger(__name__)
+
+Role = Literal["admin", "reader"]
+
+READER = "reader"
+SESSION_S = 12 * 3600
+# Five tries at once from one address, then five a minute. All addresses together get thirty a minute.
+_ONE_ADDRESS = Limit(0, 5 / 60, 5)
+_ALL_ADDRESSES = Limit(0, 30 / 60, 30)
+_MOST_REMEMBERED = 1000
+
+
+class Logins:
+    """Lives in memory, on the server's thread, so a restart ends every session."""
+
+    def __init__(self, web: WebConfig) -> None:
+        self._accounts: dict[str, tuple[Role, str | None]] = {
+            READER: ("reader", web.reader_hash),
+            web.username: ("admin", web.password_hash),
+        }
+        self._decoy = web.password_hash or ""
+        self._sessions: dict[str, float] = {}
+        self._tries: dict[str, Bucket] = {}
+        self._all_tries = Bucket(_ALL_ADDRESSES, time.monotonic())
+        # A scraper sends its password with every request, and a hash is slow on purpose.
+        self._proven: dict[str, dict[bytes, Role]] = {}
+        self._key = secrets.token_bytes(32)
+        self._one_at_a_time = asyncio.Lock()
+
+    async def check(self, address: str, user: str, password: str) -> Role | None:
+        """The role of that login, or None if it is wrong. Raises 429 once `address` has tried too often."""
+        digest = hmac.digest(self._key, ascii((user, password)).encode(), "sha256")
+        if role := self._proven.get(address, {}).get(digest):
+            return role
+        async with self._one_at_a_time:
+            # Taken out, or an address that has used up its tries could go on guessing against these.
+            proven = self._proven.pop(address, {})
+            if digest not in proven:
+                self._count_try(address)
+                role, stored = self._accounts.get(user, (None, None))
+                # An unknown user takes as long as a wrong password.
+                right = await run_in_threadpool(verify_password, password, stored or self._decoy)
+                if not (right and role and stored):
+                    log.warning("a login from %s failed", address)
+                    return None
+                proven[digest] = role
+            self._proven[address] = proven
+            _trim(self._proven)
+            return proven[digest]
+
+    def _count_try(self, address: str) -> None:
+        now = time.monotonic()
+        tries = self._tries.setdefault(address, Bucket(_ONE_ADDRESS, now))
+        _trim(self._tries)
+        if not (tries.take(now) and self._all_tries.take(now)):
+            raise HTTPException(429, "too many tries; wait a minute", {"Retry-After": "60"})
+
+    def open_session(self) -> str:
+        token = secrets.token_urlsafe(32)
+        self._sessions[token] = time.monotonic() + SESSION_S
+        _trim(self._sessions)
+        return token
+
+    def has_session(self, token: str) -> bool:
+        return time.monotonic() < self._sessions.get(token, 0)
+
+    def close_session(self, token: str) -> None:
+        self._sessions.pop(token, None)
+
+
+def _trim(memory: dict[str, Any]) -> None:
+    if len(memory) > _MOST_REMEMBERED:
+        del memory[next(iter(memory))]

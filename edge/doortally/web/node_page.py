@@ -1,0 +1,111 @@
+"""A node's page: aim the camera, draw the line, walk the door."""
+
+import time
+from collections import deque
+from datetime import datetime
+
+from msgspec import Struct
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from doortally.config import WebConfig
+from doortally.events import moment
+from doortally.node.reports import TrackClosed, Verdict
+from doortally.node.service import Node
+from doortally.web import walk
+from doortally.web.aiming import Aiming
+from doortally.web.answers import answer, body_of
+from doortally.web.drawing import Drawing, Drawings
+from doortally.web.guard import Guarded
+
+# A forgotten walk test keeps its door from counting, so it ends by itself: a minute a walk, and this.
+_SPARE_WALK_S = 300
+
+
+class _Switch(Struct):
+    on: bool
+
+
+class NodePage:
+    def __init__(self, node: Node, web: WebConfig, drawings: Drawings) -> None:
+        self._node, self._web, self._drawings = node, web, drawings
+        self._aiming = Aiming(node)
+        self._walk: tuple[walk.Plan, datetime] | None = None
+        self._closed: deque[tuple[float, Verdict]] = deque(maxlen=5)
+        node.on_closed.append(self._note)
+        routes = [
+            Route("/page/state", self._state),
+            Route("/page/aiming", self._aim, methods=["POST"]),
+            Route("/page/still", self._still),
+            Route("/page/drawing", self._draw, methods=["POST"]),
+            Route("/page/walk", self._start_walk, methods=["POST"]),
+            Route("/page/walk/finish", self._finish_walk, methods=["POST"]),
+        ]
+        self.app = Guarded(web, "node.html", routes)
+
+    def _note(self, track: TrackClosed) -> None:
+        self._closed.appendleft((time.monotonic(), track.verdict))
+
+    async def _state(self, _: Request) -> Response:
+        node, config, uplink = self._node, self._node.config, self._node.uplink
+        problems = [node.problem, uplink.refusal, uplink.link.problem, *uplink.outbox.backlog().problems]
+        problems += [problem and f"{check}: {problem}" for check, problem in node.checks.copy().items()]
+        return answer(
+            {
+                "login": self._web.password_hash is not None,
+                "node": {key: getattr(config, key) for key in ("id", "name", "area", "door", "direction")},
+                "health": node.health,
+                "connected": uplink.answered,
+                "problems": list(filter(None, problems)),
+                "aiming_s": round(self._aiming.seconds_left),
+                "findings": self._aiming.adviser.findings(),
+                "drawing": node.doorway,
+                "latest": [
+                    {
+                        "ago_s": round(time.monotonic() - when),
+                        "counted": verdict is Verdict.PASSED,
+                        "detail": "" if verdict is Verdict.PASSED else walk.explain(verdict),
+                    }
+                    for when, verdict in self._closed.copy()
+                ],
+                "walking": uplink.walking,
+                "walk": self._report(),
+            }
+        )
+
+    def _report(self) -> walk.Report | None:
+        config, seen = self._node.config, self._node.uplink.walk
+        if not (self._walk and seen):
+            return None
+        plan, started = self._walk
+        return walk.report(config.door, config.direction, started, plan, seen.steps)
+
+    async def _aim(self, request: Request) -> Response:
+        self._aiming.switch((await body_of(request, _Switch)).on)
+        return answer({})
+
+    async def _still(self, _: Request) -> Response:
+        if not self._aiming.seconds_left:
+            raise HTTPException(409, "the aiming view is off")
+        return answer(await self._aiming.still())
+
+    async def _draw(self, request: Request) -> Response:
+        self._drawings.apply(await body_of(request, Drawing))
+        return answer({})
+
+    async def _start_walk(self, request: Request) -> Response:
+        plan, uplink = await body_of(request, walk.Plan), self._node.uplink
+        if not uplink.answered:
+            raise HTTPException(409, "a walk test needs the coordinator, which does not answer")
+        self._walk = plan, moment(time.time())
+        uplink.start_walk(60 * plan.walks + _SPARE_WALK_S)
+        return answer({})
+
+    async def _finish_walk(self, _: Request) -> Response:
+        self._node.uplink.stop_walk()
+        # The answer to that holds the last steps.
+        await run_in_threadpool(self._node.uplink.drain, 3.0)
+        return answer({})

@@ -1,0 +1,131 @@
+"""A node's page and pictures, on the real pipeline."""
+
+import base64
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import cv2
+import numpy as np
+import pytest
+
+from doortally import Detector
+from doortally.messages import WalkStep
+from doortally.node.doorway import Doorway
+from doortally.node.reports import Verdict
+from doortally.web import aiming, pictures, walk
+from support.broker import wait_for
+from support.pages import filming, real_pack, served
+
+LINE, ZONE = ((0.0, 0.7), (1.0, 0.7)), ((0.0, 0.0), (0.2, 0.0), (0.2, 0.2))
+DRAWING = {"line": LINE, "ignore": [ZONE]}
+
+
+def picture(jpeg):
+    return cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
+
+
+def test_a_drawing_survives_a_restart_until_the_configuration_changes(broker, tmp_path):
+    state = tmp_path / "state"
+    with filming(broker, state_dir=state) as node:
+        node.page.json("/page/drawing", DRAWING)
+        assert node.doorway == Doorway(LINE, (ZONE,))
+        for wrong in ({"line": [[0, 0], [0, 0]]}, {"line": [[0, 0], [640, 480]]}, {"ignore": [ZONE] * 17}):
+            assert node.page.ask("/page/drawing", DRAWING | wrong).status == 400
+    with filming(broker, state_dir=state, web=None) as node:
+        assert node.doorway == Doorway(LINE, (ZONE,))
+    typed = ((0.0, 0.5), (1.0, 0.5))
+    with filming(broker, state_dir=state, web=None, line=typed) as node:
+        assert node.doorway == Doorway(typed)
+
+
+def test_a_drawing_of_version_1_opens_and_a_damaged_one_is_reported(broker, tmp_path, caplog):
+    stored = (
+        '{"version":1,"drawn":{"line":[[0,0.7],[1,0.7]],"ignore":[]},"configured":{"line":null,"ignore":[]}}'
+    )
+    for text, doorway in ((stored, Doorway(LINE)), (stored[:40], Doorway())):
+        (tmp_path / "doorway.json").write_text(text)
+        with filming(broker, state_dir=tmp_path, web=None) as node:
+            assert node.doorway == doorway
+    assert "doorway.json cannot be read" in caplog.text
+
+
+@pytest.mark.parametrize("limit", ["ON_FOR_S", "UNWATCHED_S"])
+def test_the_aiming_view_switches_itself_off(broker, monkeypatch, limit):
+    with filming(broker) as node:
+        assert (node.page.ask("/page/still").status, node.on_frame) == (409, [])
+        node.page.json("/page/aiming", {"on": True})
+        still = wait_for(lambda: node.page.json("/page/still"))
+        assert picture(base64.b64decode(still["jpeg"])).shape == (480, 640)
+
+        monkeypatch.setattr(aiming, limit, 0.2)
+        node.page.json("/page/aiming", {"on": True})
+        wait_for(lambda: node.on_frame == [])
+        assert node.page.ask("/page/still").status == 409
+
+
+def test_a_slow_picture_waits_in_proportion(monkeypatch):
+    clocks = {"monotonic": 100.0, "thread_time": 0.0}
+    monkeypatch.setattr(pictures, "time", type("Clocks", (), {k: lambda k=k: clocks[k] for k in clocks}))
+    pace = pictures.Pace()
+    with pace.picture():
+        clocks["thread_time"] += 0.04
+    assert pace.wait() == pytest.approx(0.04 / pictures.CPU_SHARE)
+
+
+def test_a_node_with_no_page_imports_no_server():
+    code = "import sys, doortally.web.attach; print({'starlette', 'uvicorn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_streams_and_thumbnails_reach_the_coordinator_and_go_with_the_visit(broker, tmp_path):
+    on = {"thumbnails": True, "streams": True}
+    with (
+        served(broker, tmp_path / "coordinator", pack=real_pack(), **on) as site,
+        filming(broker, state_dir=tmp_path / "node", web=None, **on) as node,
+    ):
+        assert node.uplink.wait_ready(60)
+        assert not node.uplink.watched
+        node.walk()
+        (visit,) = wait_for(lambda: site.page.json("/page/areas/hall")["visits"])
+        path = f"/page/thumbnails/{visit['visit']}"
+        assert len(Detector().detect(picture(site.page.ask(path).body))) == 1
+        still = wait_for(lambda: site.page.json("/page/stills/front-in"))
+        assert picture(base64.b64decode(still["jpeg"])).shape == (480, 640)
+
+        site.page.json("/page/areas/hall/command", {"id": "r", "command": "reset"})
+        assert site.page.ask(path).status == 404
+        assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"JFIF" in file.read_bytes()]
+
+
+def test_a_walk_test_needs_the_coordinator(broker):
+    with filming(broker) as node:
+        answer = node.page.ask("/page/walk", {})
+        assert (answer.status, node.uplink.walking) == (409, False)
+
+
+@pytest.mark.parametrize(
+    ("plan", "entered", "left", "matched", "passed"),
+    [
+        (walk.Plan(10), 10, 10, 8, True),
+        (walk.Plan(10), 10, 10, 7, False),
+        (walk.Plan(10), 9, 10, 9, False),
+        (walk.Plan(10), 10, 11, 10, False),
+        (walk.Plan(20), 19, 21, 16, True),
+        (walk.Plan(10, both_ways=False), 10, 0, 0, True),
+        (walk.Plan(1), 0, 0, 0, False),
+    ],
+)
+def test_what_passes_a_walk_test(plan, entered, left, matched, passed):
+    def step(direction, verdict="passed", **more):
+        return WalkStep(node="n", direction=direction, seconds=1, verdict=verdict, **more)
+
+    steps = [step("in")] * entered + [step("out", matched=n < matched) for n in range(left)]
+    report = walk.report("front", "in", datetime.now(UTC), plan, [*steps, step("in", "still")])
+    assert report.passed == passed
+
+
+def test_every_rejection_has_its_own_explanation():
+    explanations = {walk.explain(verdict) for verdict in Verdict if verdict is not Verdict.PASSED}
+    assert len(explanations) == len(Verdict) - 1
+    assert not [text for text in explanations if text.startswith("The verdict was")]
