@@ -38,3 +38,18 @@ lock:
 		--extra plots --group dev pyproject.toml -o requirements.lock
 
 -include deploy/firmware.mk
+
+# Other people's programs against the product, each in a folder of its own. Too heavy for CI.
+.PHONY: test-home-assistant test-node-red
+
+build/home-assistant/.ready: | setup
+	test -x $(@D)/bin/python || micromamba create -q -y -p "$(CURDIR)/$(@D)" -c conda-forge python=3.14
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python homeassistant paho-mqtt
+	touch $@
+
+test-home-assistant: build/home-assistant/.ready
+	HOME_ASSISTANT_PYTHON=$(<D)/bin/python $(BIN)/pytest -s tests/subscribers/test_home_assistant.py
+
+test-node-red: setup
+	npm install --silent --no-audit --no-fund --prefix build/node-red node-red@4
+	NODE_RED=build/node-red/node_modules/.bin/node-red $(BIN)/pytest tests/subscribers/test_recipes.py -k node_red
