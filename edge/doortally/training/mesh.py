@@ -1,4 +1,4 @@
-"""Labels photos with the 3D face mesh of Google's MediaPipe, and derives our landmarks, box and pose from it."""
+"""Labels photos with the 3D mesh of Google's MediaPipe, and derives our landmarks, box and pose from it."""
 
 import zipfile
 from pathlib import Path
@@ -15,7 +15,8 @@ _MEMBER = "mediapipe/modules/face_landmark/face_landmark.tflite"
 _SIDE = 192
 # The mesh vertices whose mean is each landmark; picture-left, then picture-right.
 _PAIRED = {
-    "eye": ((33, 133, 159, 145, 158, 160), (263, 362, 386, 374, 385, 387)),
+    # A pupil lies a little above the line between the corners, so they count four times each beside the lids.
+    "eye": ((33, 133) * 4 + (159, 145, 158, 160), (263, 362) * 4 + (386, 374, 385, 387)),
     "eye_outer": ((33,), (263,)),
     "eye_inner": ((133,), (362,)),
     "brow_outer": ((70, 46), (300, 276)),
@@ -50,7 +51,7 @@ class MeshLabeller:
             ) from None
 
     def label(self, bgr: Image, box: Box) -> tuple[Floats, float]:
-        """The (468, 3) mesh of the face in `box`, in pixels with depth away from the camera, and its logit."""
+        """The (468, 3) mesh of the face in `box`, in pixels with depth from the camera, and its logit."""
         x, y, width, height = box
         mesh, _ = self._pass(bgr, np.array([x + width / 2, y + height / 2]), 1.7 * width, 0.0)
         for _ in range(2):

@@ -1,0 +1,120 @@
+"""`doortally models`."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doortally.cli import app
+from doortally.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+models_app = typer.Typer()
+app.add_typer(models_app, name="models")
+
+_MAINTAINERS = "To rebuild what ships"
+_Faces = Annotated[Path, typer.Argument(help="A folder with one subfolder of photos a person.")]
+
+
+@models_app.callback(invoke_without_command=True)
+def _models(context: typer.Context) -> None:
+    """List the packs, or import a face network as one."""
+    if context.invoked_subcommand is None:
+        list_packs()
+
+
+@models_app.command("list")
+def list_packs(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Show the packs that load by name, and check their files. Exits with 1 if one is damaged."""
+    from doortally.face.manifest import known_packs
+    from doortally.face.pack import load_pack
+
+    rows: list[dict[str, object]] = []
+    for name, folder in sorted(known_packs().items()):
+        rows.append({"name": name, "folder": str(folder)})
+        try:
+            pack = load_pack(folder, scoring_only=True)
+        except UsageError as error:
+            rows[-1]["error"] = str(error)
+            continue
+        size = sum(feature.path(folder).stat().st_size for feature in pack.manifest.features)
+        rows[-1] |= {
+            "fingerprint": pack.fingerprint,
+            "dimensions": pack.dimensions,
+            "model_mb": round(size / 1e6, 1),
+            "description": " ".join(pack.manifest.description.split()),
+        }
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    else:
+        width = max((len(str(row["name"])) for row in rows), default=0)
+        for row in rows:
+            line = "DAMAGED: {error}" if "error" in row else "{fingerprint} {model_mb:5} MB  {description}"
+            print(f"{row['name']:{width}}  {line.format(**row)}")
+    if any("error" in row for row in rows):
+        raise typer.Exit(1)
+
+
+@models_app.command("import")
+def import_model(
+    name: Annotated[str, typer.Argument(help="dlib-resnet, or a name for your own model.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="For dlib-resnet, the file or URL of dlib_face_recognition_resnet_model_v1.dat "
+            "(or .dat.bz2). For your own model, its folder, or hf://OWNER/MODEL."
+        ),
+    ],
+    manifest: Annotated[Path | None, typer.Option(help="A manifest, if the source has no pack.yaml.")] = None,
+    faces: Annotated[
+        Path | None, typer.Option(help="Fit the scoring on this folder, which has one subfolder a person.")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace another pack of this name.")] = False,
+) -> None:
+    """Install a face network as a pack. Prints the pack's folder."""
+    from doortally.models.importing import DLIB, import_dlib, import_own
+
+    if name != DLIB:
+        folder = import_own(name, source, manifest_path=manifest, faces=faces, overwrite=replace)
+    elif manifest or faces:
+        raise UsageError(f"{DLIB} brings its own manifest and scoring: leave --manifest and --faces out")
+    else:
+        folder = import_dlib(source, overwrite=replace)
+    print(folder)
+    log.info(
+        "Imported. Use it with `--pack %s`, or with `pack: %s` on nodes and their coordinator", name, name
+    )
+
+
+@models_app.command("train-landmarks", rich_help_panel=_MAINTAINERS)
+def train_landmarks(
+    faces: _Faces,
+    mediapipe: Annotated[Path, typer.Option(help="The wheel of mediapipe 0.10.21, which labels the photos.")],
+    out: Annotated[Path, typer.Option(help="The .tflite file to write.")],
+    without: Annotated[Path | None, typer.Option(help="Leave out everyone in this pairs file.")] = None,
+    steps: Annotated[int, typer.Option(min=1, max=200_000)] = 16_000,
+) -> None:
+    """Train the landmark network."""
+    from doortally.evaluation.pairs import people_of, read_pairs
+    from doortally.photos import list_photos, person_key
+    from doortally.training.cnn import require_torch
+
+    require_torch()
+    from doortally.training import landmarks
+
+    if not out.parent.is_dir() or out.is_dir():
+        raise UsageError(f"--out: {out} cannot be written; give a file's name in a folder that exists")
+    banned = people_of(read_pairs(without)) if without else set()
+    photos = [photo for photo in list_photos(faces) if person_key(photo.person) not in banned]
+    out.write_bytes(landmarks.train_landmarks(photos, mediapipe, steps))
+
+
+@models_app.command("calibrate-dlib", rich_help_panel=_MAINTAINERS)
+def calibrate_dlib(source: Annotated[str, typer.Argument(help="dlib's file.")], faces: _Faces) -> None:
+    """Print the 8-bit scales for dlib's network, measured on these faces."""
+    from doortally.training.dlib_scales import measure_scales
+
+    print(json.dumps(measure_scales(source, faces)))

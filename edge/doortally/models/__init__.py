@@ -1,0 +1,1 @@
+"""Writes `.tflite` files, and turns other people's networks into packs."""
