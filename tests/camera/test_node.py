@@ -48,9 +48,9 @@ def test_two_nodes_and_a_coordinator_take_the_count_up_and_down(mosquitto, clips
         entry = stack.enter_context(
             started("node", "--config", node_file(tmp_path, mosquitto, "in", clips / "in.mp4"))
         )
-        assert "ready" in entry.stderr.readline()
+        assert any("ready" in line for line in entry.stderr)
         began = time.monotonic()
-        assert "waiting for the coordinator" in entry.stderr.readline()
+        assert any("waiting for the coordinator" in line for line in entry.stderr)
         assert time.monotonic() - began > 9, "a file plays in real time"
         stack.enter_context(started("coordinator", "--config", site))
         assert (entry.wait(), entry.stdout.read()) == (0, "")

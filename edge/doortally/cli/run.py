@@ -40,6 +40,9 @@ def run(
         float | None,
         typer.Option(help="The rate of a folder of frames, or the one to ask of a local camera."),
     ] = None,
+    hidden_faces: Annotated[
+        bool, typer.Option("--hidden-faces", help="Also count people whose face never shows.")
+    ] = False,
 ) -> None:
     """Count at one door on this machine, and print each event as a line of JSON."""
     prepare_for_video()
@@ -51,7 +54,17 @@ def run(
 
     stop = stop_on_signals()
     lines = _JsonLines(stop)
-    finished = run_door(entry, exit_, pack, lines.write, stop, start=began, state_dir=state_dir, fps=fps)
+    finished = run_door(
+        entry,
+        exit_,
+        pack,
+        lines.write,
+        stop,
+        start=began,
+        state_dir=state_dir,
+        fps=fps,
+        hidden_faces=hidden_faces,
+    )
     if lines.failure and not isinstance(lines.failure, BrokenPipeError):
         raise DoortallyError(f"cannot write the events ({lines.failure.strerror}); check where stdout goes")
     if not finished and not lines.failure:

@@ -40,6 +40,10 @@ def open_camera(config: NodeConfig, key: str) -> Source:
     return open_source(config.source, key, Capture(config.size, config.fps, config.rotate))
 
 
+def make_pipeline(config: NodeConfig, pack: Pack) -> Pipeline:
+    return Pipeline(pack, Doorway(config.line, config.ignore), hidden_faces=config.hidden_faces)
+
+
 class Node:
     """`run` does the work, on one thread. Other threads, such as a page's, may use everything else."""
 
@@ -53,14 +57,14 @@ class Node:
         self.problem = ""
         # Self-checks that go out with the health: each name's problem, or "" if it passed.
         self.checks: dict[str, str] = {}
+        self._pipeline = make_pipeline(config, pack)
+        self.wants = self._pipeline.wants
         # Replace it, and the next frame is judged by the new one.
-        self.doorway = Doorway(config.line, config.ignore)
+        self.doorway = self._pipeline.doorway
         # These are called on the frame thread, so they must be quick.
         self.on_frame: list[Callable[[View], None]] = []
         self.on_closed: list[Callable[[TrackClosed], None]] = []
         self.thumbnail: Callable[[TrackClosed], bytes | None] | None = None
-        self._pipeline = Pipeline(pack, self.doorway)
-        self.wants = self._pipeline.wants
         self._view: View | None = None
         self._watched_until = 0.0
         self._looked = 0
@@ -124,8 +128,7 @@ class Node:
 
     def process(self, frame: Frame, start: float = 0.0) -> None:
         """One frame of `run`. `start` is the monotonic time at which the frames' clock read 0."""
-        if self._pipeline.doorway is not self.doorway:
-            self._pipeline.doorway = self.doorway
+        self._pipeline.doorway = self.doorway
         reports = self._pipeline.process(frame)
         self._looked += 1
         view = None

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from doortally.clock import ManualClock
 from doortally.config import AreaConfig, CoordinatorConfig, Direction, NodeConfig
 from doortally.errors import UsageError
@@ -20,10 +22,8 @@ AREA = "hall"
 DOOR = "front"
 
 
-def door_camera(direction: Direction, source: str, fps: float | None = None) -> NodeConfig:
-    return NodeConfig(
-        id=f"{DOOR}-{direction}", area=AREA, door=DOOR, direction=direction, source=source, fps=fps
-    )
+def door_camera(direction: Direction, source: str) -> NodeConfig:
+    return NodeConfig(id=f"{DOOR}-{direction}", area=AREA, door=DOOR, direction=direction, source=source)
 
 
 def run_door(
@@ -36,6 +36,7 @@ def run_door(
     start: float | None = None,
     state_dir: Path | None = None,
     fps: float | None = None,
+    hidden_faces: bool = False,
 ) -> bool:
     """Returns False if `stop` cut files short. Cameras have no end, so stopping them is finishing.
 
@@ -47,7 +48,7 @@ def run_door(
         if address is not None:
             if not address.strip():
                 raise UsageError(f"{key}: is empty; give a video file, a folder of frames or a camera")
-            cameras[key] = door_camera(direction, address, fps)
+            cameras[key] = replace(door_camera(direction, address), fps=fps, hidden_faces=hidden_faces)
     nodes = list(cameras.values())
     site = CoordinatorConfig(areas={AREA: AreaConfig()}, home_assistant=False, web=None)
 

@@ -9,14 +9,18 @@ from collections.abc import Generator, Sequence
 from doortally.clock import ManualClock
 from doortally.errors import UsageError
 from doortally.face.pack import Pack
-from doortally.node.pipeline import Pipeline, Report
+from doortally.node.pipeline import Report
 from doortally.node.reports import TrackClosed, Verdict
+from doortally.node.service import make_pipeline
 from doortally.node.sources import Source
+from doortally.process import usable_cores
 from doortally.standalone.station import Station
 
 # A track closes some time after its person passed. The coordinator's clock runs this many seconds behind the
 # frames, so that it meets the passages in the order in which they happened.
 _HOLD = 10.0
+# With more decoding threads than this, the pipeline is what everything waits for.
+_MOST_THREADS = 4
 
 
 class Replay:
@@ -31,7 +35,7 @@ class Replay:
     def play(self, sources: Sequence[Source], pack: Pack, stop: threading.Event) -> None:
         """A file that turns out to be damaged raises its error after the events that came before."""
         end = 0.0
-        cameras = [self._steps(camera, source, Pipeline(pack)) for camera, source in enumerate(sources)]
+        cameras = [self._steps(camera, source, pack) for camera, source in enumerate(sources)]
         steps = heapq.merge(*cameras, key=lambda step: step[0])
         for end, camera, reports in itertools.takewhile(lambda _: not stop.is_set(), steps):
             for report in reports:
@@ -46,9 +50,10 @@ class Replay:
             raise self._errors[0]
 
     def _steps(
-        self, camera: int, source: Source, pipeline: Pipeline
+        self, camera: int, source: Source, pack: Pack
     ) -> Generator[tuple[float, int, list[Report]], None, None]:
-        time = 0.0
+        time, pipeline = 0.0, make_pipeline(self._station.uplinks[camera].node, pack)
+        source.hurry(min(usable_cores(), _MOST_THREADS))
         try:
             for frame in source.frames(pipeline.wants):
                 time = frame.time

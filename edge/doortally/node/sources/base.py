@@ -43,6 +43,9 @@ class Source(ABC):
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
         """The wanted frames, in order. A recording's clock starts at 0; a camera's is `time.monotonic`."""
 
+    def hurry(self, threads: int) -> None:  # noqa: B027 - only a video file can
+        """Decode on this many threads. It costs a little more CPU time in all, so a service never asks."""
+
     def close(self) -> None:  # noqa: B027 - a folder holds nothing open
         """Let go of the file or the camera."""
 

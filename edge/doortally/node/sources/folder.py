@@ -1,5 +1,6 @@
 """A folder of numbered frames."""
 
+import logging
 import re
 from collections.abc import Iterator
 from functools import cache, partial
@@ -14,8 +15,11 @@ from doortally.node.frames import Frame
 from doortally.node.sources.base import Capture, Source, Wants, every_frame
 from doortally.node.sources.pictures import Turn
 
+log = logging.getLogger(__name__)
+
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp"})
-DEFAULT_FPS = 25.0
+# Pictures do not say their rate. At this one, footage taken at 10 to 30 frames a second is counted right.
+_DEFAULT_FPS = 15.0
 
 
 def natural_order(path: Path) -> tuple[list[int | str], str]:
@@ -30,7 +34,7 @@ class FrameFolder(Source):
     def __init__(self, path: Path, key: str, capture: Capture) -> None:
         self.name = str(path)
         self._key = key
-        self._fps = capture.fps or DEFAULT_FPS
+        self._fps = capture.fps or _DEFAULT_FPS
         self._turn = Turn.clockwise(capture.rotate)
         try:
             # Hidden files are what a desktop leaves behind, such as macOS's ._0001.jpg.
@@ -42,6 +46,10 @@ class FrameFolder(Source):
         if not found:
             raise UsageError(f"{key}: {path} holds no frames; give a folder of numbered JPEG or PNG pictures")
         self._paths = sorted(found, key=natural_order)
+        if not capture.fps:
+            log.info(
+                "%s: playing %s at %g frames a second; for true times, give its fps", key, path, self._fps
+            )
 
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
         for index, path in enumerate(self._paths):

@@ -9,7 +9,7 @@ import av
 from doortally.errors import UsageError
 from doortally.node.frames import Frame
 from doortally.node.sources.base import MAX_PIXELS, Capture, Source, Wants, every_frame
-from doortally.node.sources.folder import DEFAULT_FPS, PICTURE_SUFFIXES
+from doortally.node.sources.folder import PICTURE_SUFFIXES
 from doortally.node.sources.pictures import Converter
 
 log = logging.getLogger(__name__)
@@ -48,11 +48,10 @@ class VideoFile(Source):
             self.close()
             raise self._error("holds no video; give a video file, a folder of frames or a camera")
         self._stream = streams[0]
-        # Threads inside the decoder cost more CPU time in all, and a board may have other cameras to serve.
         self._stream.codec_context.thread_count = 1
         # A bare H.264 stream has no time stamps, and only its codec knows the rate.
         rates = (self._stream.codec_context.framerate, self._stream.guessed_rate)
-        self._period = 1 / next((float(rate) for rate in rates if rate and 1 <= rate <= 240), DEFAULT_FPS)
+        self._period = 1 / next((float(rate) for rate in rates if rate and 1 <= rate <= 240), 25)
         self._converter = Converter(self._stream, capture.rotate)
 
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
@@ -69,6 +68,10 @@ class VideoFile(Source):
                     origin = stamp - time
             if wants(time):
                 yield self._converter.frame(picture, time)
+
+    def hurry(self, threads: int) -> None:
+        self._stream.codec_context.thread_type = "FRAME"
+        self._stream.codec_context.thread_count = threads
 
     def close(self) -> None:
         self._container.close()
