@@ -1,0 +1,1 @@
+from support.broker import broker, mosquitto  # noqa: F401
