@@ -3,8 +3,8 @@
     python benchmarks/classic_features.py PACK...
 
 Each pack must have been trained without the people of folds 7 and 8, which are the LFW test. On ORL the
-gallery has one photo of each person, or five. With five, Eigenfaces and Fisherfaces are fitted to the gallery,
-as is their custom; otherwise they are fitted to LFW's other people.
+gallery has one photo of each person, or five. With five, Eigenfaces and Fisherfaces are fitted to the
+gallery, as is their custom; otherwise they are fitted to LFW's other people.
 """
 
 import sys

@@ -2,7 +2,7 @@
 
     python benchmarks/conditions.py
 
-Each variant trains its own LBP model, on up to 10 photos of each person outside folds 7 and 8 who has several.
+Each variant trains its own LBP model, on up to 10 photos of each repeated person outside folds 7 and 8.
 The test is all pairs among up to 6 photos of each person in those folds. Size and blur apply to both photos.
 """
 

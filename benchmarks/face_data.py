@@ -9,7 +9,6 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
-logging.basicConfig(format="%(message)s", stream=sys.stderr, level=logging.INFO)
 
 import numpy as np
 
@@ -18,6 +17,8 @@ from doortally.evaluation.verification import Tally, accuracy
 from doortally.face.finder import FaceFinder
 from doortally.photos import list_photos, person_key, person_numbers, read_photo
 from doortally.progress import progress
+
+logging.basicConfig(format="%(message)s", level=logging.INFO)
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("DOORTALLY_DATA", ROOT.parent / "shared" / "data"))

@@ -86,7 +86,7 @@ def _photos_in(folder: Path, depth: int) -> Iterator[Path]:
 
 def person_key(name: str) -> str:
     """One spelling for a name, however a file system or a typist wrote it."""
-    return "_".join(unicodedata.normalize("NFC", name).casefold().split())
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def person_numbers(photos: Sequence[Photo]) -> Ints:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import csv
 import re
 import reprlib
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,7 @@ def read_pairs(path: Path) -> list[Pair]:
         elif not (pairs or header) and len(numbers) == len(cells) in (1, 2):
             header = numbers
         elif cells and (pairs or numbers):  # words above the first pair are titles
-            raise UsageError(f"{path}:{line}: {reprlib.repr(text)} is no pair; {_FORMS}")
+            raise UsageError(f"{path}:{line}: {' '.join(cells)[:100]!r} is no pair; {_FORMS}")
     same = sum(pair.same for pair in pairs)
     if min(same, len(pairs) - same) < 2:
         raise UsageError(f"{path}: needs two pairs of one person and two of different people; {_FORMS}")
@@ -84,7 +85,7 @@ def _text(path: Path) -> str:
 
 def _cells(text: str) -> list[str]:
     """Tabs, semicolons or commas part the cells, so that names may hold spaces. Failing those, spaces do."""
-    text = text.strip()[:4096]
+    text = unicodedata.normalize("NFKC", text.strip()[:4096])
     if text.startswith(("#", "sep=")):
         return []
     delimiter = next((mark for mark in "\t;," if mark in text), None)
@@ -134,7 +135,7 @@ def locate(pairs: Sequence[Pair], photos: Sequence[Photo], path: Path) -> list[t
             return matches[0]
         problem = f"both {matches[0].path} and {matches[1].path} are" if matches else "the folder has no"
         raise UsageError(
-            f"{path}:{line}: {problem} photo {side[1]} of {reprlib.repr(side[0])}; "
+            f"{path}:{line}: {problem} photo {side[1]} of {side[0][:100]!r}; "
             f"one file in that person's subfolder must end in this number, as in NAME_{side[1]:04}.jpg"
         )
 

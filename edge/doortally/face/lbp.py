@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 
-from doortally.arrays import Floats
+from doortally.arrays import Floats, Image
 from doortally.errors import UsageError
 from doortally.face.alignment import moved, similarity, warp
 from doortally.face.features import Face, unit
@@ -36,7 +36,7 @@ def histograms(faces: Sequence[Face], weights: Floats, shape: Floats) -> Floats:
         matrix, points = _alignment(face.landmarks, shape)
         aligned = warp(face.gray.astype(np.float32), matrix, SIDE)
         for sums, (radius, cell, blur) in zip(out, SCALES, strict=True):
-            picture = cv2.GaussianBlur(aligned, (0, 0), blur) if blur else aligned
+            picture: Image = cv2.GaussianBlur(aligned, (0, 0), blur) if blur else aligned
             add_histograms(picture, radius, cell, points, weight, sums)
     return out
 

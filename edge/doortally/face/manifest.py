@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import zipfile
+import zlib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ import yaml
 from numpy.typing import NDArray
 
 from doortally.errors import UsageError
+from doortally.yamlfile import Invalid, read_yaml
 
 MANIFEST = "pack.yaml"
 SCORING = "scoring.npz"
@@ -22,7 +24,6 @@ PEOPLE = "people.txt"
 SHIPPED = Path(__file__).parents[1] / "data" / "packs"
 
 MOST_FEATURES = 4
-_LARGEST_MANIFEST = 64 << 10
 _LARGEST_ARRAYS = 512 << 20
 
 
@@ -45,7 +46,11 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     format: Literal[1] = 1
     name: str
     description: str = ""
-    features: Annotated[list[Feature], msgspec.Meta(min_length=1, max_length=MOST_FEATURES)]
+    features: tuple[Feature, ...]
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.features) <= MOST_FEATURES:
+            raise Invalid("features", f"has {len(self.features)} items; give it 1 to {MOST_FEATURES}")
 
 
 def user_packs() -> Path:
@@ -85,12 +90,7 @@ def find_pack(name: str | os.PathLike[str], *, beside: Path | None = None) -> Pa
 def read_manifest(path: Path) -> Manifest:
     """`path` is a pack's folder, or the manifest itself."""
     path = path / MANIFEST if path.is_dir() else path
-    try:
-        if path.stat().st_size > _LARGEST_MANIFEST:
-            raise ValueError(f"it is over {_LARGEST_MANIFEST >> 10} kB")
-        return msgspec.convert(yaml.safe_load(path.read_bytes()), Manifest, strict=False)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError, msgspec.ValidationError) as error:
-        raise UsageError(f"{path} is no valid manifest: {' '.join(str(error).split())}") from None
+    return read_yaml(path, Manifest)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -138,6 +138,15 @@ def read_arrays(path: Path, *names: str) -> list[NDArray[Any]]:
             arrays = [file[name] for name in names]
         if not all(array.dtype.kind in "iuf" and np.isfinite(array).all() for array in arrays):
             raise ValueError("it holds values that are no numbers")
-    except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        EOFError,
+        MemoryError,
+        NotImplementedError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise UsageError(f"{path} is damaged ({error}). Install or train the pack again") from None
     return arrays

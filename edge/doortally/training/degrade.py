@@ -14,7 +14,7 @@ def degrade(picture: Image, box: Box, random: np.random.Generator) -> tuple[Imag
     zoom = min(1.0, float(np.exp(random.uniform(*np.log(_FACE_WIDTHS)))) / box[2])
     # A camera over the door sees the face a little foreshortened.
     size = max(round(columns * zoom), 1), max(round(rows * zoom * random.uniform(0.92, 1.03)), 1)
-    light = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    light: Image = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
     light = cv2.filter2D(light, -1, _blur(random))
 
     shading = cv2.resize(
@@ -40,4 +40,5 @@ def _blur(random: np.random.Generator) -> Floats:
     angle, soft = random.uniform(0, np.pi), random.uniform(0.3, 0.8)
     along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
     kernel: Floats = np.exp(-0.5 * ((along / (soft + random.uniform(0, 0.6))) ** 2 + (across / soft) ** 2))
-    return (kernel / kernel.sum()).astype(np.float32)
+    kernel /= kernel.sum()
+    return kernel

@@ -65,7 +65,7 @@ class LbpTrainer:
 
     def fit(self, rows: Ints, people: Ints) -> tuple[LbpFeatures, Floats]:
         """The back end fitted to these rows of `found`, and its embedding of every row: (photo, copy, k)."""
-        reduced = np.empty((len(self.found), COPIES, PATCHES, PATCH_DIMENSIONS), np.float32)
+        reduced: Floats = np.empty((len(self.found), COPIES, PATCHES, PATCH_DIMENSIONS), np.float32)
         means, bases = [], []
         for patch in progress(range(PATCHES), "Fitting patches"):
             values = self._patches[patch, : len(self.found)].astype(np.float32)

@@ -111,7 +111,7 @@ def write_lbp(
     manifest = Manifest(
         name=name,
         description="Local binary patterns around landmarks, scored by Joint Bayesian",
-        features=[Feature(kind="lbp", file="lbp.npz")],
+        features=(Feature(kind="lbp", file="lbp.npz"),),
     )
     write_pack(folder, manifest, scoring, {person_digest(photo.person) for photo in used})
 
@@ -133,7 +133,7 @@ def train_cnn(
     used = [photo for photo, _ in found]
     feature = transfer.train([face for _, face in found], numbered(used), folder, steps or STEPS)
     manifest = Manifest(
-        name=name, description="A fine-tuned network, scored by Joint Bayesian", features=[feature]
+        name=name, description="A fine-tuned network, scored by Joint Bayesian", features=(feature,)
     )
     return fit_pack(folder, manifest, used)
 
@@ -151,7 +151,7 @@ def train_scoring(photos: Sequence[Photo], sources: Sequence[Path], folder: Path
     manifest = Manifest(
         name=name,
         description=f"Features of {' and '.join(m.name for m in manifests)}, scored by Joint Bayesian",
-        features=[_brought(feature, source, folder, i) for i, (feature, source) in enumerate(owned)],
+        features=tuple(_brought(feature, source, folder, i) for i, (feature, source) in enumerate(owned)),
     )
     return fit_pack(folder, manifest, photos, set[str]().union(*map(trained_on, sources)))
 
@@ -194,7 +194,7 @@ def write_pack(folder: Path, manifest: Manifest, scoring: Scoring, people: Itera
         shared=bayes.shared,
     )
     (folder / PEOPLE).write_text("".join(f"{digest}\n" for digest in sorted(people)))
-    features = [replace(f, sha256=sha256(f.path(folder))) for f in manifest.features]
+    features = tuple(replace(f, sha256=sha256(f.path(folder))) for f in manifest.features)
     write_manifest(folder, replace(manifest, features=features))
 
 

@@ -139,4 +139,5 @@ def person_means(vectors: Floats, people: Ints) -> tuple[Floats, Ints, Ints]:
 
 def _smooth(values: Floats) -> Floats:
     ranks = np.log(np.arange(len(values)) + 4)
-    return np.maximum(np.polynomial.Polynomial.fit(ranks, values, min(3, len(values) - 1))(ranks), 1e-3)
+    curve: Floats = np.polynomial.Polynomial.fit(ranks, values, min(3, len(values) - 1))(ranks)
+    return np.maximum(curve, 1e-3)
