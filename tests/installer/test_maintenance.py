@@ -1,12 +1,14 @@
 """A running site, looked after from the laptop: pushes, renewals, backups and new SD cards."""
 
+import base64
+import gzip
+import json
 import os
 import shutil
 import sqlite3
 import ssl
 import time
 import zipfile
-import zlib
 from contextlib import closing
 
 import pytest
@@ -123,7 +125,12 @@ def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path)
 
     with zipfile.ZipFile(archive) as opened:
         assert opened.namelist() == ["site.yaml", "secrets.json", "doortally-history.bin"]
-        raw = zlib.decompress(opened.read("doortally-history.bin"))
+        raw = gzip.decompress(opened.read("doortally-history.bin"))
+    kept = {
+        key: value for line in raw.splitlines() for key, value in json.loads(line).get("records", {}).items()
+    }
+    assert set(kept) == {"site", "learnt/hall", "cameras/hall", "timeline"}
+    raw += b"".join(map(base64.b64decode, kept.values()))
     secrets = [value[-32:] for (value,) in rows(state, "SELECT value FROM secrets")]
     secrets += [(state / "coordinator.key").read_bytes(), b"template/"]
     assert not any(secret in raw for secret in secrets + [template(n).to_bytes()[-32:] for n in range(50)])
@@ -188,10 +195,21 @@ def test_with_the_site_dark_a_backup_still_holds_the_authority_and_says_what_it_
     assert "is in the way" in str(refused.exception)
 
 
-@pytest.mark.parametrize("data", [b"", b"junk", zlib.compress(b"junk" * 99), zlib.compress(bytes(9999))[:-9]])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"",
+        b"junk",
+        gzip.compress(b'{"format": 1, "schema": 1}\n')[:-3],
+        gzip.compress(b'{"format": 1, "schema": 99}\n'),
+        gzip.compress(b'{"format": 1, "schema": 1}\n{"table": "secrets", "records": {"a": ""}}'),
+        gzip.compress(b'{"format": 1, "schema": 1}\n{"table": "hours", "rows": [[1]]}'),
+    ],
+    ids=["empty", "junk", "cut", "later", "other table", "other columns"],
+)
 def test_a_damaged_history_is_set_aside(tmp_path, caplog, data):
     (tmp_path / HISTORY).write_bytes(data)
     restore_history(tmp_path)
     assert [path.read_bytes() for path in tmp_path.glob("*.damaged-1")] == [data]
     assert len(list(tmp_path.iterdir())) == 1
-    assert "the backup is damaged" in caplog.text
+    assert "the backup cannot be used" in caplog.text

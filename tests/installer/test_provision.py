@@ -3,6 +3,7 @@
 import configparser
 import os
 import random
+import re
 import stat
 
 import pytest
@@ -153,10 +154,12 @@ def test_files_as_notepad_and_textedit_save_them(laptop, tmp_path, name, save):
         (lambda text: text.replace("  country", "\tcountry"), "indent with spaces, not tabs"),
         (lambda text: "{\\rtf1\\ansi " + text, "TextEdit: Format, Make Plain Text"),
         (lambda text: text[: len(text) // 2], "doortally.yaml:"),
-        (lambda text: text[:-9], "key: is damaged"),
+        (lambda text: text[:-9], "key or certificate was changed"),
+        (lambda text: text.replace("front-in", "side-in"), "an id, key or certificate was changed"),
+        (lambda text: re.sub(r"127.0.0.1:\d+", "127.0.0.1:0", text), "has port 0"),
         (lambda text: "", "is empty"),
         (lambda text: text.replace("format: 1", "format: 2"), "use the same release"),
-        (lambda text: text.replace("MIG", "MIH"), "coordinator.broker.key: is damaged"),
+        (lambda text: text.replace("MIGHAg", "MIGHBg"), "key or certificate was changed"),
         (lambda text: text.replace("  installer:", '  "x\\ntopic #":'), "logins"),
         (lambda text: "site: lib\nareas: {hall: }\ndevices: {}", "is the site file"),
     ],

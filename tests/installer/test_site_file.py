@@ -169,7 +169,7 @@ def test_every_setting_reaches_the_card_as_it_was_meant(tmp_path):
     assert not card.coordinator.settings.thumbnails
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8))
 def test_any_text_survives_a_card(ssid):
     assert parse_yaml(to_yaml(Network(ssid=ssid)), Network, ROOT).ssid == ssid

@@ -89,7 +89,7 @@ def test_a_broker_with_a_wrong_date_admits_its_devices(tmp_path, date):
     laptop.run("make")
     with Board(tmp_path / "hub", laptop.card("hub"), clock=date) as hub, laptop.subscriber("sign") as sign:
         logged = int((hub.layout.root / "broker-cwd/log").read_text().partition(":")[0])
-        assert tls.date(logged) == date
+        assert tls.date(logged % 2**32) == date
         deliver(hub.running["node-front-in"], passage())
         sign.wait("doortally/areas/hall/count", b"1")
 

@@ -112,7 +112,7 @@ def certificates(config: Config, broker: str | None, now: float) -> Iterator[Fin
 def self_checks(config: Config, link: Link) -> dict[str, str]:
     """Each check's problem, or "" if it has none."""
     now = time.time()
-    findings = [*heat_and_power(), *certificates(config, link.certificate, now)]
+    findings = [*heat_and_power(), *certificates(config, getattr(link, "certificate", None), now)]
     if config.state_dir:
         findings.append(disk(config.state_dir))
     if config.coordinator:

@@ -56,4 +56,4 @@ def history(state_dir: Annotated[Path, typer.Option(help="The coordinator's stat
 
     from doortally.coordinator.backup import export_history
 
-    sys.stdout.buffer.write(export_history(state_dir))
+    export_history(state_dir, sys.stdout.buffer)

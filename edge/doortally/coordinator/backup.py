@@ -1,29 +1,33 @@
 """What of a coordinator's state may leave it, and how that seeds a new one.
 
 The copy is built up from a list of what is wanted, never cut down from the whole, so no template or key can
-ride along in a free page or in a table that a later release adds.
+ride along in a free page or in a table that a later release adds. It is a gzip stream of JSON lines, so a
+year of history takes a board no more memory than a day: a `_Heading`, then one `_Rows` after another.
 """
 
+import gzip
 import logging
-import secrets
 import sqlite3
 import zlib
 from contextlib import closing
 from pathlib import Path
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 
-from doortally.coordinator import records, store
+from doortally.coordinator import store
+from doortally.database import PAGE_BYTES
 from doortally.device.layout import HISTORY
 from doortally.errors import DoortallyError
-from doortally.files import replace_file
+from doortally.files import sync_folder
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 2**30
+_ROWS = 1000
+_MAX_LINE_BYTES = 64 * 1024 * 1024
 _KEPT = {
     "hours": "true",
-    # An open visit could never end in the new epoch, and a pending match never be revised.
+    # An open visit could never end in the new epoch.
     "visits": "ended IS NOT NULL",
     # The calibration and the habits are histograms of scores and times.
     "site": "key = 'site' OR key LIKE 'learnt/%' OR key LIKE 'cameras/%'",
@@ -32,20 +36,35 @@ _KEPT = {
 }
 
 
-def export_history(state_dir: Path) -> bytes:
-    """A compressed database. The coordinator may be running."""
+class _Heading(msgspec.Struct):
+    """`schema` is the version of the database that the rows come from."""
+
+    format: Literal[1]
+    schema: int
+
+
+class _Rows(msgspec.Struct):
+    """Of a table of `rows`, or of one of `records` by key."""
+
+    table: Literal["hours", "visits", "site", "service"]
+    rows: list[list[int | float | str | None]] = []
+    records: dict[str, bytes] = {}
+
+
+def export_history(state_dir: Path, out: BinaryIO) -> None:
+    """The coordinator may be running."""
     source = state_dir / store.FILE
     try:
-        with closing(sqlite3.connect("file::memory:", uri=True, isolation_level=None)) as sql:
-            sql.execute("ATTACH ? AS live", (f"{source.absolute().as_uri()}?mode=ro",))
-            (version,) = sql.execute("PRAGMA live.user_version").fetchone()
-            sql.executescript(
-                f"{';'.join(store.MIGRATIONS[:version])}; PRAGMA user_version = {version}; BEGIN"
-            )
-            for table, wanted in _KEPT.items():
-                sql.execute(f"INSERT INTO main.{table} SELECT * FROM live.{table} WHERE {wanted}")
-            sql.executescript("UPDATE main.visits SET final = 1 WHERE NOT final; DETACH live")
-            return zlib.compress(sql.serialize(), 1)
+        with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)) as sql:
+            sql.execute("BEGIN")
+            heading = _Heading(1, sql.execute("PRAGMA user_version").fetchone()[0])
+            with gzip.GzipFile(fileobj=out, mode="wb", compresslevel=1) as packed:
+                packed.write(msgspec.json.encode(heading) + b"\n")
+                for table, wanted in _KEPT.items():
+                    found = sql.execute(f"SELECT * FROM {table} WHERE {wanted}")
+                    while rows := found.fetchmany(_ROWS):
+                        part = {"records": dict(rows)} if table in ("site", "service") else {"rows": rows}
+                        packed.write(msgspec.json.encode({"table": table, **part}) + b"\n")
     except sqlite3.Error as error:
         raise DoortallyError(f"{source} cannot be read ({error}); start the coordinator once") from None
 
@@ -55,21 +74,43 @@ def restore_history(state_dir: Path) -> None:
     waiting, target = state_dir / HISTORY, state_dir / store.FILE
     if not waiting.exists() or target.exists():
         return
+    draft = waiting.with_suffix(".draft")
+    draft.unlink(missing_ok=True)
+    draft.touch(0o600)
     try:
-        with closing(sqlite3.connect(":memory:", isolation_level=None)) as sql:
-            unpacker = zlib.decompressobj()
-            sql.deserialize(unpacker.decompress(waiting.read_bytes(), MAX_BYTES) or b"\0")
-            if not unpacker.eof:
-                raise DoortallyError("it is cut short")
-            # Subscribers may have seen events that the backup has not, so the old numbering cannot go on.
-            for (value,) in sql.execute("SELECT value FROM site WHERE key = 'site'").fetchall():
-                head = records.decode("site", value, records.Head)
-                head.epoch = secrets.token_hex(8)
-                sql.execute("UPDATE site SET value = ? WHERE key = 'site'", (msgspec.msgpack.encode(head),))
-            replace_file(target, sql.serialize())
-    except (DoortallyError, sqlite3.Error, zlib.error) as error:
+        with gzip.open(waiting) as packed, closing(sqlite3.connect(draft)) as sql, sql:
+            _fill(sql, packed)
+    except (DoortallyError, sqlite3.Error, OSError, EOFError, zlib.error, ValueError, OverflowError) as error:
+        draft.unlink()
         aside = waiting.replace(waiting.with_suffix(".damaged-1"))
-        log.error("the backup is damaged (%s) and is kept as %s; starting with no history", error, aside)
+        log.error("the backup cannot be used (%s) and is kept as %s; starting with no history", error, aside)
     else:
+        draft.replace(target)
+        sync_folder(state_dir)
         waiting.unlink()
         log.info("history and calibration were restored from a backup")
+
+
+def _fill(sql: sqlite3.Connection, packed: gzip.GzipFile) -> None:
+    # These bring the numerical libraries, which an export beside a running coordinator has no room for.
+    from doortally.coordinator import records
+    from doortally.coordinator.ledger import new_id
+
+    version = msgspec.json.decode(packed.readline(_MAX_LINE_BYTES), type=_Heading).schema
+    if not 1 <= version <= len(store.MIGRATIONS):
+        raise DoortallyError("it is from a later release")
+    sql.executescript(
+        f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = OFF; PRAGMA user_version = {version};"
+        + ";".join(store.MIGRATIONS[:version])
+    )
+    while line := packed.readline(_MAX_LINE_BYTES):
+        part = msgspec.json.decode(line, type=_Rows)
+        if head := part.records.get("site"):
+            # Subscribers may have seen events that the backup has not, so the old numbering cannot go on.
+            renewed = msgspec.structs.replace(records.decode("site", head, records.Head), epoch=new_id())
+            part.records["site"] = msgspec.msgpack.encode(renewed)
+        rows: list[Any] = part.rows or list(part.records.items())
+        if rows:
+            sql.executemany(f"INSERT INTO {part.table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+    # No match can be revised any more.
+    sql.execute("UPDATE visits SET final = 1 WHERE NOT final")

@@ -35,12 +35,16 @@ class Ask(Struct, frozen=True, kw_only=True):
 
 
 class Answer(Struct, frozen=True, kw_only=True):
-    """`data` is part of a result of `size` bytes. While the job runs, `size` is None."""
+    """`data` is part of a result of `size` bytes. While the job runs, `size` is None.
+
+    Parts fit together only if their `run` is the same.
+    """
 
     version: int = 1
     id: Word
     error: str | None = None
     size: int | None = None
+    run: str = ""
     offset: int = 0
     data: bytes = b""
 

@@ -3,6 +3,7 @@
 It is a process of its own, so that it can mend a device whose other services do not start.
 """
 
+import secrets
 import subprocess
 import sys
 import time
@@ -29,6 +30,7 @@ class Agent:
         self._answers = admin_topic(config.device, "answer")
         self.link = Link(config.broker, f"device-{config.device}")
         self.link.subscribe(admin_topic(config.device, "ask"), self._asked)
+        self._run = ""
         self._worker = ThreadPoolExecutor(1, "agent")
         self._job: tuple[str, Future[bytes]] | None = None
 
@@ -50,6 +52,7 @@ class Agent:
             return
         if self._job:
             self._job[1].cancel()
+        self._run = secrets.token_hex(4)
         self._job = ask.id, self._worker.submit(self._work, ask, message.payload)
         self._job[1].add_done_callback(lambda result: result.cancelled() or self._answer(ask, result))
 
@@ -61,7 +64,7 @@ class Agent:
         else:
             data = result.result()
             part = data[ask.offset : ask.offset + CHUNK_BYTES]
-            answer = Answer(id=ask.id, size=len(data), offset=ask.offset, data=part)
+            answer = Answer(id=ask.id, size=len(data), run=self._run, offset=ask.offset, data=part)
         self.link.publish(self._answers, lock(answer, self._config.key), qos=0)
 
     def _work(self, ask: Ask, message: bytes) -> bytes:
@@ -99,7 +102,7 @@ def _doortally(*arguments: str) -> bytes:
     command = [sys.executable, "-m", "doortally", *arguments]
     done = subprocess.run(command, capture_output=True, timeout=MAX_JOB_S, check=False)
     # `check` exits with 1 when it has found something.
-    if not done.stdout or done.returncode not in (0, 1):
+    if done.returncode and not (arguments[0] == "check" and done.stdout):
         lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"status {done.returncode}"]
         raise DoortallyError(lines[-1].removeprefix("doortally: "))
     return done.stdout

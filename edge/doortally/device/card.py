@@ -1,5 +1,6 @@
 """The card: the one file that makes a board a device of a site. See docs/installing.md."""
 
+import hashlib
 import hmac
 import ipaddress
 import re
@@ -11,6 +12,7 @@ from msgspec.structs import asdict
 
 from doortally.config import CoordinatorConfig, Direction, NodeConfig
 from doortally.config_values import Address, FrameRate, Id, Listen, Name, Point, Prefix, Size, parse_address
+from doortally.messages import encode
 from doortally.yamlfile import Invalid, Parse, number, quote
 
 FORMAT = 1
@@ -211,14 +213,15 @@ class Card(Struct, frozen=True, kw_only=True):
     coordinator: Hub | None = None
     page: Identity | None = None
     authority: Certificates
-    # Last, so that a file that was cut short lacks it.
     key: Key
+    # Last, so that a file that was cut short lacks it.
+    checksum: str
 
-    def __post_init__(self) -> None:
-        if len(self.cameras) > MAX_CAMERAS:
-            raise Invalid("cameras", f"has over {MAX_CAMERAS}; give the others to another board")
-        if not 1 <= len(host_name(self.site, self.device)) <= 63:
-            raise Invalid("device", "makes, with the site's id, no host name of up to 63 characters")
+    def sum_up(self) -> str:
+        """A checksum of what must fit the rest of the site, and so cannot be edited here."""
+        hub = self.coordinator and (self.coordinator.logins, self.coordinator.broker)
+        fixed = self.site, self.device, sorted(self.cameras), self.broker_name, self.prefix, self.issued
+        return hashlib.sha256(encode((fixed, hub, self.page, self.authority, self.key))).hexdigest()[:16]
 
     def page_ports(self) -> dict[str | None, int]:
         """The port of each camera's page, and under None that of the coordinator's."""

@@ -5,17 +5,13 @@ import os
 import re
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
-from doortally.device import admin, layout
-from doortally.device.card import FILE, HISTORY_FILE, Card, Identity, host_name
+from doortally.device import admin, layout, render
+from doortally.device.card import FILE, HISTORY_FILE, Card, host_name
 from doortally.device.system import System
 from doortally.errors import DoortallyError, UsageError
 from doortally.files import replace_file, sync_folder
 from doortally.messages import Malformed
-from doortally.yamlfile import MAX_BYTES, parse_yaml, read_yaml
+from doortally.yamlfile import MAX_BYTES, Invalid, parse_yaml, read_yaml
 
 log = logging.getLogger(__name__)
 
@@ -84,11 +80,15 @@ def _take(data: bytes, path: Path, system: System, present: Card | None) -> Card
             f"{path}: is the site file; copy this device's own, from the folder 'cards' beside it"
         )
     card = parse_yaml(data, Card, path)
+    if card.checksum != card.sum_up():
+        raise UsageError(f"{path}: an id, key or certificate was changed; edit the site file, and copy anew")
     if present and card.key == present.key and card.issued < present.issued:
         raise UsageError(f"{path}: is older than the settings in use; copy the latest from the laptop")
-    _check_pair(card.page, f"{path}: page")
+    try:
+        render.services(card, system.layout)
+    except Invalid as error:
+        raise UsageError(f"{path}: {error}") from None
     if card.coordinator:
-        _check_pair(card.coordinator.broker, f"{path}: coordinator.broker")
         system.account("mosquitto")
     try:
         for camera in card.cameras.keys() & card.drawings.keys():
@@ -98,18 +98,6 @@ def _take(data: bytes, path: Path, system: System, present: Card | None) -> Card
     except OSError as error:
         raise DoortallyError(f"{path}: cannot be stored ({error.strerror}); try another SD card") from None
     return card
-
-
-def _check_pair(identity: Identity | None, where: str) -> None:
-    if identity is None:
-        return
-    try:
-        public = load_pem_private_key(identity.key.encode(), None).public_key()
-        fits = public == x509.load_pem_x509_certificate(identity.cert.encode()).public_key()
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        fits = False
-    if not fits:
-        raise UsageError(f"{where}.key: is damaged; copy the file again")
 
 
 def _restore_history(path: Path, system: System, card: Card) -> str:

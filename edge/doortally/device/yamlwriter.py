@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,6 +11,7 @@ import yaml
 
 from doortally.config_values import Address, Duration, Size, TimeOfDay
 
+_fields = cache(msgspec.structs.fields)
 # The values whose text is not their `str`.
 _WRITERS: dict[Any, Callable[[Any], str]] = {
     Duration: lambda seconds: f"{seconds:f}".rstrip("0").rstrip(".") + "s",
@@ -18,13 +20,14 @@ _WRITERS: dict[Any, Callable[[Any], str]] = {
 }
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def text(self, text: str) -> yaml.Node:
         # Quotes keep the reader from taking curly quotes for a word processor's.
-        style = "|" if "\n" in text else None if re.fullmatch(r"[\w./-]+", text, re.ASCII) else "'"
+        style = "" if re.fullmatch(r"[\w./-]+", text, re.ASCII) else "'" if text.isprintable() else '"'
+        style = "|" if text.startswith("-----BEGIN") else style
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -41,7 +44,7 @@ def _plain(value: Any, kind: Any = None) -> Any:
     if isinstance(value, msgspec.Struct):
         return {
             field.encode_name: _plain(item, field.type)
-            for field in msgspec.structs.fields(value)
+            for field in _fields(type(value))
             if (item := getattr(value, field.name)) != field.default and item != {}
         }
     for known, write in _WRITERS.items():

@@ -108,6 +108,8 @@ def back_up(project: Project, remote: Remote, path: Path) -> bool:
                         name: result[name] for name in cameras[device] if name in result
                     }
             history = remote.ask(project.site.hub, "history")
+            # The agent keeps its latest result in memory.
+            remote.state(project.site.hub)
     except DoortallyError as error:
         well = False
         log.warning("the backup lacks the history and the calibration: %s", error)

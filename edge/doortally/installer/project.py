@@ -19,6 +19,7 @@ from doortally.files import replace_file
 from doortally.installer import authority, vault
 from doortally.installer.sitefile import BridgeEntry, SiteFile
 from doortally.installer.vault import DeviceSecrets, Vault, new_key
+from doortally.messages import encode
 from doortally.yamlfile import MAX_BYTES, read_yaml, suggest
 
 INSTALLER_USER = "installer"
@@ -105,11 +106,12 @@ class Project:
         for name in self.site.devices:
             card, secrets = self._card(name), self.vault.devices[name]
             # Drawings are only for a new SD card, so a backup is no reason to push.
-            digest = hashlib.sha256(to_yaml(replace(card, drawings={}))).hexdigest()
+            digest = hashlib.sha256(encode(replace(card, drawings={}))).hexdigest()
             if digest != secrets.digest:
                 secrets.digest, secrets.issued = digest, max(secrets.issued + 1, int(self.now))
                 changed.append(name)
-            self.cards[name] = replace(card, issued=secrets.issued)
+            card = replace(card, issued=secrets.issued)
+            self.cards[name] = replace(card, checksum=card.sum_up())
             files[Path("cards", name, cards.FILE)] = data = self.card_bytes(name)
             if len(data) > MAX_BYTES:
                 raise UsageError(f"{self.path}: is too large for the card of '{name}'; divide the site")
@@ -155,6 +157,7 @@ class Project:
             site=site.site,
             device=name,
             issued=0,
+            checksum="",
             wifi=site.wifi if device.wifi else None,
             cameras=device.cameras,
             broker=self.broker,

@@ -86,7 +86,7 @@ class Remote:
         id_, result, patience = secrets.token_hex(8), bytearray(), patience or self._patience
         key, topic = self._project.vault.devices[device].key, admin_topic(device, "ask")
         heard = time.monotonic()
-        size = None
+        run = None
         while time.monotonic() - heard < patience:
             self._link.publish(topic, lock(Ask(id=id_, job=job, offset=len(result), card=card), key), qos=0)
             for answer in self._listen(device, id_):
@@ -94,11 +94,11 @@ class Remote:
                 if answer.error:
                     raise DoortallyError(f"says: {answer.error}")
                 if answer.size is not None and answer.offset == len(result):
-                    if size not in (None, answer.size):
-                        raise DoortallyError("restarted while it answered; try again")
-                    size = answer.size
+                    if run not in (None, answer.run):
+                        raise DoortallyError("was interrupted while it answered; try again")
+                    run = answer.run
                     result += answer.data
-                    if len(result) >= size:
+                    if len(result) >= answer.size:
                         return bytes(result)
                     break
         raise DoortallyError(
