@@ -21,7 +21,7 @@ import numpy as np
 
 from doortally.face.pack import load_pack
 from doortally.face.template import Template
-from doortally.node.reports import TrackClosed, Verdict
+from doortally.node.reports import TrackClosed, TrackOpened, Verdict
 from support.broker import Mosquitto, Subscriber
 from support.site import deliver, uplink
 
@@ -46,6 +46,11 @@ def passage(face):
     now = time.monotonic()
     template = Template((face + RNG.normal(size=face.shape)).astype(np.float32), 1.0, PACK.fingerprint)
     return TrackClosed(1, now - 1, now, Verdict.PASSED, template)
+
+
+def walk(node, face):
+    node.send(TrackOpened(1, time.monotonic()))
+    node.send(passage(face))
 
 
 def start_coordinator(stack, folder, broker, areas):
@@ -91,10 +96,10 @@ def load(folder, nodes, areas, rate, seconds, dwell):
             if RNG.random() < len(inside) / (rate * dwell):
                 inside.rotate(RNG.integers(len(inside)))
                 door, face = inside.pop()
-                door[1].send(passage(face))
+                walk(door[1], face)
             else:
                 inside.append((doors[RNG.integers(len(doors))], person()))
-                inside[-1][0][0].send(passage(inside[-1][1]))
+                walk(inside[-1][0][0], inside[-1][1])
         sent = time.monotonic()
         assert all(node.drain(600) for node in everyone)
         done, cost = time.monotonic(), usage(pid) - before

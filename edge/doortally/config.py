@@ -17,6 +17,7 @@ from doortally.config_values import (
     Id,
     Listen,
     Name,
+    PasswordHash,
     Point,
     Prefix,
     Size,
@@ -105,9 +106,9 @@ class WebConfig(Struct, frozen=True, kw_only=True):
     cert: Path | None = None
     key: Path | None = None
     username: str = "admin"
-    password_hash: str | None = None
+    password_hash: PasswordHash | None = None
     # Of the user `reader`, who may only read the HTTP API and the metrics.
-    reader_hash: str | None = None
+    reader_hash: PasswordHash | None = None
 
     def __post_init__(self) -> None:
         if (self.cert is None) != (self.key is None):

@@ -107,6 +107,12 @@ def parse_address(text: str, default_port: int | None = None) -> Address:
     )
 
 
+def _password_hash(text: str) -> str:
+    if not re.fullmatch(r"scrypt\$([0-9a-f]{2})+\$([0-9a-f]{2})+", text):
+        raise ValueError("is not a password's hash; make one with `doortally password`")
+    return text
+
+
 def _size(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d{2,4}) ?[xX×] ?(\d{2,4})", text)
     if not match or min(int(match[1]), int(match[2])) < 64:
@@ -130,6 +136,7 @@ TimeZone = Annotated[str, Parse(parse_time_zone)]
 Listen = Annotated[Address, Parse(parse_address)]
 Capacity = Annotated[int, Parse(lambda text: number(text, int, 1, 1_000_000))]
 FrameRate = Annotated[float, Parse(lambda text: number(text, float, 0.1, 240))]
+PasswordHash = Annotated[str, Parse(_password_hash)]
 Size = Annotated[tuple[int, int], Parse(_size)]
 Share = Annotated[float, Parse(_share)]
 Point = tuple[Share, Share]

@@ -10,6 +10,7 @@ import hashlib
 import logging
 import random
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Callable
@@ -72,6 +73,8 @@ class Link:
     def __init__(self, broker: BrokerConfig, client_id: str, status_topic: str | None = None) -> None:
         self.session: Session | None = None
         self.problem: str | None = None
+        # The broker's, as PEM.
+        self.certificate: str | None = None
         self._broker, self._client_id, self._status_topic = broker, client_id, status_topic
         self._protocol = mqtt.MQTTv311 if broker.protocol == "3.1.1" else mqtt.MQTTv5
         self._handlers: dict[str, list[Handler]] = {}
@@ -143,7 +146,6 @@ class Link:
             client.will_set(self._status_topic, "offline", qos=1, retain=True)
         client.max_queued_messages_set(MAX_QUEUED)
         client.on_connect = self._connected
-        client.on_message = self._received
         client.on_publish = self._published
         # With this set, other threads only queue their packets: a TLS socket must have one writer.
         client.on_socket_register_write = lambda *_: None
@@ -218,6 +220,8 @@ class Link:
         if self.problem:
             log.info("connected to the broker at %s", self._broker.address)
         self.problem = None
+        if isinstance(secure := client.socket(), ssl.SSLSocket):
+            self.certificate = ssl.DER_cert_to_PEM_cert(secure.getpeercert(True) or b"")
         self._client = client
         self._subscribe(client, list(self._handlers))
         session = Session(client)
@@ -231,15 +235,17 @@ class Link:
         # Only MQTT 5 can say that a live message was published as retained.
         five = client.protocol == mqtt.MQTTv5
         option: Any = SubscribeOptions(qos=1, retainAsPublished=True) if five else 1
+        for topic in topics:
+            client.message_callback_add(topic, self._receiver(topic))
         if topics:
             client.subscribe([(topic, option) for topic in topics])
 
-    def _received(self, client: mqtt.Client, _: Any, packet: mqtt.MQTTMessage) -> None:
-        message = Message(packet.topic, bytes(packet.payload), bool(packet.retain))
-        for pattern, handlers in self._handlers.items():
-            if _matches(pattern, message.topic):
-                for handler in handlers:
-                    guarded(handler, message)
+    def _receiver(self, pattern: str) -> Callable[[mqtt.Client, Any, mqtt.MQTTMessage], None]:
+        def receive(client: mqtt.Client, _: Any, packet: mqtt.MQTTMessage) -> None:
+            for handler in self._handlers[pattern]:
+                guarded(handler, Message(packet.topic, bytes(packet.payload), bool(packet.retain)))
+
+        return receive
 
     def _published(self, client: mqtt.Client, _: Any, mid: int, reason: Any, properties: Any) -> None:
         if reason.is_failure and not self.problem:
@@ -247,14 +253,6 @@ class Link:
                 f"the broker refused a message ('{reason}'); check the id and prefix against its ACL"
             )
             log.error("%s", self.problem)
-
-
-def _matches(pattern: str, topic: str) -> bool:
-    """As paho's `topic_matches_sub`, which builds a tree for each call."""
-    wanted, given = pattern.split("/"), topic.split("/")
-    if wanted[-1] == "#":
-        wanted, given = wanted[:-1], given[: len(wanted) - 1]
-    return len(wanted) == len(given) and all(a in ("+", b) for a, b in zip(wanted, given, strict=True))
 
 
 def guarded(listener: Callable[..., object], *arguments: object) -> None:

@@ -181,7 +181,7 @@ class Reply(Struct, frozen=True, kw_only=True):
 
 
 class Track(Struct, frozen=True, kw_only=True):
-    """A track opened, or closed with a verdict. These are sent once, and may be lost."""
+    """A track opened, or closed without a passage. These are sent once, and may be lost."""
 
     version: int = VERSION
     track: Count

@@ -281,7 +281,7 @@ def _remedy(text: str, kind: Any) -> str:
     """Most unknown keys are misspelt, or indented too little."""
     if "\N{NO-BREAK SPACE}" in text:
         return "replace the no-break spaces with ordinary ones"
-    for field in _fields(kind):
+    for field in () if get_close_matches(text, kind.__struct_encode_fields__, cutoff=0.8) else _fields(kind):
         for inner in (field.type, *get_args(field.type)):
             if _is_struct(inner) and text in inner.__struct_encode_fields__:
                 entry = "an entry of " if get_origin(field.type) is dict else ""

@@ -126,6 +126,7 @@ WRONG = [
         "0.0.0.0:8080",
         "coordinator.web.listen: beyond loopback a page needs TLS",
     ),
+    (COORDINATOR, '8080"', '8080", password_hash: secret', "web.password_hash: is not a password's hash"),
     (COORDINATOR, "  areas", "\tareas", "indent with spaces, not tabs"),
     (COORDINATOR, "broker", "{\\rtf1 broker", "is rich text"),
     (COORDINATOR, "40", "[" * 50 + "]" * 50, "nests deeper than 12"),

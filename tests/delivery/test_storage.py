@@ -226,7 +226,7 @@ def test_history_ends_with_retention_and_hourly_totals_remain(broker, tmp_path):
 
 def test_an_idle_node_and_coordinator_write_nothing(broker, tmp_path, monkeypatch):
     monkeypatch.setattr("doortally.node.uplink.HEARTBEAT_S", 0.05)
-    monkeypatch.setattr("doortally.coordinator.service.TICK_S", 0.05)
+    monkeypatch.setattr("doortally.coordinator.service.CHORES_S", 0.05)
     state = tmp_path / "state"
 
     def files():

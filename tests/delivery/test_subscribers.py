@@ -91,6 +91,7 @@ def test_different_packs_refuse_each_other_and_the_passage_waits(broker, tmp_pat
         state = service.snapshot()
         assert (state.nodes[0].state, state.areas["hall"].count) == ("refused", 0)
         assert state.dropped["other_pack"] >= 1
+        assert state.areas["hall"].reasons == ("front-in: refused",)
     blamed = {record.name for record in caplog.records if "same pack" in record.getMessage()}
     assert blamed == {"doortally.node.uplink", "doortally.coordinator.roster"}
     with (
@@ -139,6 +140,7 @@ def test_two_coordinators_share_the_areas_of_one_broker(broker):
         deliver(hall, passage(1))
         deliver(lab, passage(2), passage(3))
         assert (first.snapshot().areas["hall"].count, second.snapshot().areas["lab"].count) == (1, 2)
+        assert ([node.id for node in first.snapshot().nodes], first.snapshot().dropped) == (["front-in"], {})
 
 
 def test_track_events_reach_the_coordinator_and_no_subscriber(broker):

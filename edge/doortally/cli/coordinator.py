@@ -21,6 +21,7 @@ def coordinator(
     # Before the slow imports, so that a typing error shows at once.
     config = load_config(config_file, "coordinator")
 
+    from doortally.coordinator.backup import restore_history
     from doortally.coordinator.plugins import attach
     from doortally.coordinator.service import Coordinator
     from doortally.face.pack import load_pack
@@ -28,6 +29,8 @@ def coordinator(
     from doortally.systemd import Watchdog, notify
 
     stop = stop_on_signals()
+    assert config.state_dir
+    restore_history(config.state_dir)
     with Coordinator(config, load_pack(config.pack, scoring_only=True)) as service, attach(service):
         service.on_progress(Watchdog().progress)
         # Ready does not wait for the broker, which may come later and may go again.

@@ -3,7 +3,7 @@
 There is no socket, disk or thread here. `take_batch` hands over everything that must be stored.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC
 from zoneinfo import ZoneInfo
 
@@ -15,7 +15,7 @@ from doortally.config import CoordinatorConfig
 from doortally.coordinator.inbox import Arrival
 from doortally.coordinator.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings
 from doortally.coordinator.pictures import Pictures
-from doortally.coordinator.roster import Record, Roster
+from doortally.coordinator.roster import Record, Refusal, Roster
 from doortally.coordinator.site import Site
 from doortally.coordinator.store import KEYRING, Batch
 from doortally.coordinator.timeline import Timeline
@@ -129,19 +129,22 @@ class Desk:
         self._batch.events += events
         self.pictures.forget(events)
 
-    def _report(self, arrival: Arrival) -> Reply:
+    def _report(self, arrival: Arrival) -> Reply | None:
         node, payload = arrival.sender, arrival.message.payload
         envelope = decode(payload, Envelope)
         if arrival.message.retained:
             raise Malformed("a report is never retained")
         if envelope.version != VERSION:
             formats = f"{node} speaks format {envelope.version} and the coordinator {VERSION}"
-            return self._refuse(node, envelope, "other_version", f"{formats}; install one release on both")
+            return self._refuse(
+                node, envelope, Refusal("other_version", f"{formats}; install one release on both")
+            )
         report = decode(payload, Report)
         if refusal := self.roster.refusal(node, report):
-            return self._refuse(
-                node, envelope, "other_pack" if refusal[0].startswith("pack") else "other_place", *refusal
-            )
+            if refusal.reason == "elsewhere" and self._config.id:
+                # It is another coordinator's, unless none has ever answered it.
+                return _refusing(envelope, refusal) if report.echo is None else None
+            return self._refuse(node, envelope, refusal, self.roster.areas(report.door, report.area))
         record = self.roster.accept(node, report, self.now())
         if record.anchors.observe(report, arrival.time, self.timeline):
             self.roster.changed.add(node)
@@ -163,10 +166,10 @@ class Desk:
             walk=self._walks.hear(node, place, report, self.timeline.now()),
         )
 
-    def _refuse(self, node: str, envelope: Envelope, reason: str, why: str, elsewhere: bool = False) -> Reply:
-        self.roster.refuse(node, why, elsewhere)
-        self._drop(reason, node)
-        return Reply(run=envelope.run, serial=envelope.serial, refusal=why, elsewhere=elsewhere)
+    def _refuse(self, node: str, envelope: Envelope, refusal: Refusal, areas: Sequence[str] = ()) -> Reply:
+        self.roster.refuse(node, refusal.text, areas)
+        self._drop(refusal.reason, node)
+        return _refusing(envelope, refusal)
 
     def _place(self, record: Record) -> tuple[str | None, str]:
         """Two areas may each have a door called `front`, unless that is declared."""
@@ -187,6 +190,7 @@ class Desk:
             since=placed.time - min(max(sent.time - sent.since, 0), _MAX_TRACK_S),
         )
         self.passages += 1
+        self.roster.count_track(node, "passed")
         if self._walks.take(passage, self._place(record), sent.test, now):
             return
         events = self.site.passage(passage, now)
@@ -223,10 +227,8 @@ class Desk:
         verdict = decode(arrival.message.payload, Track).verdict
         if record := self.roster.records.get(arrival.sender):
             self.roster.count_track(arrival.sender, verdict or "opened")
-            if verdict not in (None, "passed"):
-                step = WalkStep(
-                    node=arrival.sender, direction=record.direction, seconds=0, verdict=str(verdict)
-                )
+            if verdict:
+                step = WalkStep(node=arrival.sender, direction=record.direction, seconds=0, verdict=verdict)
                 self._walks.reject(step, self._place(record), self.timeline.now())
 
     def _command(self, arrival: Arrival) -> CommandResult | None:
@@ -244,6 +246,15 @@ class Desk:
             why = "a retained command would run again at each restart; publish it without retain"
             return CommandResult(id=command.id, ok=False, error=why)
         return self.command(arrival.sender, command)
+
+
+def _refusing(envelope: Envelope, refusal: Refusal) -> Reply:
+    return Reply(
+        run=envelope.run,
+        serial=envelope.serial,
+        refusal=refusal.text,
+        elsewhere=refusal.reason == "elsewhere",
+    )
 
 
 class _Identified(msgspec.Struct):

@@ -46,6 +46,11 @@ class Inbox:
     def __len__(self) -> int:
         return len(self._queue)
 
+    def lag(self) -> float:
+        """How long the oldest message has waited."""
+        with self._lock:
+            return self._clock.monotonic() - self._queue[0].time if self._queue else 0.0
+
     def put(self, message: Message) -> None:
         """Takes a message whose topic ends in `<sender>/<kind>`."""
         sender, kind = message.topic.split("/")[-2:]

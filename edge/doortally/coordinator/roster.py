@@ -3,9 +3,9 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec import field as default
@@ -26,6 +26,13 @@ RETIRE_S = 7 * 86400.0
 _KEY = "node/"
 
 State = Literal["online", "offline", "ended", "refused", "never_seen"]
+
+
+class Refusal(NamedTuple):
+    """`reason` is counted, and `text` shown at both ends. `elsewhere`: another coordinator may want it."""
+
+    reason: str
+    text: str
 
 
 class Record(Struct, kw_only=True):
@@ -62,6 +69,7 @@ class _Presence:
     report: Report | None = None
     offline: bool = False
     refusal: str | None = None
+    uncounted: Sequence[str] = ()
     tracks: Counter[str] = field(default_factory=Counter)
 
 
@@ -99,42 +107,45 @@ class Roster:
         sides = self._config.sides(door) if door and door in self._config.doors else (area,)
         return [side for side in sides if side and side in self._config.areas]
 
-    def refusal(self, node: str, report: Report) -> tuple[str, bool] | None:
-        """Why the node may not count, and whether that is only for want of its area or door."""
+    def refusal(self, node: str, report: Report) -> Refusal | None:
+        """Why the node may not count."""
         areas = self.areas(report.door, report.area)
-        if not areas or (report.area and report.area not in areas):
-            known = ", ".join(self._config.areas)[:200]
-            if report.area is None:
-                return (
-                    f"node.area: is missing, and the coordinator has no door '{report.door}'; add either",
-                    True,
-                )
-            if areas:
-                return (
-                    f"node.area: door '{report.door}' does not lead to '{report.area}'; remove the key",
-                    True,
-                )
-            return (
-                f"node.area: the coordinator has no area '{report.area}', only {known}; correct either",
-                True,
+        if report.area is None and not areas:
+            problem = f"is missing, and the coordinator has no door '{report.door}'; add either"
+            return Refusal("elsewhere", f"node.area: {problem}")
+        if not areas:
+            problem = (
+                f"the coordinator has no area '{report.area}', only {', '.join(self._config.areas)[:200]}"
+            )
+            return Refusal("elsewhere", f"node.area: {problem}; correct either")
+        if report.area and report.area not in areas:
+            return Refusal(
+                "elsewhere",
+                f"node.area: door '{report.door}' does not lead to '{report.area}'; remove the key",
             )
         if report.pack != self._pack:
-            packs = f"node {node} has pack {report.pack[:64]!r} and the coordinator {self._pack!r}"
-            return f"pack: {packs}, whose templates cannot be compared; give both the same pack", False
+            packs = f"node {node} has pack {repr(report.pack)[:80]} and the coordinator {self._pack!r}"
+            return Refusal(
+                "other_pack", f"pack: {packs}, whose templates cannot be compared; give both the same pack"
+            )
         for key in ("area", "door", "direction"):
             wanted, given = getattr(self._config.nodes.get(node), key, None), getattr(report, key)
             if wanted and wanted != given and not (key == "area" and wanted in areas):
-                return f"node.{key}: the coordinator expects '{wanted}' of {node}; correct either", False
+                return Refusal(
+                    "misplaced", f"node.{key}: the coordinator expects '{wanted}' of {node}; correct either"
+                )
         if node not in self.records and not self._make_room():
-            return f"node.id: the coordinator already has {MAX_NODES} nodes; add a coordinator", False
+            return Refusal("too_many", f"node.id: the coordinator already has {MAX_NODES} nodes; add another")
         return None
 
-    def refuse(self, node: str, why: str, elsewhere: bool) -> None:
+    def refuse(self, node: str, why: str, areas: Sequence[str]) -> None:
+        """`areas` are those that go uncounted for it."""
         if node in self._presence or len(self._presence) < 2 * MAX_NODES:
             presence = self._presence.setdefault(node, _Presence(time.monotonic()))
-            if presence.refusal != why:
-                log.log(logging.WARNING if elsewhere else logging.ERROR, "refused node %s: %s", node, why)
-            presence.refusal = why
+            if presence.refusal is None:
+                log.error("refused node %s: %s", node, why)
+            presence.heard, presence.offline = time.monotonic(), False
+            presence.refusal, presence.uncounted = why, areas
 
     def accept(self, node: str, report: Report, now: float) -> Record:
         """Takes in a report's news of its node, and tells the site of any blind spell."""
@@ -178,7 +189,9 @@ class Roster:
     def went_offline(self, node: str) -> None:
         presence, record = self._presence.get(node), self.records.get(node)
         if presence and not presence.offline:
-            presence.offline = True
+            presence.offline, presence.refusal = True, None
+            if not record and node not in self._config.nodes:
+                del self._presence[node]
             if record and not record.ended:
                 log.warning("node %s is offline", node)
                 self.changed.add(node)
@@ -190,7 +203,7 @@ class Roster:
         for record in self.records.values():
             place = (record.door, record.direction)
             newest[place] = max(newest.get(place, record.first_seen), record.first_seen)
-        for node, presence in self._presence.items():
+        for node, presence in list(self._presence.items()):
             if presence.heard < silent:
                 self.went_offline(node)
             gone = self.records.get(node) if presence.offline and node not in self._config.nodes else None
@@ -209,8 +222,10 @@ class Roster:
         for node, presence in self._presence.items():
             if not presence.offline and not presence.refusal:
                 continue
-            if record := self.records.get(node):
-                areas = [] if record.ended and not presence.refusal else self.areas(record.door, record.area)
+            if presence.refusal and presence.uncounted:
+                areas = presence.uncounted
+            elif record := self.records.get(node):
+                areas = [] if record.ended else self.areas(record.door, record.area)
             elif expected := self._config.nodes.get(node):
                 areas = self.areas(expected.door, expected.area) or list(self._config.areas)
             else:

@@ -31,7 +31,8 @@ from doortally.messages import Reply
 
 log = logging.getLogger(__name__)
 
-TICK_S = 1.0
+TICK_S = 0.25
+CHORES_S = 1.0
 # Under load, one commit takes in this much work: few writes to the card, and no long wait for anyone.
 BATCH_S = 0.025
 PRUNE_S = 60.0
@@ -86,7 +87,7 @@ class Coordinator:
         self._on_event: list[Callable[[Event], object]] = []
         self._on_occupancy: list[Callable[[Occupancy], object]] = []
         self._on_progress: list[Callable[[], object]] = []
-        self._tick_due = self._prune_due = self._scrub_due = 0.0
+        self._tick_due = self._chores_due = self._state_due = self._prune_due = self._scrub_due = 0.0
         self._lock = threading.RLock()
         self._ready, self._stop = threading.Event(), threading.Event()
         self._failure: Exception | None = None
@@ -131,6 +132,7 @@ class Coordinator:
         self._thread.join()
         with self._stack, self._lock, suppress(sqlite3.Error, DoortallyError):
             deadline = time.monotonic() + 2
+            self._outlet.pump(self.link.session, self._occupancy)
             while self._outlet.busy and time.monotonic() < deadline:
                 time.sleep(0.005)
                 self._outlet.pump(self.link.session, self._occupancy)
@@ -220,6 +222,8 @@ class Coordinator:
         while time.monotonic() < began + BATCH_S and (arrival := self._inbox.take()):
             if self._stuck:
                 self._inbox.drop("disk_full", arrival.sender)
+                if arrival.kind == "command":
+                    self._answer(arrival.sender, CommandResult(id=None, ok=False, error=self._disk_problem))
                 continue
             try:
                 if answer := self._desk.handle(arrival):
@@ -231,16 +235,18 @@ class Coordinator:
                 self._desk.doubt("fault")
         if began >= self._tick_due:
             self._tick_due = began + TICK_S
-            self._every_second(began)
+            if self._clock.runs and not self._stuck:
+                self._desk.tick()
+        if began >= self._chores_due:
+            self._chores_due = began + CHORES_S
+            self._chores(began)
         elif not self._stuck:
             self._commit()
 
-    def _every_second(self, began: float) -> None:
-        if not self._stuck:
-            if self._clock.runs:
-                self._desk.tick()
-            if not self._inbox:
-                self._desk.roster.review(self._desk.now())
+    def _chores(self, began: float) -> None:
+        # A node whose report is still in the inbox is not silent.
+        if not self._stuck and self._inbox.lag() < CHORES_S:
+            self._desk.roster.review(self._desk.now())
         self._commit(with_published=True)
         if began >= self._prune_due:
             with suppress(sqlite3.OperationalError):
@@ -275,14 +281,18 @@ class Coordinator:
             {area: self._desk.site.occupancy(area) for area in areas & self._committed.keys()}
         )
         if self._store.needs_scrub and time.monotonic() >= self._scrub_due:
-            self._scrub_due = time.monotonic() + TICK_S / 2
+            self._scrub_due = time.monotonic() + CHORES_S / 2
             with suppress(sqlite3.OperationalError):
                 self._store.scrub()
         self._announce(batch.events)
 
     def _announce(self, events: list[Event]) -> None:
         changed = self._add_doubts()
-        self._outlet.pump(self.link.session, self._occupancy)
+        # Under load, the retained topics skip counts that are about to change again.
+        settled = not self._inbox or time.monotonic() >= self._state_due
+        if settled:
+            self._state_due = time.monotonic() + TICK_S
+        self._outlet.pump(self.link.session, self._occupancy if settled else {})
         for event in events:
             for listener in self._on_event:
                 guarded(listener, event)
@@ -290,11 +300,13 @@ class Coordinator:
             for watcher in self._on_occupancy:
                 guarded(watcher, state)
         while self._answers and not self._stuck:
-            to, answer = self._answers.pop(0)
-            if isinstance(answer, Reply):
-                self.link.publish(self.topics.to_node(to), messages.encode(answer), qos=0)
-            else:
-                self.link.publish(self.topics.area(to, "command/result"), msgspec.json.encode(answer))
+            self._answer(*self._answers.pop(0))
+
+    def _answer(self, to: str, answer: Reply | CommandResult) -> None:
+        if isinstance(answer, Reply):
+            self.link.publish(self.topics.to_node(to), messages.encode(answer), qos=0)
+        else:
+            self.link.publish(self.topics.area(to, "command/result"), msgspec.json.encode(answer))
 
     def _add_doubts(self) -> list[Occupancy]:
         """Lays the doubts of the moment over what is committed. Returns the states that changed."""

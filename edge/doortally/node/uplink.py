@@ -71,6 +71,7 @@ class Uplink:
         self._sent_at = self._health_at = -math.inf
         self._wanted_at = self._progress = time.monotonic()
         self._published: object = None
+        self._silent = False
         self._pace = Bucket(_PACE, time.monotonic())
         self._sending = threading.Lock()
         self._wake, self._stop = threading.Event(), threading.Event()
@@ -99,6 +100,7 @@ class Uplink:
             with self._sending:
                 self._keep(closed, thumbnail)
             self._wake.set()
+            return
         track = Track(track=int(report.track), verdict=closed.verdict.value if closed else None)
         self.link.publish(self.topics.from_node(self.node.id, "track"), messages.encode(track), qos=0)
 
@@ -252,6 +254,10 @@ class Uplink:
             return self._sent_at + interval - now
         if not self.link.session:
             return RETRY_S
+        if self._silent != (silent := now - self._wanted_at > 4 * HEARTBEAT_S and not self.refusal):
+            self._silent = silent
+            if silent:
+                log.warning("the coordinator does not answer, so passages wait here; check it and the prefix")
         if not self._pace.take(now):
             return 1 / _PACE.rate
         with self._changed:
