@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from doortally.errors import UsageError
-from doortally.node.sources import Capture, open_source
+from doortally.node.sources import Capture, open_source, video
 from support.needs import program
 
 
@@ -210,6 +210,11 @@ def test_a_truncated_video_is_reported(tmp_path, name, codec, options):
     path = write(tmp_path / name, codec, size=(640, 480), **options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
     assert "truncated" in refusal(path)
+
+
+def test_a_picture_over_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(video, "MAX_PIXELS", 160 * 120 // 2)
+    assert "8K or less" in refusal(write(tmp_path / "a.mp4"))
 
 
 def test_a_folder_without_frames_or_with_a_broken_one_is_refused(tmp_path):

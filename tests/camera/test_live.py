@@ -57,6 +57,25 @@ def test_a_slow_reader_gets_the_newest_frame_and_the_rest_are_counted(make_camer
     assert second.gray.shape == (240, 320)
 
 
+@pytest.mark.parametrize(
+    "part",
+    [
+        "--frame\r\nContent-Type: image/jpeg\r\n\r\n",
+        "\r\n--frame\r\ncontent-length: {length}\r\nX-Timestamp: 1.5\r\ncontent-type: image/jpeg\r\n\r\n",
+        "--frame\nContent-type: image/jpeg\nContent-length: {length}\n\n",
+        "--frame\r\nContent-Type: image/jpg\r\nContent-Length: {length}\r\n\r\n",
+        "--frame\r\nContent-Length: {length}\r\n\r\n",
+        "frame\r\nContent-Type: image/jpeg\r\n\r\n",
+        "",
+    ],
+)
+def test_mjpeg_as_cameras_really_send_it(part):
+    with MjpegCamera(Lens(fps=30), part=part) as camera, open_source(camera.url) as source:
+        source.expect_picture()
+        assert [wait_for(lambda: source.read(timeout=1)).gray.shape for _ in range(4)] == [(240, 320)] * 4
+        assert source.reopened == 0
+
+
 def test_frames_that_nobody_wants_are_not_drops():
     with MjpegCamera(Lens(fps=30)) as camera, open_source(camera.url) as source:
         source.expect_picture()
@@ -88,8 +107,8 @@ def test_a_refused_login_is_not_tried_again_at_once():
 
 def test_an_address_that_is_no_stream_says_so(tmp_path):
     with MjpegCamera() as camera:
-        assert "is not a video stream" in failure(camera.url.replace("/video", "/index.html"))
-        assert "is a file, not a live stream" in failure(camera.url.replace("/video", "/still.jpg"))
+        for path in ("/index.html", "/still.jpg", "/still"):
+            assert "is not a live video stream" in failure(camera.url.replace("/video", path))
     with RtspCamera(tmp_path) as camera:
         assert "check the path" in failure(camera.url + "s")
     assert "No such file" in failure("/dev/video99")

@@ -17,6 +17,8 @@ from doortally.simulation.doorway import Scene
 from support.broker import free_port, wait_for
 from support.needs import program
 
+PART = "--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {length}\r\n\r\n"
+
 
 class Lens:
     """What a camera sees. Set `show` to a function of the seconds since then, which gives a BGR picture."""
@@ -45,9 +47,9 @@ class Lens:
 class MjpegCamera:
     """Serves /video, /still.jpg and a web page at any other path. It can stall, and be unplugged."""
 
-    def __init__(self, lens=None, login=None):
+    def __init__(self, lens=None, login=None, part=PART):
         self.lens = lens or Lens()
-        self.login = login
+        self.login, self.part = login, part
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}/video"
         self.stalled = False
@@ -88,6 +90,8 @@ class MjpegCamera:
     def _serve(self, request):
         def answer(status, kind, body=b"", **headers):
             request.send_response(status)
+            if body:
+                request.send_header("Content-Length", len(body))
             for name, value in {"Content-Type": kind, **headers}.items():
                 request.send_header(name.replace("_", "-"), value)
             request.end_headers()
@@ -97,7 +101,7 @@ class MjpegCamera:
         expected = self.login and f"Basic {base64.b64encode(self.login.encode()).decode()}"
         if expected and request.headers["Authorization"] != expected:
             return answer(401, "text/plain", WWW_Authenticate='Basic realm="camera"')
-        if request.path == "/still.jpg":
+        if request.path.startswith("/still"):
             return answer(200, "image/jpeg", cv2.imencode(".jpg", self.lens.show(0))[1].tobytes())
         if not request.path.startswith("/video"):
             return answer(200, "text/html", b"<html><body>Welcome to your camera</body></html>")
@@ -105,7 +109,7 @@ class MjpegCamera:
         for picture in self.lens.pictures(self._unplugged):
             if not self.stalled:
                 jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+                head = self.part.format(length=len(jpeg))
                 request.wfile.write(head.encode() + jpeg + b"\r\n")
 
 

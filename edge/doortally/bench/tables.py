@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -94,7 +93,7 @@ def _table(
     console: Console, title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 3
 ) -> None:
     """The first `labels` columns are words, and the rest numbers."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
+    table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 1))
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="left" if index < labels else "right", overflow="fold")
     for row in rows:

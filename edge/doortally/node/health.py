@@ -83,7 +83,7 @@ def _resemblance(a: Floats, b: Floats) -> float:
 
 def repeated(a: Image, b: Image) -> bool:
     """Whether two samples are of one picture. An encoder's rate control keeps them from being quite equal."""
-    if a.shape != b.shape:
+    if a.shape != b.shape or a.size < _RUN:
         return False
     a, b = (sample.ravel()[: sample.size // _RUN * _RUN].reshape(-1, _RUN) for sample in (a, b))
     same = (a == b).all(axis=1)

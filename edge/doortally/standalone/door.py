@@ -60,7 +60,7 @@ def run_door(
         pack = load_pack(pack_name)
         if live:
             for source in live:
-                source.expect_picture(stop)
+                source.expect_picture(stop, grace=3.0)
             station = stack.enter_context(open_station(site, nodes, pack, on_event, state_dir=state_dir))
             parts = zip(nodes, sources, station.uplinks, strict=True)
             run_nodes([Node(node, source, pack, uplink) for node, source, uplink in parts], stop)

@@ -22,6 +22,7 @@ _NO_PICTURE = 20.0
 # A driver that has not come back in this long ignores its time-outs. Only a new process frees it.
 HUNG_AFTER = 3 * OPEN_TIMEOUT
 
+ENDED = "ended its stream; check the camera, and that the address is of a stream"
 SILENT = "does not answer; check its power and network"
 
 
@@ -78,13 +79,16 @@ class LiveSource(Source):
     def hung(self) -> bool:
         return time.monotonic() - self._progress > HUNG_AFTER
 
-    def expect_picture(self, stop: threading.Event | None = None) -> None:
-        """Wait for the first picture, for commands that should fail on a wrong address rather than retry."""
+    def expect_picture(self, stop: threading.Event | None = None, grace: float = 0.0) -> None:
+        """Wait for the first picture, for commands that should fail on a wrong address rather than retry.
+
+        Failures are overlooked for `grace` seconds, since a stream that starts with us may be a moment late.
+        """
+        patient_until = time.monotonic() + grace
         with self._changed:
             while not self._newest and not (stop and stop.is_set()):
-                if self.problem or self.hung:
-                    problem = self.problem or "gives no picture; check the camera"
-                    raise DoortallyError(f"{self.key}: {self.name} {problem}")
+                if self.hung or (self.problem and (self.problem.refused or time.monotonic() > patient_until)):
+                    raise DoortallyError(f"{self.key}: {self.name} {self.problem or SILENT}")
                 self._changed.wait(0.2)
 
     def read(self, wants: Wants = every_frame, timeout: float | None = None) -> Frame | None:
@@ -151,7 +155,7 @@ class LiveSource(Source):
                 if grab.sample is not None:
                     self.sample = (grab.sample, now)
                 self._offer(grab, now)
-        raise CameraError("ended its stream; check the camera")
+        raise CameraError(ENDED)
 
     def _offer(self, grab: Grab, now: float) -> None:
         with self._changed:

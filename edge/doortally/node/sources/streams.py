@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from typing import Any, TypeAlias
 
 import av
@@ -13,7 +14,7 @@ from av.container import InputContainer
 
 from doortally.node.frames import Frame
 from doortally.node.sources.base import CAMERA_SIZE, MAX_PIXELS, Capture
-from doortally.node.sources.live import OPEN_TIMEOUT, READ_TIMEOUT, SILENT, CameraError, Grab
+from doortally.node.sources.live import ENDED, OPEN_TIMEOUT, READ_TIMEOUT, SILENT, CameraError, Grab
 from doortally.node.sources.pictures import Converter, first_plane
 from doortally.node.sources.urls import escaped
 
@@ -22,12 +23,13 @@ _Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 # How far decoding may fall behind the camera, in seconds, before it skips to the next key frame.
 _MAX_BACKLOG = 1.0
-_NO_STREAM = "is not a video stream; check the address"
+_NO_STREAM = "is not a live video stream; give the camera's RTSP or MJPEG address"
+_LIMIT = {"max_pixels": str(MAX_PIXELS)}
 _OPTIONS = {
     # FFmpeg would otherwise study five seconds of the stream before giving the first frame.
     "probesize": "32",
     "fpsprobesize": "0",
-    "max_pixels": str(MAX_PIXELS),
+    **_LIMIT,
 }
 _NETWORK_OPTIONS = {
     # A lost UDP packet smears the picture until the next key frame.
@@ -41,15 +43,18 @@ _NETWORK_OPTIONS = {
 
 def network_camera(url: str, capture: Capture) -> Generator[Grab | None, None, None]:
     url = escaped(url)
-    options = _OPTIONS | _NETWORK_OPTIONS
-    if url.startswith("http"):
-        # Telling a multipart stream from a web page takes its first headers.
-        options["probesize"] = "2048"
-    with _explained(), _open(url, None, options) as container:
-        kind = container.format.name
-        if url.startswith("http") and kind != "mpjpeg" and (container.duration or kind.startswith("image")):
-            raise CameraError("is a file, not a live stream; give the camera's MJPEG or RTSP address")
-        yield from _grabs(container, capture)
+    # Many cameras get the headers between their JPEGs wrong. This format looks for the JPEGs themselves.
+    kind = "mjpeg" if url.startswith("http") else None
+    with _explained(), _open(url, kind, _OPTIONS | _NETWORK_OPTIONS) as container:
+        grabs = _grabs(container, capture)
+        if kind and not _goes_on(grabs):
+            raise CameraError(_NO_STREAM)
+        yield from grabs
+
+
+def _goes_on(grabs: Iterator[Grab | None]) -> bool:
+    """A snapshot, fetched again and again, would pass for a very slow stream."""
+    return any(grab and grab.develop(0.0) for grab in islice(grabs, 1, 10))
 
 
 def v4l2_camera(device: str, capture: Capture) -> Generator[Grab | None, None, None]:
@@ -72,12 +77,10 @@ def _open(address: str, kind: str | None, options: dict[str, str]) -> InputConta
     began, timeouts = time.monotonic(), (OPEN_TIMEOUT, READ_TIMEOUT)
     try:
         return av.open(address, "r", kind, options, timeout=timeouts, metadata_errors="replace")
-    except av.FFmpegError as error:
-        # RTSP reports a time-out as bad data, and HTTP reports a web page as an I/O error.
+    except av.FFmpegError:
+        # RTSP reports a time-out as bad data.
         if time.monotonic() - began >= OPEN_TIMEOUT:
             raise CameraError(SILENT, stalled=True) from None
-        if error.errno == errno.EIO and kind is None:
-            raise CameraError(_NO_STREAM) from None
         raise
 
 
@@ -97,7 +100,7 @@ def _jpegs(packets: _Packets, converter: Converter) -> Iterator[Grab]:
     """Each picture stands alone, so only those that are looked at are decoded."""
     decoder = av.CodecContext.create("mjpeg", "r")
     decoder.thread_count = 1
-    decoder.options = {"max_pixels": str(MAX_PIXELS)}
+    decoder.options = dict(_LIMIT)
 
     def develop(jpeg: bytes, time: float) -> Frame | None:
         try:
@@ -108,13 +111,15 @@ def _jpegs(packets: _Packets, converter: Converter) -> Iterator[Grab]:
 
     for packet in packets:
         jpeg = bytes(packet)
-        # The header may hold a time stamp, so the sample starts at the pixels.
-        yield Grab(partial(develop, jpeg), np.frombuffer(jpeg, np.uint8)[max(0, jpeg.rfind(b"\xff\xda")) :])
+        # The headers may hold a time stamp, so the sample is only the pixels.
+        pixels = slice(jpeg.rfind(b"\xff\xda"), jpeg.rfind(b"\xff\xd9"))
+        yield Grab(partial(develop, jpeg), np.frombuffer(jpeg, np.uint8)[pixels])
 
 
 def _decoded(packets: _Packets, stream: av.VideoStream, converter: Converter) -> Iterator[Grab | None]:
     """Each picture builds on the last, so all are decoded, unless the board is too slow for the stream."""
     stream.codec_context.thread_count = 1
+    stream.codec_context.options = dict(_LIMIT)
     backlog, skipping, last_stamp = 0.0, False, None
     for packet in packets:
         if packet.dts is None or last_stamp is None or packet.time_base is None:
@@ -151,6 +156,9 @@ def _explained() -> Iterator[None]:
     except av.FFmpegError as error:
         if isinstance(error, av.error.ExitError) or error.errno == errno.ETIMEDOUT:
             raise CameraError(SILENT, stalled=True) from None
+        if error.errno == errno.EIO:
+            # Also how FFmpeg sees the end of an HTTP body that stated no length.
+            raise CameraError(ENDED) from None
         remedy = {
             errno.EACCES: "add this user to the group 'video'",
             errno.EBUSY: "stop the program that is using it",

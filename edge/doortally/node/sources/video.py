@@ -49,6 +49,7 @@ class VideoFile(Source):
             raise self._error("holds no video; give a video file, a folder of frames or a camera")
         self._stream = streams[0]
         self._stream.codec_context.thread_count = 1
+        self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         # A bare H.264 stream has no time stamps, and only its codec knows the rate.
         rates = (self._stream.codec_context.framerate, self._stream.guessed_rate)
         self._period = 1 / next((float(rate) for rate in rates if rate and 1 <= rate <= 240), 25)
@@ -99,7 +100,7 @@ class VideoFile(Source):
         except av.FFmpegError:
             torn = True
         if not pictures:
-            raise self._error("has no frame that can be decoded; copy or export it again")
+            raise self._error("has no frame that can be decoded; export it again, at 8K or less")
         stated = (self._container.duration or 0) / av.time_base
         if self._container.format.name.startswith(_STATES_LENGTH) and (
             torn or reached < stated - _LENGTH_SLACK - self._period
