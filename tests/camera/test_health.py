@@ -24,6 +24,7 @@ from support.streams import MjpegCamera, RtspCamera
 SIZE = (320, 240)
 ROOM = Scene([], SIZE, noise=0).draw(0)[..., 1].astype(np.float32)
 SMEARED = cv2.GaussianBlur(ROOM[::-1], (0, 0), 60)
+PLAIN = cv2.rectangle(np.full_like(ROOM, 180), (130, 90), (190, 240), (90,), -1)
 GRAIN = np.random.default_rng(0).standard_normal((400, 320), np.float32)
 
 
@@ -72,6 +73,23 @@ def test_a_covered_lens_shows_within_ten_seconds(cover):
     assert 0 < seen["covered"] < 10
 
 
+def test_a_plain_scene_can_be_covered_too():
+    assert 0 < states(lambda t: noisy(PLAIN, t), lambda t: ROOM * 0)["covered"] < 10
+
+
+def test_a_camera_turned_to_a_plainer_view_is_trusted_once_someone_passes():
+    watch = CameraWatch(types.SimpleNamespace(problem=None, sample=None), 0)
+
+    def after(picture, times):
+        for t in times:
+            watch.saw(Frame(noisy(picture, t).astype(np.uint8), t, None))
+        return watch.check(t)[0]
+
+    assert (after(ROOM, range(10)), after(PLAIN, range(10, 20))) == ("ok", "covered")
+    watch.saw_someone()
+    assert after(PLAIN, range(20, 30)) == "ok"
+
+
 def test_a_frozen_picture_shows_within_ten_seconds():
     assert 0 < states(room, lambda t: room(0))["frozen"] < 10
 
@@ -84,11 +102,22 @@ def test_a_frozen_picture_shows_within_ten_seconds():
         (room, lambda t: noisy(ROOM * 2, t)),
         (room, lambda t: noisy(ROOM[:, ::-1] * 0.4, t)),
         (room, lambda t: noisy(ROOM * max(0, 1 - t / 120) ** 2, t, 2 * (t < 130))),
-        (lambda t: ROOM * 0 + 16, lambda t: ROOM * 0 + 16),
+        (lambda t: stamped(ROOM * 0 + 16, 0),) * 2,
         (lambda t: noisy(ROOM * 0 + 20, t, 8), lambda t: noisy(ROOM * 0 + 20, t, 8)),
         (room, lambda t: noisy(ROOM * (t % 6 > 3), t)),
+        (lambda t: noisy(PLAIN, t), lambda t: noisy(PLAIN * 0.08 + 16, t, 4)),
     ],
-    ids=["quiet", "lights out", "glare", "infrared", "dusk", "black night", "noisy night", "brushing past"],
+    ids=[
+        "quiet",
+        "lights out",
+        "glare",
+        "infrared",
+        "dusk",
+        "black night",
+        "noisy night",
+        "brushing past",
+        "plain",
+    ],
 )
 def test_a_quiet_or_dark_scene_raises_no_alarm(before, after):
     assert set(states(before, after, 150)) == {"ok"}

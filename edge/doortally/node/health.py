@@ -42,6 +42,11 @@ class Sight:
         self._resting: Floats | None = None
         self._usual: Floats = np.zeros((_THUMBNAIL[1] - 2, _THUMBNAIL[0] - 2), np.float32)
 
+    def accept_view(self) -> None:
+        """Take what is seen now for the usual view."""
+        if self.hidden_since is not None:
+            self._usual[:] = 0
+
     def look(self, frame: Frame) -> None:
         if frame.time < self._due:
             return
@@ -53,11 +58,13 @@ class Sight:
         # A hand or a cloth on the lens leaves smooth shading, which this takes out.
         edges = (thumbnail - cv2.blur(thumbnail, (3, 3)))[1:-1, 1:-1]
         detail, usual_detail = _detail(edges), _detail(self._usual)
-        self.blank = detail < _BLANK
+        dark = float(np.median(thumbnail)) < _DARK
+        self.blank = bool(detail[0 if dark else 1] < _BLANK)
         # Dimmed lights leave a faint copy of the usual view. Dusk takes the usual view down with it.
-        lost = usual_detail > 2 * _BLANK and detail < max(_DETAIL_LEFT * usual_detail, _BLANK)
-        lit_but_blank = self.blank and float(np.median(thumbnail)) > _DARK
-        if (lost or lit_but_blank) and _resemblance(edges, self._usual) < _RESEMBLANCE:
+        lost = (
+            (usual_detail > 2 * _BLANK) & (detail < np.maximum(_DETAIL_LEFT * usual_detail, _BLANK))
+        ).any()
+        if (lost or (self.blank and not dark)) and _resemblance(edges, self._usual) < _RESEMBLANCE:
             self.hidden_since = frame.time if self.hidden_since is None else self.hidden_since
         else:
             self.hidden_since = None
@@ -70,15 +77,15 @@ def _thumbnail(gray: Image) -> Floats:
     return np.asarray(cv2.resize(samples.astype(np.float32), _THUMBNAIL, interpolation=cv2.INTER_AREA))
 
 
-def _detail(edges: Floats) -> float:
-    """The strength of the edges, less the strongest fifth: the clock that a camera prints on its picture."""
-    return float(np.quantile(np.abs(edges), 0.8))
+def _detail(edges: Floats) -> Floats:
+    """Two strengths of edge: one that a printed clock cannot lift, and one that a plain scene has."""
+    return np.sort(np.abs(edges), axis=None)[[edges.size * 80 // 100, edges.size * 96 // 100]]
 
 
-def _resemblance(a: Floats, b: Floats) -> float:
+def _resemblance(edges: Floats, usual: Floats) -> float:
     """From -1 to 1, by the signs of the edges, so that a printed clock counts only for its area."""
-    strong = np.abs(b) > _detail(b) / 2
-    return float((np.sign(a) * np.sign(b))[strong].mean()) if strong.any() else 0.0
+    strong = np.abs(usual) > max(_detail(usual)[0] / 2, _BLANK)
+    return float((np.sign(edges) * np.sign(usual))[strong].mean()) if strong.any() else 0.0
 
 
 def repeated(a: Image, b: Image) -> bool:
@@ -115,6 +122,10 @@ class CameraWatch:
                 self._repeating_since = None
             elif self._repeating_since is None:
                 self._repeating_since = before[1]
+
+    def saw_someone(self) -> None:
+        """So the camera is not covered, though it may have been turned towards something plainer."""
+        self._sight.accept_view()
 
     def check(self, now: float) -> tuple[CameraState, str]:
         """The state, and for a fault the end of a sentence that begins with the camera's name."""

@@ -84,6 +84,7 @@ class Node:
 
     def _watch(self, source: LiveSource, stop: threading.Event, progress: Callable[[], None]) -> None:
         watch = CameraWatch(source, time.monotonic())
+        self.on_closed.append(lambda track: watch.saw_someone() if track.template else None)
         while not stop.is_set():
             if frame := source.read(self.wants, _POLL):
                 watch.saw(frame)
