@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from doortally_kernels.jit import kernel
+from doortally_kernels.jit import inline, kernel
 
 Array: TypeAlias = NDArray[Any]
 
@@ -178,25 +178,50 @@ def tally(
             dwells[dwell[e, k]] += chance[e, k]
 
 
-@kernel("UniTuple(f8, 2)(f8[::1], f8[::1], f8[::1], f8)", fastmath=True)
-def logistic_line(x: Array, different: Array, same: Array, prior: float) -> tuple[float, float]:
-    """Slope and offset of the log-likelihood ratio of two histograms over standard scores `x`.
+@inline
+def _student(x: float) -> float:
+    """A bell with tails heavier than a Gaussian's, as real scores have: Student's, with 31 degrees."""
+    return 0.396 / (1 + x * x / 31) ** 16
 
-    `prior` is the log of the ratio of their masses.
+
+@kernel("UniTuple(f8, 2)(f8[::1], f8[::1], f8[::1], f8, f8)", fastmath=True)
+def logistic_line(
+    grid: Array, different: Array, same: Array, guess: float, apart: float
+) -> tuple[float, float]:
+    """Slope and offset of the log-likelihood ratio of two histograms of scores over an even `grid`.
+
+    Before any data, different people score around `guess` with a deviation of 1, and the same people
+    `apart` deviations higher. Made-up scores from those two distributions keep a fit to few data sane.
     """
-    slope, offset = 1.0, -1.0
+    count, total, matches = 0.0, 0.0, 0.0
+    for i in range(len(grid)):
+        count, total, matches = count + different[i], total + different[i] * grid[i], matches + same[i]
+    mean, squares = (total + 2 * guess) / (count + 2), 8.0
+    for i in range(len(grid)):
+        squares += different[i] * (grid[i] - mean) ** 2
+    deviation = math.sqrt(squares / (count + 8))
+
+    x, no, yes = np.empty(len(grid)), np.empty(len(grid)), np.empty(len(grid))
+    width = (grid[1] - grid[0]) / deviation
+    for i in range(len(grid)):
+        x[i] = (grid[i] - mean) / deviation
+        no[i] = different[i] + 200 * width * _student(x[i])
+        yes[i] = same[i] + 10 * width / 1.3 * _student((x[i] - apart) / 1.3)
+    prior = math.log((matches + 10) / (count + 200))
+
+    slope, offset = 0.6 * apart, -0.3 * apart**2
     for _ in range(30):
         g0 = g1 = h00 = h01 = h11 = 0.0
         for i in range(len(x)):
             p = 1 / (1 + math.exp(min(-(slope * x[i] + offset + prior), 50.0)))
-            error = same[i] * (1 - p) - different[i] * p
-            curve = (same[i] + different[i]) * p * (1 - p) + 1e-9
+            error = yes[i] * (1 - p) - no[i] * p
+            curve = (yes[i] + no[i]) * p * (1 - p) + 1e-9
             g0, g1 = g0 + error, g1 + error * x[i]
             h00, h01, h11 = h00 + curve, h01 + curve * x[i], h11 + curve * x[i] * x[i]
         determinant = h00 * h11 - h01 * h01
         step0, step1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
-        shrink = 1 / max(1.0, abs(step1), abs(step0) / 3)
+        shrink = 1 / max(1.0, 2 * abs(step1), abs(step0) / 2)
         offset, slope = offset + shrink * step0, slope + shrink * step1
-        if abs(step1) + abs(step0) < 1e-2:
+        if abs(step1) + abs(step0) < 0.02:
             break
-    return slope, offset
+    return slope / deviation, offset - slope * mean / deviation

@@ -14,7 +14,6 @@ from doortally.coordinator.inputs import AreaSettings
 from doortally.coordinator.ledger import Ledger, Outlet
 from doortally.coordinator.memory import Memory
 from doortally.events import CorrectionReason, ExpiryReason
-from doortally.face.bayes import JointBayes
 
 MAX_VISITS = 50_000
 MAX_PENDING = 1000
@@ -28,16 +27,13 @@ _LOYALTY = 0.1
 _RETURNED = 0.9
 _YOUNG = 100
 # Seconds between reviews while passages come, and while none do.
-_BUSY, _QUIET = 0.5, 15.0
+_BUSY, _QUIET = 0.8, 15.0
 
 
 class Area:
-    def __init__(
-        self, name: str, settings: AreaSettings, bayes: JointBayes, outlet: Outlet, memory: Memory
-    ) -> None:
+    def __init__(self, name: str, settings: AreaSettings, outlet: Outlet, memory: Memory) -> None:
         self.settings, self.memory, self.tally = settings, memory, memory.tally
         self.ledger = Ledger(name, self.tally, outlet)
-        self._bayes = bayes
         self._assignment = memory.assignment
         self.visits, self.exits = self._assignment.visits, self._assignment.exits
         self._headcount = Headcount(self._assignment, self.tally)
@@ -82,13 +78,18 @@ class Area:
         if known is not None:
             self._headcount.anchor(known, now)
 
-    def tick(self, now: float) -> None:
+    def tick(self, now: float) -> float:
+        """Expire what is overdue. Returns for how long a review has been due; negative if it is not."""
         self._expire_overdue(now)
         if not (self.visits or self.exits or self.tally.count):
-            return
-        if now - self._reviewed >= (_BUSY if self._last_passage >= self._reviewed else _QUIET):
-            self._settle(self._due(self._review(now), now), now)
-            self._reconcile(now)
+            return -1
+        pause = _BUSY * (1 + len(self.exits) / 200) if self._last_passage >= self._reviewed else _QUIET
+        return now - self._reviewed - pause
+
+    def review(self, now: float) -> None:
+        """Revise matches, settle those that are due, and correct the count."""
+        self._settle(self._due(self._revise(now), now), now)
+        self._reconcile(now)
 
     def flush(self, now: float) -> None:
         self._expire_overdue(now)
@@ -118,7 +119,9 @@ class Area:
     def _doorstep(self, sighting: Sighting) -> Doorstep:
         key = (sighting.door, sighting.leaving)
         if key not in self._doorsteps:
-            self._doorsteps[key] = Doorstep(self._bayes, self._assignment.calibration)
+            self._doorsteps[key] = Doorstep(
+                self.exits if sighting.leaving else self.visits, self._assignment.calibration
+            )
         return self._doorsteps[key]
 
     def _enter(self, visit: Sighting, now: float, counts: bool) -> None:
@@ -141,7 +144,7 @@ class Area:
             assignment.returned[visit.slot], assignment.returned_at[visit.slot] = odds, time
             self.memory.write(visit)
         if visit.partner is None and assignment.gone(assignment.rows([visit]), now)[1][0] > _RETURNED:
-            self._review(now)
+            self._revise(now)
 
     def _leave(self, exit_: Sighting, now: float, counts: bool) -> None:
         assignment = self._assignment
@@ -151,30 +154,30 @@ class Area:
         assignment.add_exit(exit_)
         self._unfitted += 1
         # A young area learns something from every exit, and should use it for that exit.
-        if self._unfitted > assignment.habits.seen / 10 and len(self.exits) < _YOUNG:
+        if self._unfitted > assignment.habits.seen / 5 and len(self.exits) < _YOUNG:
             self._solve(now)
-        (visit,), (confidence,) = assignment.choose([exit_], 0)
+        visit, confidence = assignment.favourite(exit_, steal=True)
         loser = visit.partner if visit else None
         exit_.pair(visit)
         self.memory.write(exit_, template=True)
-        uncounted = assignment.causes(assignment.rows([exit_]))[0][0] > 0.8
+        uncounted = self._headcount.never_counted(exit_)
         self.ledger.exited(exit_, confidence, -1 if counts and not uncounted else 0)
         if loser:
             assignment.reconsider(loser)
-            (visit,), (confidence,) = assignment.choose([loser], 0, steal=False)
+            visit, confidence = assignment.favourite(loser, steal=False)
             loser.pair(visit)
             self.memory.write(loser)
             self.ledger.revised(loser, confidence)
 
     def _solve(self, now: float, rounds: int = 1) -> None:
         self._assignment.solve(now, 4)
-        if rounds > 1 or self._unfitted > self._assignment.habits.seen / 50 or now - self._fitted >= 60:
+        if rounds > 1 or self._unfitted > self._assignment.habits.seen / 30 or now - self._fitted >= 600:
             for _ in range(rounds):
                 self._assignment.refit(now)
                 self._assignment.solve(now, 4)
             self._fitted, self._unfitted = now, 0
 
-    def _review(self, now: float, *, last: bool = False) -> list[tuple[Sighting, float]]:
+    def _revise(self, now: float, *, last: bool = False) -> list[tuple[Sighting, float]]:
         """Solve the whole area again, and return each pending exit with its confidence, oldest first.
 
         Changed matches are published, unless this is the `last` review and they will be published as final.
@@ -183,7 +186,7 @@ class Area:
         self._reviewed = now
         self._solve(now, rounds=8 if last else 1)
         exits = list(self.exits)
-        visits, confidences = assignment.choose(exits, 0 if last else _LOYALTY)
+        visits, confidences = assignment.choose(0 if last else _LOYALTY)
         changed = [i for i, exit_ in enumerate(exits) if exit_.partner is not visits[i]]
         for i in changed:
             exits[i].pair(visits[i])
@@ -212,7 +215,7 @@ class Area:
 
     def _settle_all(self, now: float) -> None:
         if self.exits:
-            self._settle(self._review(now, last=True), now)
+            self._settle(self._revise(now, last=True), now)
 
     def _settle(self, settled: list[tuple[Sighting, float]], now: float) -> None:
         """Make matches final, and erase both templates."""

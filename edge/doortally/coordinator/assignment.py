@@ -22,6 +22,13 @@ CANDIDATES = 160
 _SLIPPED_OUT = 0.02
 # The share of entries made by someone who was in before.
 _RETURNING = 0.3
+# The ways in which an exit may end none of its candidates: the last is that its visit is not among them.
+_UNSEEN, _EARLIER, _EXTRA, _UNKEPT = range(4)
+
+
+def _bar(nobody: Floats) -> Floats:
+    """The chance a visit needs to be named. With no face to go by all are unlikely, but likelier than none."""
+    return nobody * nobody * (nobody > 0.2)
 
 
 class Assignment:
@@ -41,6 +48,7 @@ class Assignment:
         # For each exit: how many visits of each age it might end, and the weight of those it did not keep.
         self._exposure, self._rest = np.zeros((0, BINS)), np.zeros(0)
         self._size, self._other, self._support = np.zeros(0, np.int32), np.zeros(0), np.zeros(0)
+        self._fate = np.zeros((0, 4))
         # For each edge.
         self._slot, self._cell = np.zeros((0, CANDIDATES), np.int32), np.zeros((0, CANDIDATES), np.int32)
         self._dwell, self._chance = np.zeros((0, CANDIDATES), np.uint8), np.zeros((0, CANDIDATES), np.float32)
@@ -148,35 +156,35 @@ class Assignment:
         different, same = np.zeros((2, len(self.calibration.same)))
         dwells = self._tally(rows, different, same)
         self.calibration.fit(different, same)
-        untaken = self.untaken(slots)
-        untaken *= 1 - min(self.unkept(rows).sum() / (untaken.sum() + 1e-9), 1)
-        self.habits.fit(dwells, np.bincount(self._ages(slots, now), untaken, BINS), self._origins(rows))
+        ages = np.bincount(self._ages(slots, now), self.left_over(slots), BINS)
+        self.habits.fit(dwells, ages, self._origins(rows))
 
-    def choose(
-        self, exits: list[Sighting], loyalty: float, *, steal: bool = True
-    ) -> tuple[list[Sighting | None], Floats]:
-        """A different visit, or none, for each of these exits, and the chance that each choice is right.
-
-        A visit that another exit holds is chosen only to `steal` it, and only if it is more likely than not.
-        """
-        rows = self.rows(exits)
-        match = np.full(len(self._size), -1, np.int32)
-        match[rows] = [exit_.partner.slot if exit_.partner else -1 for exit_ in exits]
-        free = self.visits.alive.copy()
-        if len(exits) < len(self.exits):
-            for row in rows:
-                slots = self._slot[row, : self._size[row]]
-                for slot in slots[self._chance[row, : len(slots)] <= (0.5 if steal else 2)].tolist():
-                    free[slot] = free[slot] and self.visits.sightings[slot].partner is None
+    def choose(self, loyalty: float) -> tuple[list[Sighting | None], Floats]:
+        """A different visit, or none, for each pending exit, and the chance that each choice is right."""
+        rows = self.rows(list(self.exits))
+        match, bar = np.zeros(len(self._size), np.int32), np.zeros(len(self._size))
+        match[rows] = [exit_.partner.slot if exit_.partner else -1 for exit_ in self.exits]
         nobody = self.nobody(rows)
-        # With no face to go by, every visit is unlikely and yet one of them is far likelier than none.
-        bar = np.zeros(len(self._size))
-        bar[rows] = np.where(nobody > 0.25, nobody, 0)
+        bar[rows] = _bar(nobody)
+        free = self.visits.alive.copy()
         edges = matching.choose(rows, self._size, self._slot, self._chance, match, bar, loyalty, free)
         swaps = matching.swap_odds(rows, self._size, self._slot, self._weight, edges, len(free))
         chance = np.where(edges < 0, nobody, np.minimum(self._chance[rows, edges], 1 / (1 + swaps)))
         chosen = np.where(edges < 0, -1, self._slot[rows, edges])
         return [self.visits.sightings.get(slot) for slot in chosen.tolist()], chance
+
+    def favourite(self, exit_: Sighting, *, steal: bool) -> tuple[Sighting | None, float]:
+        """The same for one exit. It may `steal` another's visit, if that is more likely right than not."""
+        row = exit_.slot
+        chances, nobody = self._chance[row, : self._size[row]], self.nobody(self.rows([exit_]))
+        bar = _bar(nobody)[0]
+        for edge in np.argsort(-chances, kind="stable"):
+            if chances[edge] <= bar:
+                break
+            visit = self.visits.sightings.get(self._slot[row, edge])
+            if visit and (visit.partner is None or (steal and chances[edge] > 0.5)):
+                return visit, float(chances[edge])
+        return None, float(nobody[0])
 
     def reconsider(self, exit_: Sighting) -> None:
         """Update one exit's chances from the others' present claims."""
@@ -190,22 +198,22 @@ class Assignment:
 
     def nobody(self, rows: Ints) -> Floats:
         """For each exit, the chance that it ends no visit."""
-        return self._other[rows] / (self._other[rows] + self._support[rows]) - self.unkept(rows)
-
-    def unkept(self, rows: Ints) -> Floats:
-        """For each exit, the chance that its visit is not among its candidates."""
-        return self._rest[rows] * self._flow(rows)[0] / (self._other[rows] + self._support[rows])
+        return np.asarray(self._fate[rows, _UNSEEN] + self._fate[rows, _EARLIER] + self._fate[rows, _EXTRA])
 
     def causes(self, rows: Ints) -> tuple[Floats, Floats]:
-        """For each exit, the chances that the count never held its person, and that it did with no visit."""
-        extra = self._flow(rows)[1] * self.extra / (self._other[rows] + self._support[rows])
-        unseen = np.clip(self.nobody(rows) - extra, 0, 1)
-        sure = self.habits.believed(unseen)
-        return sure, extra * (1 - sure) / (1 - unseen + 1e-12)
+        """For each exit, the chances that no camera saw its person enter, and that a command counted them."""
+        return self._fate[rows, _UNSEEN] + self._fate[rows, _EARLIER], self._fate[rows, _EXTRA]
 
     def untaken(self, slots: Ints) -> Floats:
         """For each visit, the chance that no pending exit ends it."""
         return np.asarray(1 / (1 + np.maximum(self._claimed[slots], 0)))
+
+    def left_over(self, slots: Ints) -> Floats:
+        """The same for all the visits together, allowing for the exits whose visit is not a candidate."""
+        untaken = self.untaken(slots)
+        return untaken * (
+            1 - min(float(self._fate[self.exits.alive, _UNKEPT].sum() / (untaken.sum() + 1e-9)), 1)
+        )
 
     def contested(self, slots: Ints) -> Floats:
         return np.asarray(self._claimed[slots] > 0, np.float64)
@@ -236,20 +244,23 @@ class Assignment:
         return flow, flow / np.maximum(exposure.sum(1), 1), fresh
 
     def _origins(self, rows: Ints) -> Floats:
+        """See `Habits.fit`."""
         flow, one, fresh = self._flow(rows)
-        habits, total = self.habits, self._other[rows] + self._support[rows]
-        early = one * fresh
-        expected = early / (flow + early * habits.earlier + one * self.extra)
+        expected = one * fresh / (flow + one * (fresh * self.habits.earlier + self.extra))
         # An exit from an area with no visits says that someone was missed, but nothing about how often.
-        missed = habits.missed_in * flow / total * (self._size[rows] > 0)
-        return np.array([len(rows), missed.sum(), habits.earlier * (early / total).sum(), expected.sum()])
+        missed, clear = self._fate[rows, _UNSEEN] * (self._size[rows] > 0), self.nobody(rows)
+        earlier = self._fate[rows, _EARLIER] @ clear
+        kept = np.arange(CANDIDATES) < self._size[rows, None]
+        clarity = np.maximum((self._chance[rows] * kept).max(1), clear).sum()
+        return np.array([len(rows), missed.sum(), missed @ clear, earlier, expected.sum(), clarity])
 
     def _propagate(self, rows: Ints, sweeps: int) -> None:
         habits = self.habits
         flow, one, fresh = self._flow(rows)
-        self._other[rows] = flow * (habits.missed_in + self._rest[rows]) + one * (
-            fresh * habits.earlier + self.extra
+        ways = np.array(
+            [flow * habits.missed_in, one * fresh * habits.earlier, one * self.extra, flow * self._rest[rows]]
         )
+        other = self._other[rows] = ways.sum(0)
         matching.weigh(
             rows, self._size, self._slot, self._cell, self._dwell, self.calibration.ratio, habits.density,
             self.exits.time, self._unmatched, self.returned, self.returned_at, self._weight,
@@ -258,16 +269,17 @@ class Assignment:
             rows, self._size, self._slot, self._weight, self._other, self._claim, self._claimed,
             self._chance, self._support, sweeps,
         )  # fmt: skip
+        self._fate[rows] = (ways / (other + self._support[rows])).T
 
     def _tally(self, rows: Ints, different: Floats, same: Floats) -> Floats:
         """Add the rows' scores to two histograms, and return that of their dwell."""
-        dwells = (self.unkept(rows) / self._flow(rows)[0]) @ self._exposure[rows] * self.habits.hazard
+        dwells = (self._fate[rows, _UNKEPT] / self._flow(rows)[0]) @ self._exposure[rows] * self.habits.hazard
         matching.tally(rows, self._size, self._cell, self._dwell, self._chance, different, same, dwells)
         return np.asarray(dwells)
 
     def _make_room(self) -> None:
         by_visit = ("returned", "returned_at", "_unmatched", "_claimed")
-        by_exit = ("_exposure", "_rest", "_size", "_other", "_support")
+        by_exit = ("_exposure", "_rest", "_size", "_other", "_support", "_fate")
         by_edge = ("_slot", "_cell", "_dwell", "_chance", "_weight", "_claim")
         for gallery, names in ((self.visits, by_visit), (self.exits, by_exit + by_edge)):
             if len(getattr(self, names[0])) < len(gallery.alive):

@@ -8,13 +8,12 @@ from operator import attrgetter
 import numpy as np
 
 from doortally.coordinator.calibration import Calibration
-from doortally.coordinator.gallery import Sighting
-from doortally.face.bayes import JointBayes
+from doortally.coordinator.gallery import Gallery, Sighting
 
 # Seconds by which two cameras' times for one person may differ, and by which they usually do.
 _WINDOW, _USUAL_GAP = 10.0, 1.0
 # The same for the two halves of a broken track, and how often a track breaks.
-_BROKEN_WINDOW, _BROKEN = 2.5, 0.01
+_BROKEN_WINDOW, _BROKEN = 2.5, 0.005
 # People a second who follow someone through a door, at least.
 _FOLLOWING = 0.15
 _NEAREST = 12
@@ -27,8 +26,8 @@ _time = attrgetter("time")
 class Doorstep:
     """The recent sightings at one door in one direction."""
 
-    def __init__(self, bayes: JointBayes, calibration: Calibration) -> None:
-        self._bayes, self._calibration = bayes, calibration
+    def __init__(self, gallery: Gallery, calibration: Calibration) -> None:
+        self._gallery, self._calibration = gallery, calibration
         self._recent: list[Sighting] = []
         self._cameras: set[str] = set()
         # Of the passages that a second camera could have doubled, how many it did. They may share no view.
@@ -72,17 +71,11 @@ class Doorstep:
         )
         odds = np.where(same_camera, _BROKEN, self._doubled / self._single) * timing
 
-        scores = np.full(len(candidates), np.nan, np.float32)
-        faces = {i: old.template for i, old in enumerate(candidates) if old.template is not None}
-        if new.template is not None and faces:
-            scores[list(faces)] = self._bayes.scores(
-                new.template.vector[None],
-                [new.template.shots],
-                np.array([face.vector for face in faces.values()]),
-                [face.shots for face in faces.values()],
-            )[0]
+        slots = np.array([old.slot for old in candidates])
+        # A sighting that is closed has no template any more.
+        scores = np.where(slots < 0, np.nan, self._gallery.scores(new.template, np.maximum(slots, 0)))
         cells = self._calibration.cells(new.camera, np.array([old.camera for old in candidates]), scores)
         odds *= self._calibration.ratio[cells]
         best = int(odds.argmax())
-        # Merging two look-alikes loses a person, so one camera's own passages need clear evidence.
-        return candidates[best] if odds[best] > (10 if same_camera[best] else 1) else None
+        # Merging two look-alikes loses a person, so one camera's own passages need overwhelming evidence.
+        return candidates[best] if odds[best] > (100 if same_camera[best] else 1) else None

@@ -45,7 +45,7 @@ class Sighting:
         """Whether one camera held both tracks at the same moment, which makes them different people."""
         first, second = (self, other) if self.time <= other.time else (other, self)
         overlap = first.time - second.since if second.since is not None else 0
-        return first.seen_by[0] == second.seen_by[0] and overlap > 0.5
+        return first.seen_by[0] == second.seen_by[0] and overlap > 0
 
     def pair(self, other: Sighting | None) -> None:
         """Make these two partners, leaving their former partners with none."""

@@ -23,12 +23,13 @@ _LOG_MIDDLES = _STEP * (np.arange(BINS) - 0.5)
 _ANYTHING = np.where(_ENDS < 12 * 3600, 1.0, 0.02)
 _ANYTHING /= _ANYTHING.sum()
 
-# Shares of exits missed. Matching always allows for the lowest, both ways, or it could never learn of more.
-_FLOOR = 0.015
-_RATES = np.array([_FLOOR, 0.028, 0.042, 0.06, 0.09, 0.14, 0.25])
+# The odds of a missed entry that matching allows for, at least. Weak faces cannot show that there are fewer.
+_FLOOR = 0.035
+# Shares of exits missed.
+_RATES = np.array([0.015, 0.028, 0.042, 0.06, 0.09, 0.14, 0.25])
 # Shares of people who stay for hours whatever the others do, as staff do, and their prior.
 _STAFF = np.array([0.0, 0.02, 0.05, 0.1, 0.18, 0.3, 0.5, 0.75])
-_STAFF_PRIOR = np.array([0.4, 0.12, 0.12, 0.1, 0.08, 0.06, 0.06, 0.06])
+_STAFF_PRIOR = np.array([0.88, 0.01, 0.01, 0.02, 0.02, 0.02, 0.02, 0.02])
 _SPREADS = (0.25, 0.35, 0.47, 0.6, 0.75, 0.95, 1.25, 1.7)
 # Evidence fades over so many visits, so that an area follows a change of use or of camera.
 _MEMORY = 2000
@@ -56,7 +57,7 @@ def _hypotheses() -> tuple[Floats, Floats, Floats]:
     mass = 0.985 * ((1 - staff) * usual + staff * _lognormal(np.log(6 * 3600), 0.45))
     mass = (mass + 0.015 * _ANYTHING).reshape(-1, BINS)
     still_open = np.log(1 - (1 - _RATES[:, None, None]) * _left(mass)).astype(np.float32)
-    return mass, np.log(np.outer(_STAFF_PRIOR, usual_prior)).ravel(), still_open
+    return mass, np.log(np.outer(_STAFF_PRIOR, usual_prior), dtype=np.float32).ravel(), still_open
 
 
 def _left(mass: Floats) -> Floats:
@@ -74,16 +75,16 @@ class Habits:
     """After `fit`, for each dwell bin: `density` of seen exits a second, the chance that a visit is `open`
     at that age, their ratio `hazard`, and the chance that an open visit's person has `gone` unseen.
 
-    `missed_in` is the odds that an entry is missed, and `earlier` the people inside before the cameras began
-    to watch. `proof`, from 0 to 1, is how clearly the area has shown that it misses passages at all.
+    `missed_in` is the odds that an entry is missed, as matching takes them, and `unseen_share` as the exits
+    so far bear them out. `earlier` people were inside before the cameras began to watch.
     """
 
     def __init__(self, saved: Saved | None = None) -> None:
         # Dwell of the visits whose exit was seen, and the age of those that were closed without one.
         self.ended = np.array(saved.ended) if saved else np.zeros(BINS)
         self.unended = np.array(saved.unended) if saved else np.zeros(BINS)
-        self._origins = np.array(saved.origins) if saved else np.zeros(4)
-        self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(4))
+        self._origins = np.array(saved.origins) if saved else np.zeros(6)
+        self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(6))
 
     def saved(self) -> Saved:
         return Saved(self.ended.tolist(), self.unended.tolist(), self._origins.tolist())
@@ -98,26 +99,37 @@ class Habits:
     def fit(self, dwells: Floats, ages: Floats, origins: Floats) -> None:
         """Refit to what is settled, and to the `dwells` of pending exits and the `ages` of open visits.
 
-        `origins` sums over pending exits: how many there are, how many had their entry missed, how many came
-        before the watch, and how many would have if one person had been inside then.
+        `origins` sums over pending exits: how many there are, how many had their entry missed, how many
+        clearly had, how many clearly came before the watch, how many would if one person had been inside, and
+        the chance of each one's likeliest explanation. The mean of that is `clarity`.
         """
-        passed, missed, earlier, chances = self._origins + origins
+        passed, missed, clearly_missed, earlier, chances, clarity = self._origins + origins
         ended, unended = self.ended + dwells, self.unended + ages
         seen = self.seen = float(ended.sum())
-        self.missed_in = float(np.clip((missed + 1) / (passed - missed - earlier + 33), _FLOOR, 1))
+        # Doubtful cases only echo the rate that matching assumed. Fed back in, they would drive it up for ever.
+        others = max(passed - missed - earlier, 0) + 20
+        self.missed_in = float(np.clip(clearly_missed / others, _FLOOR, 1))
+        self.unseen_share = float(min(missed / others, 0.15))
+        self.clarity = float(clarity / (passed + 1))
+        self.clearly_missed = float(clearly_missed)
         self.earlier = float((earlier + 0.3) / (chances + 0.3))
 
         mass, prior, still_open = _hypotheses()
         exits = (still_open.reshape(-1, BINS) @ unended.astype(np.float32)).reshape(len(_RATES), -1)
-        exits = exits + _log_mass() @ ended + seen * np.log(1 - _RATES)[:, None]
+        exits = (
+            exits
+            + _log_mass() @ ended.astype(np.float32)
+            + (seen * np.log(1 - _RATES)[:, None]).astype(np.float32)
+        )
         # No real area follows a formula, so a mass of data must not make small misfits decisive.
         exits = _chances(exits / max(1.0, (seen + unended.sum()) / 600) + prior)
         # Cameras that miss entries tend to miss as many exits.
-        exits *= 0.05 + np.exp(-2 * np.log(_RATES / self.missed_in) ** 2)[:, None]
+        exits *= 0.005 + np.exp(-2 * np.log(_RATES / max(self.unseen_share, 0.01)) ** 2)[:, None]
         exits /= exits.sum()
         self.missed_out = float(exits.sum(1) @ _RATES)
 
         dwell = exits.sum(0) @ mass
+        dwell /= dwell.sum()
         left = _left(dwell)
         self.stay = 1 - left
         self.open = 1 - (1 - self.missed_out) * left
@@ -131,26 +143,14 @@ class Habits:
         # People leave unseen only at ages at which others were seen to leave (Kaplan and Meier's estimate).
         at_risk = np.cumsum((ended + unended)[::-1])[::-1]
         seen_leaving = 1 - np.cumprod(1 - ended / (at_risk + 1))
-        self.gone = self.missed_out * left / self.open * np.minimum(1.3 * seen_leaving / left, 1) ** 2
-        lost = float(unended @ self.gone)
-        self.proof = max(_proof(missed, passed - earlier), _proof(lost, seen + lost))
-
-    def believed(self, chances: Floats) -> Floats:
-        """Chances that a passage was missed, as the count takes them: without proof, only the near certain."""
-        trust = max(self.proof, 0.01)
-        return chances * trust / (chances * trust + 1 - chances)
-
-
-def _proof(missed: float, passages: float) -> float:
-    """How far the misses exceed those that matching would find anyway, since it allows for some."""
-    allowed = _FLOOR * passages
-    return float(np.clip((missed - allowed - 1) / (1.5 * np.sqrt(allowed + 1)), 0, 1))
+        lost = self.missed_out * left
+        self.gone = lost / (lost + self.stay) * np.minimum(1.3 * seen_leaving / left, 1) ** 2
 
 
 @cache
 def _log_mass() -> Floats:
-    return np.log(_hypotheses()[0])
+    return np.log(_hypotheses()[0], dtype=np.float32)
 
 
 def _chances(logs: Floats) -> Floats:
-    return np.asarray(np.exp(np.maximum(logs - logs.max(), -60)))
+    return np.asarray(np.exp(np.maximum(logs - logs.max(), -40)))

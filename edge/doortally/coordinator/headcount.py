@@ -1,45 +1,76 @@
 """How many people are inside: entries less exits, less those who left unseen, plus those who came in unseen.
 
 It rests on chances and not on the published matches, so doubt about who left does not change how many did.
+
+Those chances are noisy, and where no passage is ever missed they could only do harm. So the count takes only
+the near certain ones, until the area has shown that it misses passages.
 """
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from doortally.arrays import Floats, Ints
 from doortally.coordinator.assignment import Assignment
 from doortally.coordinator.gallery import Sighting
 from doortally.coordinator.records import Tally
 
 # The count follows the estimate once they differ by this many people, plus so many standard deviations.
-_SLACK, _SLACK_DEVIATIONS = 0.8, 0.3
+_SLACK, _SLACK_DEVIATIONS = 0.8, 0.2
+# So many standard deviations of drift prove that passages are missed.
+_DRIFT = 1.1
+# Where matches are mostly guesses, so are misses, and plain counting does better.
+_CLARITY = 0.55
 # Matched exits that an area must have seen before it adds people whom no camera saw.
 _EXPERIENCE = 50
+# By so much are the odds of a miss discounted without proof, and for so many exits does proof last.
+_DISTRUST, _PROOF_LASTS = 0.01, 3000
+
+
+class Parts(NamedTuple):
+    """The `people` whom no seen exit has removed, how many of them have `gone`, and the doubt in both."""
+
+    people: float
+    gone: float
+    deviation: float
 
 
 class Headcount:
     def __init__(self, assignment: Assignment, tally: Tally) -> None:
         self._assignment, self._tally = assignment, tally
 
+    @property
+    def proven(self) -> bool:
+        return self._tally.exits < self._tally.trusted_until and self._assignment.habits.clarity > _CLARITY
+
     def estimate(self, now: float, ignoring_return_of: Sighting | None = None) -> float:
-        people, gone, _ = self._parts(now, ignoring_return_of)
-        seen = max(people - max(gone, self._tally.debt), 0)
-        return seen * (1 + self._unseen_share(now))
+        return self._seen(self._parts(now, self.proven, ignoring_return_of)) * self._with_unseen()
 
     def proposal(self, now: float) -> int:
         """The count to publish. It stays put while the estimate is within its own noise of it."""
-        estimate = self.estimate(now)
-        variance = self._parts(now)[2] + estimate * self._unseen_share(now)
-        near = abs(estimate - self._tally.count) < _SLACK + _SLACK_DEVIATIONS * math.sqrt(variance)
-        return self._tally.count if near else round(estimate)
+        tally, habits = self._tally, self._assignment.habits
+        trusting, wary = self._parts(now, True), self._parts(now, False)
+        # Proof is a drift that noise cannot explain, or enough exits by people who clearly never entered.
+        drifted = abs(self._seen(trusting) - self._seen(wary)) > 1 + _DRIFT * trusting.deviation
+        if habits.seen > _EXPERIENCE / 2 and (drifted or habits.clearly_missed > 2 + 0.008 * habits.seen):
+            tally.trusted_until = tally.exits + _PROOF_LASTS
+        parts = trusting if self.proven else wary
+        estimate = self._seen(parts) * self._with_unseen()
+        near = abs(estimate - tally.count) < _SLACK + _SLACK_DEVIATIONS * parts.deviation
+        return tally.count if near and estimate > 0.2 else round(estimate)
+
+    def never_counted(self, exit_: Sighting) -> bool:
+        """Whether the evidence is that this person's entry was missed, so that the count is not to fall."""
+        return bool(self._causes(self._assignment.rows([exit_]), self.proven)[0][0] > _SLACK)
 
     def anchor(self, count: float, now: float) -> None:
         """Make the estimate `count`, by adding people with no visit or by owing some visits."""
         tally = self._tally
-        people, gone, _ = self._parts(now)
-        missing = count / (1 + self._unseen_share(now)) - (people - max(gone, tally.debt))
+        people, gone, _ = self._parts(now, self.proven)
+        missing = count / self._with_unseen() - (people - max(gone, tally.debt))
         if missing > 0:
             repaid = min(missing, max(tally.debt - gone, 0))
             tally.debt -= repaid
@@ -53,7 +84,7 @@ class Headcount:
     def settle(self, unmatched: list[Sighting]) -> None:
         """Exits that settle with no visit may still have taken someone out of the count."""
         if unmatched:
-            uncounted, extra = self._assignment.causes(self._assignment.rows(unmatched))
+            uncounted, extra = self._causes(self._assignment.rows(unmatched), self.proven)
             spent = min(float(extra.sum()), self._tally.extra)
             self._set_extra(self._tally.extra - spent)
             self._tally.debt += float((1 - uncounted).sum()) - spent
@@ -72,19 +103,27 @@ class Headcount:
     def _set_extra(self, extra: float) -> None:
         self._tally.extra = self._assignment.extra = float(extra)
 
-    def _unseen_share(self, now: float) -> float:
-        """People inside whose entry was missed, for each one whose entry was seen."""
-        habits = self._assignment.habits
-        return habits.proof * min(habits.missed_in, 0.15) * habits.seen**2 / (habits.seen**2 + _EXPERIENCE**2)
+    def _seen(self, parts: Parts) -> float:
+        return max(parts.people - max(parts.gone, self._tally.debt), 0)
 
-    def _parts(self, now: float, ignoring_return_of: Sighting | None = None) -> tuple[float, float, float]:
-        """The people whom no seen exit has removed, how many of them have gone, and the variance of that."""
+    def _with_unseen(self) -> float:
+        """People inside for each one whose entry was seen."""
+        habits = self._assignment.habits
+        return 1 + self.proven * habits.unseen_share * habits.seen**2 / (habits.seen**2 + _EXPERIENCE**2)
+
+    def _causes(self, rows: Ints, trusting: bool) -> tuple[Floats, Floats]:
+        unseen, extra = self._assignment.causes(rows)
+        uncounted = unseen if trusting else self._discounted(unseen)
+        return uncounted, extra * (1 - uncounted) / (1 - unseen + 1e-12)
+
+    def _parts(self, now: float, trusting: bool, ignoring_return_of: Sighting | None = None) -> Parts:
         assignment = self._assignment
         rows, slots = assignment.exits.slots(), assignment.visits.slots()
-        uncounted, extra = assignment.causes(rows)
+        uncounted, extra = self._causes(rows, trusting)
         untaken = assignment.untaken(slots)
         gone, back = assignment.gone(slots, now)
-        gone = np.maximum(assignment.habits.believed(gone * untaken), back * untaken * (back > 0.5))
+        gone = gone * assignment.left_over(slots)
+        gone = gone if trusting else np.maximum(self._discounted(gone), back * untaken * (back > 0.5))
         if ignoring_return_of is not None:
             gone[slots == ignoring_return_of.slot] = 0
         # Exits that are counted against visits although they match none cannot outnumber those visits.
@@ -92,4 +131,9 @@ class Headcount:
         doubtful = float((assignment.nobody(rows) - uncounted - extra).sum()) + max(-spare, 0)
         excess = max(doubtful - float(untaken @ assignment.contested(slots)), 0)
         people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + excess
-        return people, float(gone.sum()), float(np.sum(gone * (1 - gone)))
+        variance = gone @ (1 - gone) + uncounted @ (1 - uncounted)
+        return Parts(people, float(gone.sum()), math.sqrt(max(variance, 0)))
+
+    def _discounted(self, chances: Floats) -> Floats:
+        trust = _DISTRUST if self._assignment.habits.clarity > _CLARITY else _DISTRUST**4
+        return chances * trust / (chances * trust + 1 - chances)

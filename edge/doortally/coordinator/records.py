@@ -32,7 +32,10 @@ class Head(msgspec.Struct, array_like=True):
 
 
 class Tally(msgspec.Struct, array_like=True):
-    """`extra` people are in the count with no visit. At least `debt` open visits are out of it."""
+    """`extra` people are in the count with no visit. At least `debt` open visits are out of it.
+
+    Until `exits` reaches `trusted_until`, the area is known to miss passages.
+    """
 
     time: float
     watched_since: float
@@ -44,6 +47,7 @@ class Tally(msgspec.Struct, array_like=True):
     debt: float = 0.0
     corrected_at: float | None = None
     reset_day: int | None = None
+    trusted_until: int = 0
     doubts: dict[str, str] = {}
 
 

@@ -24,6 +24,9 @@ __all__ = ["AreaSettings", "Changes", "Door", "OpenVisit", "Passage", "Site", "S
 
 MAX_AREAS = 1000
 _PASSAGES_REMEMBERED = 10_000
+# A tick reviews the most overdue areas and leaves the rest to the next, so that passages never wait long.
+# Work is counted in pending exits.
+_REVIEW_COST, _WORK_A_TICK = 100, 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,9 +134,17 @@ class Site:
     def tick(self, now: float) -> list[Event]:
         """Let time pass: revise and settle matches, expire visits, correct counts. Call about once a second."""
         self._outlet.now = now
+        due = []
         for area in self._areas.values():
             self._keep_schedule(area, now)
-            area.tick(now)
+            if (overdue := area.tick(now)) >= 0:
+                due.append((overdue, area))
+        work = 0
+        for _, area in sorted(due, key=lambda entry: -entry[0]):
+            work += _REVIEW_COST + len(area.exits)
+            area.review(now)
+            if work >= _WORK_A_TICK:
+                break
         return self._events()
 
     def flush(self, now: float) -> list[Event]:
@@ -214,9 +225,7 @@ class Site:
                 memory = Memory(name, bayes, outlet.journal, outlet.now, saved or {})
             except ValueError as error:
                 raise DoortallyError(f"the stored state of area {name} is damaged: {error}") from None
-            self._areas[name] = Area(
-                name, self.settings.areas.get(name, AreaSettings()), bayes, outlet, memory
-            )
+            self._areas[name] = Area(name, self.settings.areas.get(name, AreaSettings()), outlet, memory)
             outlet.journal.areas.add(name)
             if not saved:
                 self._areas[name].ledger.touch()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
@@ -17,8 +16,8 @@ from doortally.coordinator.site import Site
 from doortally.events import Entered, Event, Exited, Revised
 from doortally.simulation.day import AREA, Day
 
-# Counts are compared, and the site's clock ticks, once in so many seconds.
-_SAMPLE = 60.0
+# Seconds between the site's ticks. The service ticks far more often, which would only make a replay slow.
+_SAMPLE = 120.0
 _MAX_DWELL = AreaSettings().max_dwell
 SURE = 0.9
 
@@ -131,19 +130,15 @@ METHODS: dict[str, Callable[[Day, Matcher], Outcome]] = {
 }
 
 
-def evaluate(days: Iterable[Day], pack: Matcher, plot: Path | None = None) -> Report:
-    """Score every method on every day, and plot the first day if asked."""
-    results = []
-    for day in days:
-        results.append((day, [method(day, pack) for method in METHODS.values()]))
-    if plot:
-        _plot(*results[0], plot)
+def evaluate(days: Iterable[Day], pack: Matcher) -> tuple[Report, tuple[Day, list[Outcome]]]:
+    """Score every method on every day. The first day's outcomes come along, for a plot."""
+    results = [(day, [method(day, pack) for method in METHODS.values()]) for day in days]
     figures = [_figures([(day, outcomes[i]) for day, outcomes in results]) for i in range(len(METHODS))]
-    inside = np.mean([day.inside(_times(day)).mean() for day, _ in results])
-    return Report(len(results), round(float(inside), 1), *figures)
+    inside = np.mean([day.inside(sample_times(day)).mean() for day, _ in results])
+    return Report(len(results), round(float(inside), 1), *figures), results[0]
 
 
-def _times(day: Day) -> Floats:
+def sample_times(day: Day) -> Floats:
     return np.linspace(0, day.seconds, 1200)
 
 
@@ -164,7 +159,8 @@ def _judge(day: Day, matches: dict[str, tuple[str | None, float]]) -> Floats:
 
 def _figures(results: list[tuple[Day, Outcome]]) -> Figures:
     errors = [
-        np.abs(outcome.counts(_times(day)) - day.inside(_times(day))).mean() for day, outcome in results
+        np.abs(outcome.counts(sample_times(day)) - day.inside(sample_times(day))).mean()
+        for day, outcome in results
     ]
     figures = Figures(round(float(np.mean(errors)), 3))
     possible, given, right, confidence = np.concatenate([_judge(d, o.matches) for d, o in results]).T
@@ -182,21 +178,3 @@ def _figures(results: list[tuple[Day, Outcome]]) -> Figures:
 
 def _share(values: ArrayLike, among: NDArray[np.bool_]) -> float | None:
     return round(float(np.asarray(values)[among].mean()), 4) if among.any() else None
-
-
-def _plot(day: Day, outcomes: list[Outcome], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    times = _times(day)
-    truth = day.inside(times)
-    figure = Figure(figsize=(10, 6), layout="constrained")
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 1))
-    top.fill_between(times / 3600, truth, color="0.85", label="truly inside")
-    for name, outcome, style in zip(METHODS, outcomes, ("-", ":", "--"), strict=True):
-        top.plot(times / 3600, outcome.counts(times), style, label=name, linewidth=1.2)
-        bottom.plot(times / 3600, outcome.counts(times) - truth, style, linewidth=1.2)
-    bottom.axhline(0, color="0.5", linewidth=0.8)
-    top.set(ylabel="people")
-    bottom.set(xlabel="hours", ylabel="error")
-    top.legend()
-    figure.savefig(path, dpi=120)

@@ -15,8 +15,8 @@ from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 
 AREA = "hall"
-# The templates of each person's photos.
-People = Sequence[Sequence[Template]]
+# The templates of each person's photos; None where a photo gave none.
+People = Sequence[Sequence[Template | None]]
 # Rushes: when in the day, how long, and their share of the arrivals.
 _RUSHES = ((0.08, 0.03, 0.12), (0.45, 0.04, 0.15), (0.8, 0.03, 0.1))
 _GROUP_SIZES = (0.7, 0.2, 0.07, 0.03)
@@ -131,9 +131,9 @@ class _Cast:
         self._fresh = [[photos[i] for i in rng.permutation(len(photos))] for photos in people]
         self._pairs = np.array([len(photos) // 2 for photos in people], np.float64)
         self._free_at = np.full(len(people), -np.inf)
-        self._used: list[tuple[float, int, list[Template]]] = []
+        self._used: list[tuple[float, int, list[Template | None]]] = []
 
-    def book(self, start: float, end: float, whole: bool) -> tuple[list[Template], Template | None]:
+    def book(self, start: float, end: float, whole: bool) -> tuple[list[Template | None], Template | None]:
         """The photos in and out, and a third if the person has one."""
         weights = self._pairs * (self._free_at < start)
         if weights.any():

@@ -1,0 +1,106 @@
+"""What holds whatever happens, in whatever order."""
+
+from collections import Counter
+from datetime import time
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from doortally.coordinator.site import AreaSettings, Door, SiteSettings
+from support.hall import START, Hall, latest_matches
+
+SITE = SiteSettings(
+    {"hall": AreaSettings(max_dwell=3000, daily_reset=time(9)), "lab": AreaSettings(max_dwell=60)},
+    {"lab": Door("hall", "lab")},
+)
+passages = st.tuples(
+    st.just("passage"),
+    st.sampled_from(["in", "out"]),
+    st.none() | st.integers(0, 5),
+    st.sampled_from([0, 0.3, 4, 30, -2, -100, -5000]),
+    st.sampled_from(["front", "front", "lab"]),
+    st.sampled_from("aab"),
+    st.sampled_from([False, False, False, True]),
+)
+steps = st.lists(
+    st.one_of(
+        *[passages.map(tuple) for _ in range(4)],
+        st.tuples(st.just("wait"), st.sampled_from([1, 40, 700, 4000])),
+        st.tuples(st.just("command"), st.sampled_from(["reset", "set_count"]), st.integers(0, 4)),
+        st.tuples(st.just("restart")),
+    ),
+    min_size=15,
+    max_size=50,
+)
+quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+
+
+def play(script, resend=False):
+    hall, sent = Hall(SITE), []
+    for name, *arguments in script:
+        if name == "passage":
+            direction, person, delay, door, camera, uncertain = arguments
+            camera = f"{door}-{direction}-{camera}"
+            hall.passage(
+                direction, person, hall.now + delay, door=door, camera=camera, time_uncertain=uncertain
+            )
+            sent.append(hall.last)
+        else:
+            getattr(hall, name)(*arguments)
+        if name == "restart":
+            sent.clear()  # across restarts, the store is what drops repeats
+        for passage in sent if resend else ():
+            assert hall.site.passage(passage, START + hall.now) == []
+            assert hall.site.changes().records == {}
+    hall.flush()
+    return hall
+
+
+def anonymous(events):
+    """Events with each random id replaced by the order in which it first appeared."""
+    names = {}
+    for event in events:
+        fields = {field: getattr(event, field) for field in event.__struct_fields__}
+        for field in ("id", "epoch", "visit", "revises"):
+            fields[field] = fields.get(field) and names.setdefault(fields[field], len(names))
+        yield fields
+
+
+@quick
+@given(steps)
+def test_the_deltas_add_up_to_a_count_that_is_never_negative(script):
+    hall = play(script)
+    for area in hall.site.areas:
+        count, events = 0, [event for event in hall.events if event.area == area]
+        for seq, event in enumerate(events, 1):
+            count += event.delta
+            assert (event.seq, event.count) == (seq, count)
+            assert count >= 0
+        occupancy, kinds = hall.site.occupancy(area), Counter(event.event_type for event in events)
+        assert (occupancy.count, occupancy.entries, occupancy.exits) == (
+            count,
+            kinds["entered"],
+            kinds["exited"],
+        )
+
+
+@quick
+@given(steps)
+def test_every_visit_ends_exactly_once_and_leaves_nothing_behind(script):
+    hall = play(script)
+    hall.wait(4000), hall.wait(100)
+    matches = latest_matches(hall.events).values()
+    assert all(match.final and 0 <= match.confidence <= 1 and (match.dwell_s or 0) >= 0 for match in matches)
+    ended = [match.visit for match in matches if match.visit]
+    ended += [event.visit for event in hall.events if event.event_type == "expired"]
+    assert sorted(ended) == sorted(event.visit for event in hall.events if event.event_type == "entered")
+    finals = [event.revises for event in hall.events if event.event_type == "revised" and event.final]
+    assert len(finals) == len(set(finals))
+    assert not [key for key in hall.store if key.startswith(("template/", "visit/", "exit/"))]
+    assert (hall.count("hall"), hall.count("lab")) == (0, 0)
+
+
+@quick
+@given(steps)
+def test_resending_any_passage_changes_nothing(script):
+    assert list(anonymous(play(script, resend=True).events)) == list(anonymous(play(script).events))
