@@ -46,7 +46,7 @@ def client_context(broker: BrokerConfig) -> ssl.SSLContext:
             raise UsageError(f"broker.ca: {broker.ca} {_fault(error, 'a certificate')}") from None
         names = (name for authority in context.get_ca_certs() for name in authority["subject"])
         if not SYNCHRONISED.exists() or (("organizationName", SITE_AUTHORITY),) in names:
-            context.verify_flags |= _NO_CHECK_TIME  # type: ignore[assignment]
+            context.verify_flags |= _NO_CHECK_TIME
     if broker.cert:
         try:
             # With no password given, OpenSSL would ask for one on the terminal.

@@ -187,6 +187,9 @@ def test_with_the_site_dark_a_backup_still_holds_the_authority_and_says_what_it_
     assert "lacks the history" in caplog.text
     assert zipfile.ZipFile(tmp_path / "b.zip").namelist() == ["site.yaml", "secrets.json"]
 
+    laptop.run("reissue", "--backup", tmp_path / "b.zip")
+    assert "no history or calibration comes back" in caplog.text
+
     stranger = Laptop(tmp_path / "stranger")
     stranger.run("make")
     assert "of another site" in stranger.run("reissue", "--backup", tmp_path / "b.zip", status=2)

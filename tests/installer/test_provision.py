@@ -4,6 +4,7 @@ import configparser
 import os
 import random
 import re
+import shutil
 import stat
 
 import pytest
@@ -48,11 +49,13 @@ def test_a_card_is_applied_and_moved_off_the_boot_partition(laptop, tmp_path):
     for path in board.layout.root.rglob("*"):
         assert path.is_dir() or not path.stat().st_mode & (stat.S_IRWXO | stat.S_IWGRP), path
 
-    # Later boots need no file, and write nothing but memory.
+    # Later boots need no file, and write nothing but memory. One ends a wipe that a power cut stopped.
+    shutil.copy(laptop.card("hub"), board.boot / ".doortally-erasing")
     before, stored = files(board), board.layout.card.stat().st_mtime_ns
     assert board.power_on() == started
     assert (files(board), board.layout.card.stat().st_mtime_ns) == (before, stored)
     assert board.provision() == {}
+    assert len(list(board.boot.iterdir())) == 1
 
 
 def test_a_card_holds_only_its_own_devices_secrets(laptop):
@@ -91,10 +94,13 @@ def test_one_board_runs_two_cameras_each_with_its_login_state_and_page(laptop, t
     assert f"admin, {password}" in printed
     assert verify_password(password, second.node.web.password_hash)
 
+    # Neither a renewed certificate nor the other camera's removal restarts a node.
     del device["cameras"]["side"]
-    laptop.run("make")
+    certificate = first.node.web.cert.read_bytes()
+    laptop.run("make", "--renew")
     (board.boot / "doortally.yaml").write_bytes(laptop.card("exit").read_bytes())
     assert board.provision() == {"node-side": "stop", "agent": "restart"}
+    assert first.node.web.cert.read_bytes() != certificate
 
 
 def test_nodes_dial_the_coordinator_by_its_avahi_name(laptop, tmp_path):

@@ -45,7 +45,7 @@ RIGHTS = {
         {REPLY, COUNT, OCCUPANCY, EVENT, COMMAND, RESULT, TOPICS.coordinator(), DISCOVERY, BIRTH},
         {*PUBLIC, REPORT, DISCOVERY, BIRTH},
     ),
-    "installer": ({ASK}, {*PUBLIC, ANSWER}),
+    "installer": ({ASK}, {ANSWER}),
     "sign": (set(), {COUNT, OCCUPANCY, TOPICS.coordinator()}),
     "dash": ({BIRTH}, {*PUBLIC, DISCOVERY, BIRTH}),
     "desk": ({BIRTH, COMMAND}, {*PUBLIC, DISCOVERY, BIRTH}),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -15,6 +16,7 @@ from doortally.config import NodeConfig
 from doortally.config_values import DAY
 from doortally.device.card import Camera, Card, Network
 from doortally.device.yamlwriter import to_yaml
+from doortally.errors import UsageError
 from doortally.installer import sitefile
 from doortally.installer.project import Project
 from doortally.tls import expiry
@@ -98,6 +100,7 @@ def test_certificates_have_their_stated_lives_and_renew_in_the_last_90_days(tmp_
     assert after(729) == ([], [820, 1825, 7300])
     assert after(731) == (["exit"], [731 + 820, 1825, 7300])
     assert after(1736) == (["hub", "exit"], [1736 + 820, 1736 + 1825, 7300])
+    assert after(7000)[1] == [7300, 7300, 7300]
     assert after(7211)[1] == [7211 + 820, 7211 + 1825, 7211 + 7300]
 
 
@@ -135,6 +138,14 @@ def test_a_wrong_site_file_is_explained_and_writes_nothing(tmp_path, changes, sa
     assert "hunter2" not in message
     assert "\n" not in message
     assert [path.name for path in tmp_path.iterdir()] == ["site.yaml"]
+
+
+@pytest.mark.parametrize("line", ["ssid: Cafe #1", "ssid: &co guests", "password: abcdefgh #1\n  ssid: a"])
+def test_a_wifi_name_or_password_is_never_cut_in_silence(tmp_path, line):
+    path = tmp_path / "site.yaml"
+    path.write_text(f"wifi:\n  {line}\n  country: PT\n{yaml.safe_dump(site_file())}")
+    with pytest.raises(UsageError, match=r"site.yaml:2: \w+: YAML would drop part of it"):
+        Project(path, may_create=True)
 
 
 def test_the_largest_site_fits_its_coordinators_card(tmp_path):

@@ -48,7 +48,10 @@ def synchronised() -> bool | None:
         return True
     with suppress(OSError, subprocess.SubprocessError):
         command = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
-        return subprocess.run(command, capture_output=True, timeout=10, check=True).stdout.strip() == b"yes"
+        # With a service's NOTIFY_SOCKET, it would report its own failures as that service's.
+        environment = {"PATH": os.environ.get("PATH", os.defpath)}
+        answer = subprocess.run(command, capture_output=True, timeout=10, check=True, env=environment)
+        return answer.stdout.strip() == b"yes"
     # A sandbox may hide timedatectl's bus. The folder is there whenever systemd keeps the time.
     return False if tls.SYNCHRONISED.parent.exists() else None
 
@@ -112,7 +115,7 @@ def certificates(config: Config, broker: str | None, now: float) -> Iterator[Fin
 def self_checks(config: Config, link: Link) -> dict[str, str]:
     """Each check's problem, or "" if it has none."""
     now = time.time()
-    findings = [*heat_and_power(), *certificates(config, getattr(link, "certificate", None), now)]
+    findings = [*heat_and_power(), *certificates(config, link.certificate, now)]
     if config.state_dir:
         findings.append(disk(config.state_dir))
     if config.coordinator:

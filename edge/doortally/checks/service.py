@@ -64,7 +64,7 @@ def _service(config: Config) -> Iterator[Finding]:
             yield node.try_coordinator(config, pack.fingerprint)
         elif config.coordinator and running:
             yield _online(link, Topics(config.prefix).coordinator(config.coordinator.id))
-        yield from board.certificates(config, getattr(link, "certificate", None), time.time())
+        yield from board.certificates(config, link.certificate if link else None, time.time())
     yield board.disk(config.state_dir)
     if running:
         yield Finding("service", "ok", "running")

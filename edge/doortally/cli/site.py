@@ -185,12 +185,5 @@ def reissue(
     from doortally.installer import backup
 
     project = _open(path)
-    archive = archive or max(project.folder.glob(f"{project.site.site}-*.zip"), default=None)
-    if archive is None:
-        log.warning("there is no backup beside %s, so no history comes back; name one with --backup", path)
-    paths = backup.reissue(project, project.choose(devices), backup.read_backup(archive) if archive else None)
-    log.info(
-        "%scopy each device's files to the boot partition of its new card",
-        f"from {archive}: " * bool(archive),
-    )
-    print(*paths, sep="\n")
+    archive = archive or max(project.folder.glob(f"{project.site.site}-[0-9]*.zip"), default=None)
+    print(*backup.reissue(project, project.choose(devices), archive), sep="\n")

@@ -54,9 +54,11 @@ class Agent:
             self._job[1].cancel()
         self._run = secrets.token_hex(4)
         self._job = ask.id, self._worker.submit(self._work, ask, message.payload)
-        self._job[1].add_done_callback(lambda result: result.cancelled() or self._answer(ask, result))
+        self._job[1].add_done_callback(lambda result: self._answer(ask, result))
 
     def _answer(self, ask: Ask, result: Future[bytes]) -> None:
+        if result.cancelled():
+            return
         if not result.done():
             answer = Answer(id=ask.id)
         elif error := result.exception():
@@ -72,7 +74,7 @@ class Agent:
         refusal = own / layout.REFUSAL
         match ask.job:
             case "state":
-                reason = refusal.read_text() if refusal.exists() else None
+                reason = refusal.read_text("utf-8") if refusal.exists() else None
                 return encode(
                     State(
                         issued=self._config.issued,
@@ -90,7 +92,9 @@ class Agent:
                 paths = {
                     name.removeprefix("node-"): self._layout.state(name) / layout.DRAWING for name in cameras
                 }
-                return encode({camera: path.read_text() for camera, path in paths.items() if path.exists()})
+                return encode(
+                    {camera: path.read_text("utf-8") for camera, path in paths.items() if path.exists()}
+                )
             case "history":
                 return _doortally("device", "history", f"--state-dir={self._layout.state('coordinator')}")
             case "check":

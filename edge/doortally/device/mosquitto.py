@@ -48,7 +48,7 @@ def _rights(user: str, login: Login, topics: Topics, discovery: str) -> dict[str
         case "device":
             read, write = [admin_topic(name, "ask")], [admin_topic(name, "answer")]
         case "installer":
-            read, write = [admin_topic("+", "answer"), everything], [admin_topic("+", "ask")]
+            read, write = [admin_topic("+", "answer")], [admin_topic("+", "ask")]
         case "counts":
             read, write = [topics.area("+", "count"), topics.area("+", "occupancy"), topics.coordinator()], []
         case "events":

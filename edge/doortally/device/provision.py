@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from doortally.device import admin, layout, render
-from doortally.device.card import FILE, HISTORY_FILE, Card, host_name
+from doortally.device.card import FILE, HISTORY_FILE, Card, host_name, refuse_cut_values
 from doortally.device.system import System
 from doortally.errors import DoortallyError, UsageError
 from doortally.files import replace_file, sync_folder
@@ -16,6 +16,7 @@ from doortally.yamlfile import MAX_BYTES, Invalid, parse_yaml, read_yaml
 log = logging.getLogger(__name__)
 
 REPORT = "doortally-report.txt"
+_ERASING = ".doortally-erasing"
 # Notepad adds .txt, and a second copy is numbered. What macOS keeps in ._ files does not match.
 _NAMES = re.compile(r"doortally( copy)?( ?\(?\d+\)?)?(\.ya?ml|\.txt|\.rtf)+", re.IGNORECASE)
 
@@ -33,6 +34,8 @@ def provision(boot: Path, system: System) -> dict[str, str]:
             problem = f"The settings on the data partition are damaged. Copy {FILE} here again.\n\n{error}"
     card = _take_update(system, card)
 
+    if (boot / _ERASING).exists():
+        _erase(boot / _ERASING)
     found = sorted(path for path in boot.glob("*") if _NAMES.fullmatch(path.name))
     if found:
         try:
@@ -80,6 +83,7 @@ def _take(data: bytes, path: Path, system: System, present: Card | None) -> Card
             f"{path}: is the site file; copy this device's own, from the folder 'cards' beside it"
         )
     card = parse_yaml(data, Card, path)
+    refuse_cut_values(data, path)
     if card.checksum != card.sum_up():
         raise UsageError(f"{path}: an id, key or certificate was changed; edit the site file, and copy anew")
     if present and card.key == present.key and card.issued < present.issued:
@@ -151,7 +155,7 @@ def _erase(path: Path) -> None:
     try:
         with path.open("r+b") as file:
             # Renamed first: after a power cut, a file of zeros would be reported as a wrong one.
-            erased = path.replace(path.with_name(".doortally-erased"))
+            erased = path.replace(path.with_name(_ERASING))
             file.write(bytes(erased.stat().st_size))
             file.flush()
             os.fsync(file.fileno())

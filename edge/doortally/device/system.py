@@ -39,7 +39,9 @@ class System:
         """The folder that a service may write in."""
         folder = self.layout.state(service)
         folder.mkdir(0o700, exist_ok=True)
-        os.chown(folder, *self.account("doortally"), follow_symlinks=False)
+        # Only if need be: on a card that has turned read-only, the agent must still start and say so.
+        if folder.stat().st_uid != (owner := self.account("doortally"))[0]:
+            os.chown(folder, *owner, follow_symlinks=False)
         return folder
 
     def give(self, service: str, name: str, data: bytes) -> None:
@@ -56,12 +58,14 @@ class System:
         for service, files in wanted.items():
             if service not in _MOSQUITTO:
                 self.state(service)
-            # Root owns them, so a service can read its settings and never change them.
-            owner = os.getuid(), self.account("mosquitto" if service in _MOSQUITTO else "doortally")[1]
+            user, group = self.account("mosquitto" if service in _MOSQUITTO else "doortally")
             folder = self.layout.services / service
             folder.mkdir(0o750, exist_ok=True)
-            os.chown(folder, *owner)
-            if _update(folder, "*", files, 0o640, owner):
+            os.chown(folder, -1, group)
+            # A service cannot change its own settings. Mosquitto, though, wants to own its password file.
+            owner = user if service in _MOSQUITTO else -1, group
+            # A page takes up a renewed certificate by itself, and a restart would blind its camera.
+            if _update(folder, "*", files, 0o640, owner) - {"page.crt", "page.key"}:
                 actions[service] = "restart"
 
         self._join_network(card)
@@ -96,8 +100,8 @@ class System:
 
 def _update(
     folder: Path, pattern: str, files: render.Files, mode: int, owner: tuple[int, int] | None = None
-) -> bool:
-    """Makes what matches `pattern` in the folder be these files. Says if anything changed."""
+) -> set[str]:
+    """Makes what matches `pattern` in the folder be these files. Returns the names that changed."""
     folder.mkdir(parents=True, exist_ok=True)
     present = {path.name: path.read_bytes() for path in folder.glob(pattern)}
     wanted = {name: text.encode() for name, text in files.items()}
@@ -105,4 +109,4 @@ def _update(
         (folder / name).unlink()
     for name, data in wanted.items() - present.items():
         replace_file(folder / name, data, mode, owner)
-    return present != wanted
+    return {name for name, _ in present.items() ^ wanted.items()}

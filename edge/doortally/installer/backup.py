@@ -1,6 +1,7 @@
 """A site's backup: one zip file of the site file, its secrets with the drawings, and the history."""
 
 import io
+import logging
 import zipfile
 import zlib
 from pathlib import Path
@@ -14,6 +15,8 @@ from doortally.installer.project import Project
 from doortally.installer.sitefile import SiteFile
 from doortally.installer.vault import Vault
 from doortally.yamlfile import parse_yaml
+
+log = logging.getLogger(__name__)
 
 SITE_FILE = "site.yaml"
 _BUILDING_CA = "bridge.crt"
@@ -82,15 +85,22 @@ def restore(backup: Backup, folder: Path) -> Path:
     return path
 
 
-def reissue(project: Project, devices: list[str], backup: Backup | None) -> list[Path]:
+def reissue(project: Project, devices: list[str], archive: Path | None) -> list[Path]:
     """The files for new SD cards. The secrets are the folder's, so no backup brings back a revoked one."""
-    if backup:
+    history = None
+    if archive:
+        backup = read_backup(archive)
         if backup.vault.installer != project.vault.installer:
-            raise UsageError(f"that backup is of another site, '{backup.vault.site}'; give one of this site")
+            raise UsageError(f"{archive}: is of another site, '{backup.vault.site}'; give one of this site")
         project.vault.drawings |= backup.vault.drawings
+        history = backup.history
+        log.info("using %s", archive)
     project.make()
     paths = [project.card_path(device) for device in devices]
-    if project.site.hub in devices and backup and backup.history:
+    if project.site.hub in devices and history:
         paths.append(project.card_path(project.site.hub).with_name(HISTORY_FILE))
-        replace_file(paths[-1], backup.history)
+        replace_file(paths[-1], history)
+    elif project.site.hub in devices:
+        log.warning("no history or calibration comes back; name a backup that has them with --backup")
+    log.info("copy each device's files to the boot partition of its newly flashed card")
     return paths

@@ -46,6 +46,7 @@ class Project:
         self.path, self.folder = path, path.parent
         self.now = time.time() if now is None else now
         self.site = read_yaml(path, SiteFile)
+        cards.refuse_cut_values(path.read_bytes(), path)
         self.cards: dict[str, Card] = {}
         stored = self.folder / vault.FILE
         if stored.exists():
@@ -195,7 +196,7 @@ class Project:
         hosts = list(dict.fromkeys([*site.hosts(site.hub), "localhost", "127.0.0.1"]))
         return Hub(
             settings=site.settings(),
-            bridge=site.bridge and self._bridge(site.bridge),
+            bridge=self._bridge(site.bridge) if site.bridge else None,
             logins=logins,
             broker=self.vault.certificate(site.hub, "broker", hosts, self.now),
         )

@@ -164,6 +164,8 @@ class SiteFile(Struct, frozen=True, kw_only=True):
         found += [
             f"area '{area}' has no door; add one under 'doors'" for area in self.areas if area not in joined
         ]
+        if self.wifi and "\N{NO-BREAK SPACE}" in self.wifi.ssid:
+            found.append("wifi.ssid holds a no-break space, as text copied from an email may; type it again")
         if self.bridge and not self.bridge.tls:
             found.append("the bridge has no TLS: its password and the events cross the network in the clear")
         return found

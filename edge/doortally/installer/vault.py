@@ -80,7 +80,9 @@ class Vault(Struct, kw_only=True):
             start, life = (
                 (authority.EPOCH, authority.BROKER_S) if use == "broker" else (now - 86400, authority.PAGE_S)
             )
-            known[use] = Certified(hosts, authority.issue(self.authority, hosts, start, now + life))
+            # None outlives the authority, so the warnings about them announce its end too.
+            end = min(now + life, expiry(self.authority.cert.encode()))
+            known[use] = Certified(hosts, authority.issue(self.authority, hosts, start, end))
         identity = known[use].identity
         return Identity(cert=identity.cert + "".join(self.endorsements), key=identity.key)
 
