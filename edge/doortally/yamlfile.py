@@ -107,6 +107,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, path: Path) -> str:
         remedy = "indent with spaces, not tabs"
     elif "\N{NO-BREAK SPACE}".encode() in near:
         remedy = "replace the no-break spaces with ordinary ones"
+    elif b"```" in near:
+        remedy = "remove the ``` lines, which were copied with the example"
     elif "document" in (error.problem or ""):
         remedy = "check the indentation, and keep one document in the file"
     else:

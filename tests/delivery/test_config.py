@@ -128,6 +128,7 @@ WRONG = [
     ),
     (COORDINATOR, '8080"', '8080", password_hash: secret', "web.password_hash: is not a password's hash"),
     (COORDINATOR, "  areas", "\tareas", "indent with spaces, not tabs"),
+    (COORDINATOR, "broker", "```yaml\nbroker", "remove the ``` lines"),
     (COORDINATOR, "broker", "{\\rtf1 broker", "is rich text"),
     (COORDINATOR, "40", "[" * 50 + "]" * 50, "nests deeper than 12"),
     (COORDINATOR, "40", "4" * 300_000, "is over 256 KiB"),

@@ -7,7 +7,7 @@ import pytest
 
 from doortally import link, messages
 from doortally.config import ExpectedNode
-from doortally.coordinator import roster
+from doortally.coordinator import merge, roster
 from doortally.events import Command
 from doortally.messages import Health
 from support.broker import Cable, Subscriber, wait_for
@@ -85,6 +85,48 @@ def test_backlogs_end_in_the_right_count_whichever_arrives_first(mosquitto):
             deliver(node, *(passage(person, start + 10 * person) for person in range(5)))
         service.flush()
         assert hall(service).count == 1
+
+
+@pytest.mark.parametrize("second_is_late", [False, True])
+def test_backlogs_are_merged_in_order_of_time(mosquitto, monkeypatch, second_is_late):
+    monkeypatch.setattr(merge, "WAIT_S", 60)
+    monkeypatch.setattr(roster, "NEWCOMERS_S", 0)
+    start = time.monotonic() - 3000
+    with (
+        coordinator(mosquitto) as service,
+        Cable(mosquitto.port) as first,
+        Cable(mosquitto.port) as second,
+        uplink(first, "out") as way_out,
+        uplink(second, "in") as entry,
+    ):
+        for node, cable in ((way_out, first), (entry, second)):
+            deliver(node)
+            cable.mend()
+            cable.cut()
+        wait_for(lambda: len(hall(service).reasons) == 2)
+        for person in range(200):
+            entry.send(passage(time=start + 10 * person))
+            if person < 190:
+                way_out.send(passage(time=start + 10 * person + 105))
+        first.mend()
+        if second_is_late:
+            wait_for(lambda: service._desk._merge._held)
+        second.mend()
+        deliver(way_out)
+        deliver(entry)
+    passed = [event for event in service.events if event.event_type in ("entered", "exited")]
+    assert [event.time for event in passed] == sorted(event.time for event in passed)
+    assert (len(passed), passed[-1].count) == (390, 10)
+
+
+def test_a_backlog_does_not_wait_for_ever_for_a_dead_node(broker, monkeypatch):
+    monkeypatch.setattr(merge, "WAIT_S", 0.5)
+    with coordinator(broker) as service:
+        with uplink(broker, "out") as dead:
+            deliver(dead)
+        with uplink(broker, "in") as node:
+            deliver(node, *(passage(time=time.monotonic() - 1000 + n) for n in range(200)))
+        assert hall(service).entries == 200
 
 
 def test_a_lost_confirmation_counts_nobody_twice(mosquitto, tmp_path):

@@ -53,6 +53,32 @@ def test_a_coordinator_that_boots_with_a_wrong_date_learns_its_downtime_from_a_n
     assert of_type(service, "exited")[0].dwell_s == pytest.approx(3600, abs=2)
 
 
+def test_after_a_power_cut_of_the_whole_site_ntp_gives_the_downtime(broker, tmp_path):
+    with coordinator(broker, tmp_path, BoardClock("first")), uplink(broker, clock=BoardClock("a")) as entry:
+        deliver(entry, passage(1, 100))
+    hub, board = BoardClock("second"), BoardClock("b")
+    with coordinator(broker, tmp_path, hub) as service, uplink(broker, "out", clock=board) as way_out:
+        deliver(way_out)
+        hub.wrong = 3600
+        deliver(way_out, passage(1, board.monotonic(), shot=1))
+    (exited,) = of_type(service, "exited")
+    assert exited.dwell_s == pytest.approx(3600, abs=30)
+    assert exited.time.timestamp() == pytest.approx(hub.wall(), abs=30)
+
+
+def test_an_exit_that_waited_out_a_long_outage_still_finds_its_visit(broker, tmp_path):
+    clock = BoardClock("one")
+    with uplink(broker, "out", clock=clock) as way_out:
+        with coordinator(broker, tmp_path, clock), uplink(broker, clock=clock) as entry:
+            deliver(entry, passage(1, began := clock.monotonic()))
+            deliver(way_out)
+        clock.skip(86400)
+        way_out.send(passage(1, began + 600, shot=1))
+        with coordinator(broker, tmp_path, clock) as service:
+            deliver(way_out)
+    assert (service.events[0].event_type, service.events[0].dwell_s) == ("exited", pytest.approx(600, abs=2))
+
+
 @pytest.mark.parametrize("wrong", [0, -50 * YEAR, YEAR])
 def test_passages_of_a_boot_that_nobody_heard_keep_their_order_and_say_so(broker, tmp_path, wrong):
     unheard = BoardClock("unheard", uptime=900, wrong=wrong - 300)

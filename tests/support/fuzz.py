@@ -185,18 +185,22 @@ def messages(count, seed, each=lambda: None):
             if rng.random() < 0.2:
                 payload = changed_bytes(payload, rng)
             sender = "hall" if kind == "command" else node
-            answer = desk.handle(Arrival(kind, sender, Message("", payload, False), clock.monotonic()))
-            if isinstance(answer, Reply):
-                key = decode(encode(answer), Reply).key or key
-            elif answer:
-                msgspec.json.encode(answer)
+            desk.handle(Arrival(kind, sender, Message("", payload, False), clock.monotonic()))
+            while desk.count():
+                pass
+            while desk.answers:
+                outcomes["answered"] += 1
+                if isinstance(answer := desk.answers.popleft()[1], Reply):
+                    key = decode(encode(answer), Reply).key or key
+                else:
+                    msgspec.json.encode(answer)
             if number % 20 == 0:
                 desk.tick()
                 store.prune(desk.now() - 600)
             batch, _ = desk.take_batch()
             store.commit(batch, desk.now())
             assert all(event.count >= 0 for event in batch.events)
-            outcomes.update(answered=answer is not None, events=len(batch.events))
+            outcomes.update(events=len(batch.events))
     return outcomes
 
 

@@ -3,17 +3,21 @@
 There is no socket, disk or thread here. `take_batch` hands over everything that must be stored.
 """
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC
+from functools import partial
+from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec.structs import replace
 
-from doortally import messages
 from doortally.clock import Clock
 from doortally.config import CoordinatorConfig
 from doortally.coordinator.inbox import Arrival
 from doortally.coordinator.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings
+from doortally.coordinator.merge import Merge, Turn
 from doortally.coordinator.pictures import Pictures
 from doortally.coordinator.roster import Record, Refusal, Roster
 from doortally.coordinator.site import Site
@@ -22,8 +26,10 @@ from doortally.coordinator.timeline import Timeline
 from doortally.coordinator.walks import Walks
 from doortally.events import Command, CommandResult, Entered, Event
 from doortally.face.template import Template, TemplateError
-from doortally.messages import VERSION, Envelope, Malformed, Reply, Report, Track, WalkStep, decode
+from doortally.messages import VERSION, Backlog, Envelope, Malformed, Reply, Report, Track, WalkStep, decode
 from doortally.sealing import Content, KeyGone, Keyring, SealError
+
+Answer: TypeAlias = Reply | CommandResult
 
 # No track is open for longer. The bound keeps a wild `since` out of the site.
 _MAX_TRACK_S = 600.0
@@ -60,7 +66,10 @@ class Desk:
         self.passages = self.duplicates = 0
         self._keyring = Keyring(service.get(KEYRING))
         self._walks = Walks(pack)
+        self._merge = Merge(self.roster.absent if clock.runs else lambda _: False)
         self._batch = Batch()
+        # To whom, and what. These may go out once the next batch is committed.
+        self.answers: deque[tuple[str, Answer]] = deque()
         if service.get("epoch") != self.site.epoch.encode():
             self._batch.service["epoch"] = self.site.epoch.encode()
         self._rotate(self.now())
@@ -70,13 +79,15 @@ class Desk:
         self.site.skew = self.timeline.skew
         return self.timeline.now()
 
-    def handle(self, arrival: Arrival) -> Reply | CommandResult | None:
+    def handle(self, arrival: Arrival) -> None:
+        """A report's passages only join the queue that `count` works through."""
+        answer: Answer | None = None
         try:
             match arrival.kind:
                 case "report":
-                    return self._report(arrival)
+                    answer = self._report(arrival)
                 case "command":
-                    return self._command(arrival)
+                    answer = self._command(arrival)
                 case "track":
                     self._track(arrival)
                 case "picture" if self.pictures.watched(arrival.sender):
@@ -86,7 +97,22 @@ class Desk:
                     self.roster.went_offline(arrival.sender)
         except Malformed:
             self._drop("malformed", arrival.sender)
-        return None
+        if answer:
+            self.answers.append((arrival.sender, answer))
+
+    def count(self) -> bool:
+        """Counts the next passage. Says False if none is ready."""
+        turn = self._merge.take(self.timeline.now())
+        if turn:
+            if turn.last:
+                self.answers.append((turn.node, self._reply(turn.node, turn.report)))
+            self._count(turn)
+        return turn is not None
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether every known node has delivered its backlog, or is not there to."""
+        return not self._merge.busy and not self.roster.unheard
 
     def command(self, area: str, command: Command) -> CommandResult:
         if area not in self._config.areas:
@@ -148,22 +174,27 @@ class Desk:
         record = self.roster.accept(node, report, self.now())
         if record.anchors.observe(report, arrival.time, self.timeline):
             self.roster.changed.add(node)
-        place = self._place(record)
-        self._walks.hear(node, place, report, self.now())
-        for passage in report.passages:
-            if record.is_new(passage):
-                self.roster.changed.add(node)
-                self._count(node, record, report, passage)
-            else:
-                self.duplicates += 1
+        self._walks.hear(node, self._place(record), report, self.now())
+        new = tuple(passage for passage in report.passages if record.is_new(passage))
+        if repeats := len(report.passages) - len(new):
+            self.duplicates += repeats
+            report = replace(
+                report, passages=new, outbox=Backlog(waiting=max(report.outbox.waiting - repeats, 0))
+            )
+        place = partial(record.anchors.place, report=report, timeline=self.timeline)
+        held = self._merge.add(node, report, self.roster.areas(report.door, report.area), place)
+        return None if held else self._reply(node, report)
+
+    def _reply(self, node: str, report: Report) -> Reply:
+        now = self.timeline.now()
         return Reply(
             run=report.run,
             serial=report.serial,
-            now=self.timeline.now(),
+            now=now,
             key=self._keyring.public_key,
             thumbnails=self._config.thumbnails,
             watched=self.pictures.watched(node),
-            walk=self._walks.hear(node, place, report, self.timeline.now()),
+            walk=self._walks.view(node, self._place(self.roster.records[node])),
         )
 
     def _refuse(self, node: str, envelope: Envelope, refusal: Refusal, areas: Sequence[str] = ()) -> Reply:
@@ -175,9 +206,14 @@ class Desk:
         """Two areas may each have a door called `front`, unless that is declared."""
         return (None if record.door in self._config.doors else record.area), record.door
 
-    def _count(self, node: str, record: Record, report: Report, sent: messages.Passage) -> None:
-        now = self.now()
-        placed = record.anchors.place(sent, report, self.timeline)
+    def _count(self, turn: Turn) -> None:
+        node, report, sent, placed = turn.node, turn.report, turn.passage, turn.placed
+        record, now = self.roster.records[node], self.now()
+        if not record.is_new(sent):
+            return
+        # First, so that a passage that fails cannot fail for ever.
+        record.confirm(sent)
+        self.roster.changed.add(node)
         passage = Passage(
             id=f"{node}/{sent.run}/{sent.number}",
             camera=node,

@@ -22,6 +22,8 @@ MAX_NODES = 2000
 # A node resends only the front of its outbox, which spans 64 runs at most.
 MAX_RUNS = 128
 SILENT_S = 10.0
+# A node that gets no answer reports every second.
+NEWCOMERS_S = 2.0
 RETIRE_S = 7 * 86400.0
 _KEY = "node/"
 
@@ -52,13 +54,12 @@ class Record(Struct, kw_only=True):
     anchors: Anchors = default(default_factory=Anchors)
 
     def is_new(self, passage: Passage) -> bool:
-        """Says True once for each passage."""
-        if passage.number <= self.confirmed.get(passage.run, 0):
-            return False
+        return passage.number > self.confirmed.get(passage.run, 0)
+
+    def confirm(self, passage: Passage) -> None:
         self.confirmed[passage.run] = passage.number
         if len(self.confirmed) > MAX_RUNS:
             del self.confirmed[next(iter(self.confirmed))]
-        return True
 
 
 @dataclass(slots=True)
@@ -101,6 +102,7 @@ class Roster:
         # Each has a moment to report before it is missed.
         self._presence = {node: _Presence(time.monotonic()) for node in (*self.records, *config.nodes)}
         self.changed: set[str] = set()
+        self._started = time.monotonic()
 
     def areas(self, door: str | None, area: str | None) -> list[str]:
         """Those of this coordinator's areas that a camera at this place counts."""
@@ -180,6 +182,19 @@ class Roster:
         presence.heard, presence.offline, presence.refusal = time.monotonic(), False, None
         presence.report = replace(report, passages=())
         return record
+
+    @property
+    def unheard(self) -> bool:
+        """Whether a known node has yet to report since the start, and is not yet missed."""
+        known = (self._presence[node] for node in self.records)
+        return any(not (each.report or each.offline or each.refusal) for each in known)
+
+    def absent(self, areas: Sequence[str]) -> bool:
+        """Whether a node of these areas is away. Just after the start, one that is not even known may be."""
+        return time.monotonic() < self._started + NEWCOMERS_S or any(
+            self._state(node) == "offline" and not set(areas).isdisjoint(self.areas(record.door, record.area))
+            for node, record in self.records.items()
+        )
 
     def count_track(self, node: str, verdict: str) -> None:
         tracks = self._presence[node].tracks

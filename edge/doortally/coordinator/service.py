@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from doortally import messages
 from doortally.clock import Clock
 from doortally.config import Config
-from doortally.coordinator.desk import Desk
+from doortally.coordinator.desk import Answer, Desk
 from doortally.coordinator.inbox import Inbox
 from doortally.coordinator.inputs import Matcher
 from doortally.coordinator.outlet import Outlet
@@ -36,6 +36,8 @@ CHORES_S = 1.0
 # Under load, one commit takes in this much work: few writes to the card, and no long wait for anyone.
 BATCH_S = 0.025
 PRUNE_S = 60.0
+# After a start, how long visits that are overdue wait for the exits in the nodes' backlogs.
+PATIENCE_S = 60.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,12 +84,12 @@ class Coordinator:
         self._doubts: dict[str, tuple[str, ...]] = {}
         # A batch that the disk has refused, with its areas. Nothing more is taken in until it is stored.
         self._stuck: tuple[Batch, set[str]] | None = None
-        self._answers: list[tuple[str, Reply | CommandResult]] = []
         self._disk_problem: str | None = None
         self._on_event: list[Callable[[Event], object]] = []
         self._on_occupancy: list[Callable[[Occupancy], object]] = []
         self._on_progress: list[Callable[[], object]] = []
         self._tick_due = self._chores_due = self._state_due = self._prune_due = self._scrub_due = 0.0
+        self._patient_until = time.monotonic() + PATIENCE_S
         self._lock = threading.RLock()
         self._ready, self._stop = threading.Event(), threading.Event()
         self._failure: Exception | None = None
@@ -207,41 +209,54 @@ class Coordinator:
             while not self._stop.is_set():
                 self._inbox.wake.clear()
                 with self._lock:
-                    self._step()
+                    more = self._step()
                 if self.link.session:
                     self._ready.set()
-                if not self._inbox:
+                # Even with more to do, the pause lets a page's thread take the lock.
+                if more:
+                    time.sleep(1e-4)
+                else:
                     self._inbox.wake.wait(0.01 if self._outlet.busy else self._tick_due - time.monotonic())
         except Exception as error:
             self._failure = error
             if not isinstance(error, DoortallyError):
                 log.exception("the coordinator stopped")
 
-    def _step(self) -> None:
+    def _step(self) -> bool:
+        """Says whether there is more to do at once."""
         began = time.monotonic()
-        while time.monotonic() < began + BATCH_S and (arrival := self._inbox.take()):
-            if self._stuck:
-                self._inbox.drop("disk_full", arrival.sender)
-                if arrival.kind == "command":
-                    self._answer(arrival.sender, CommandResult(id=None, ok=False, error=self._disk_problem))
-                continue
-            try:
-                if answer := self._desk.handle(arrival):
-                    self._answers.append((arrival.sender, answer))
-            except Exception:
-                # Its passage is already marked as delivered, so it cannot fail for ever.
-                log.exception("a message from %s could not be handled", arrival.sender)
-                self._inbox.drop("failed", arrival.sender)
-                self._desk.doubt("fault")
+        while (more := self._take_next()) and time.monotonic() < began + BATCH_S:
+            pass
         if began >= self._tick_due:
             self._tick_due = began + TICK_S
-            if self._clock.runs and not self._stuck:
+            if self._patient_until and self._desk.caught_up:
+                self._patient_until = 0.0
+            if self._clock.runs and not self._stuck and began >= self._patient_until:
                 self._desk.tick()
         if began >= self._chores_due:
             self._chores_due = began + CHORES_S
             self._chores(began)
         elif not self._stuck:
             self._commit()
+        return more
+
+    def _take_next(self) -> bool:
+        try:
+            if not self._stuck and self._desk.count():
+                return True
+            if (arrival := self._inbox.take()) is None:
+                return False
+            if not self._stuck:
+                self._desk.handle(arrival)
+            elif arrival.kind == "command":
+                self._answer(arrival.sender, CommandResult(id=None, ok=False, error=self._disk_problem))
+            else:
+                self._inbox.drop("disk_full", arrival.sender)
+        except Exception:
+            log.exception("a message could not be handled")
+            self._inbox.drop("failed", "a node")
+            self._desk.doubt("fault")
+        return True
 
     def _chores(self, began: float) -> None:
         # A node whose report is still in the inbox is not silent.
@@ -299,10 +314,10 @@ class Coordinator:
         for state in changed:
             for watcher in self._on_occupancy:
                 guarded(watcher, state)
-        while self._answers and not self._stuck:
-            self._answer(*self._answers.pop(0))
+        while self._desk.answers and not self._stuck:
+            self._answer(*self._desk.answers.popleft())
 
-    def _answer(self, to: str, answer: Reply | CommandResult) -> None:
+    def _answer(self, to: str, answer: Answer) -> None:
         if isinstance(answer, Reply):
             self.link.publish(self.topics.to_node(to), messages.encode(answer), qos=0)
         else:

@@ -15,8 +15,8 @@ from doortally.messages import Passage, Report, decode, encode
 # A smaller difference from the wall clock is the time between two readings, not a step.
 STEP_S = 1.0
 ROUNDING_S = 0.001
-# After a reboot, for how long and by how much nodes may say that the coordinator was off for longer.
-WITNESS_S = 300.0
+# After a reboot, for how long and by how much it may turn out that the coordinator was off for longer.
+UNSURE_S = 600.0
 MAX_CATCH_UP_S = 7 * 86400.0
 MAX_BOOTS = 16
 # No passage is placed further back than this.
@@ -39,7 +39,10 @@ class Timeline:
         self.offset, self.skew = last.offset, last.skew
         self.changed = last.boot != clock.boot or self.now() < last.latest
         self._allowance = MAX_CATCH_UP_S if self.changed and saved else 0.0
-        self._started = clock.monotonic()
+        self._unsure_until, self._skew_before = clock.monotonic() + UNSURE_S, last.skew
+        # The anchors of nodes heard since the start, which move with a catch-up.
+        self.anchored: dict[int, tuple[dict[str, float], str]] = {}
+        self.has_passages = False
         if self.changed:
             # Only the wall clock knows how long the machine was off, and it may have forgotten.
             self.offset = max(clock.wall() - self.skew, last.latest) - clock.monotonic()
@@ -51,15 +54,25 @@ class Timeline:
     def follow_wall(self) -> None:
         before, wall, after = self.now(), self.clock.wall(), self.now()
         if not before - STEP_S < wall - self.skew < after + STEP_S:
-            self.skew, self.changed = wall - after, True
+            # A board with no clock of its own learns its downtime when NTP steps it. Once passages have been
+            # placed, catching up would lengthen their visits.
+            if not self.has_passages:
+                self.catch_up(wall - self._skew_before - after)
+            self.skew, self.changed = wall - self.now(), True
+
+    @property
+    def unsure(self) -> bool:
+        return self._allowance > 0 and self.clock.monotonic() < self._unsure_until
 
     def catch_up(self, seconds: float) -> None:
-        """A node that stayed up has seen this much more time pass."""
-        if STEP_S < seconds <= self._allowance and self.clock.monotonic() < self._started + WITNESS_S:
+        """The machine was off for this much longer than its wall clock said."""
+        if self.unsure and STEP_S < seconds <= self._allowance:
             self._allowance -= seconds
             self.offset += seconds
+            self.skew -= seconds
             self.changed = True
-            self.follow_wall()
+            for known, boot in self.anchored.values():
+                known[boot] += seconds
 
     def to_bytes(self) -> bytes:
         return encode(_Saved(self.clock.boot, self.offset, self.skew, self.now()))
@@ -86,7 +99,8 @@ class Anchors(Struct):
         those bounds force it, so a delayed report leaves it alone and a drifting clock is followed.
         """
         before = self.known.get(report.boot)
-        if before is not None:
+        if before is not None and id(self) not in timeline.anchored:
+            # It stayed up while the coordinator was off.
             timeline.catch_up(before - timeline.offset - (arrived - report.sent))
         upper = timeline.offset + (arrived - report.sent)
         lower = -math.inf if report.echo is None else report.echo - report.sent - ROUNDING_S
@@ -94,10 +108,12 @@ class Anchors(Struct):
         belief = timeline.offset if report.boot == timeline.clock.boot else before
         anchor = upper if belief is None else min(max(belief, lower), upper)
         _keep(self.known, report.boot, anchor)
+        if timeline.unsure:
+            timeline.anchored[id(self)] = (self.known, report.boot)
         return before is None or abs(anchor - before) > STEP_S
 
     def place(self, passage: Passage, report: Report, timeline: Timeline) -> Placed:
-        now = timeline.now()
+        now, timeline.has_passages = timeline.now(), True
         uncertain = passage.boot not in self.known
         if uncertain:
             # That boot began and ended unheard: after the passage before, and before the present boot.

@@ -47,8 +47,8 @@ class Walks:
         self._pack = pack
         self._tests: dict[tuple[str | None, str], _Test] = {}
 
-    def hear(self, node: str, place: tuple[str | None, str], report: Report, now: float) -> Walk | None:
-        """Starts, extends or ends the test at a node's door. Returns it, if it is this node's."""
+    def hear(self, node: str, place: tuple[str | None, str], report: Report, now: float) -> None:
+        """Starts, extends or ends the test at a node's door."""
         test = self._tests.get(place)
         if (
             report.walk
@@ -57,10 +57,13 @@ class Walks:
         ):
             site = Site(SiteSettings(areas={_AREA: AreaSettings()}), self._pack, now)
             test = self._tests[place] = _Test(report.walk, node, site, now, now)
-        if test is None or test.owner != node:
-            return None
-        test.end = min(now + SILENT_S, test.start + MAX_WALK_S) if report.walk else min(test.end, now)
-        return Walk(id=test.id, steps=tuple(test.steps))
+        if test and test.owner == node:
+            test.end = min(now + SILENT_S, test.start + MAX_WALK_S) if report.walk else min(test.end, now)
+
+    def view(self, node: str, place: tuple[str | None, str]) -> Walk | None:
+        """The test at a door, for the node that asked for it."""
+        test = self._tests.get(place)
+        return Walk(id=test.id, steps=tuple(test.steps)) if test and test.owner == node else None
 
     def take(self, passage: Passage, place: tuple[str | None, str], flagged: bool, now: float) -> bool:
         """Says True if the passage was part of a test."""
