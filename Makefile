@@ -44,7 +44,7 @@ lock:
 
 build/home-assistant/.ready: | setup
 	test -x $(@D)/bin/python || micromamba create -q -y -p "$(CURDIR)/$(@D)" -c conda-forge python=3.14
-	$(BIN)/uv pip install --quiet --python $(@D)/bin/python homeassistant paho-mqtt
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python homeassistant==2026.12.4 aiohasupervisor==0.11.0 paho-mqtt
 	touch $@
 
 test-home-assistant: build/home-assistant/.ready
@@ -53,3 +53,8 @@ test-home-assistant: build/home-assistant/.ready
 test-node-red: setup
 	npm install --silent --no-audit --no-fund --prefix build/node-red node-red@4
 	NODE_RED=build/node-red/node_modules/.bin/node-red $(BIN)/pytest tests/subscribers/test_recipes.py -k node_red
+
+.PHONY: bench-pages
+bench-pages: setup
+	PYTHONPATH=tests $(BIN)/python benchmarks/pages.py aiming
+	PYTHONPATH=tests $(BIN)/python benchmarks/pages.py history
