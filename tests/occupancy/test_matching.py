@@ -170,6 +170,14 @@ def test_a_hidden_face_is_matched_by_elimination():
     assert (hall.matches()[hidden.id].visit, hall.count()) == (visits[7], 0)
 
 
+def test_an_exit_too_many_is_not_held_against_later_visitors():
+    hall = Hall()
+    for direction in ["in"] * 3 + ["out"] * 4 + ["in"] * 10 + ["out"]:
+        hall.passage(direction, None)
+    hall.wait(5 * 3600, step=900)
+    assert hall.count() == 9
+
+
 def test_a_doubtful_match_settles_when_the_window_ends():
     hall = Hall()
     fill(hall, range(8))

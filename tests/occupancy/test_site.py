@@ -79,8 +79,9 @@ def test_a_short_maximum_dwell_expires_each_visit_once():
 def test_a_full_gallery_gives_up_its_oldest_visit(monkeypatch):
     monkeypatch.setattr(area, "MAX_VISITS", 5)
     hall = Hall()
-    first = [hall.enter(person) for person in range(5)][0][0]
-    expired, _ = hall.enter(5)
+    for person in range(6):
+        hall.enter(person)
+    first, expired = hall.events[0], hall.events[-2]
     assert (expired.visit, hall.count()) == (first.visit, 5)
 
 

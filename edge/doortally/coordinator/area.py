@@ -24,7 +24,9 @@ WINDOW = 4 * 3600.0
 _EMPTY_FOR = 600.0
 # A published match gives way only to one that is likelier by this much.
 _LOYALTY = 0.1
+# The chance at which a visit ends because its person has come in again.
 _RETURNED = 0.9
+# With more pending exits than this, no passage waits for the whole area to be solved.
 _YOUNG = 100
 # Seconds between reviews while passages come, and while none do.
 _BUSY, _QUIET = 0.8, 15.0
@@ -127,7 +129,7 @@ class Area:
     def _enter(self, visit: Sighting, now: float, counts: bool) -> None:
         assignment = self._assignment
         if len(self.visits) >= MAX_VISITS:
-            self._expire(next(iter(self.visits)), "max_dwell", now, now)
+            self._expire({next(iter(self.visits)): now}, "max_dwell", now)
         found = assignment.lookalike(visit)
         if found and found[0].time <= visit.time and counts:
             self._came_back(found[0], found[1], visit.time, now)
@@ -143,8 +145,13 @@ class Area:
         if odds > assignment.returned[visit.slot]:
             assignment.returned[visit.slot], assignment.returned_at[visit.slot] = odds, time
             self.memory.write(visit)
-        if visit.partner is None and assignment.gone(assignment.rows([visit]), now)[1][0] > _RETURNED:
-            self._revise(now)
+        slots = assignment.rows([visit])
+        if visit.partner is None and assignment.gone(slots, now)[1][0] > _RETURNED:
+            # Knowing that this person left, a pending exit may turn out to have been theirs.
+            if assignment.untaken(slots)[0] < 0.999:
+                self._revise(now)
+            else:
+                self._expire({visit: time}, "missed_exit", now)
 
     def _leave(self, exit_: Sighting, now: float, counts: bool) -> None:
         assignment = self._assignment
@@ -196,9 +203,9 @@ class Area:
 
         slots = self.visits.slots()
         slots = slots[assignment.returned[slots] > 0]
-        for slot in slots[assignment.gone(slots, now)[1] * assignment.untaken(slots) > _RETURNED].tolist():
-            if self.visits.sightings[slot].partner is None:
-                self._expire(self.visits.sightings[slot], "missed_exit", assignment.returned_at[slot], now)
+        slots = slots[assignment.gone(slots, now)[1] * assignment.untaken(slots) > _RETURNED]
+        back = {self.visits.sightings[slot]: float(assignment.returned_at[slot]) for slot in slots.tolist()}
+        self._expire({visit: time for visit, time in back.items() if not visit.partner}, "missed_exit", now)
         return list(zip(exits, confidences.tolist(), strict=True))
 
     def _due(self, pending: list[tuple[Sighting, float]], now: float) -> list[tuple[Sighting, float]]:
@@ -244,21 +251,25 @@ class Area:
         overdue = [
             self.visits.sightings[slot] for slot in slots[np.argsort(self.visits.time[slots])].tolist()
         ]
-        for visit in overdue:
-            self._expire(visit, "max_dwell", visit.time + self.settings.max_dwell, now)
+        self._expire({visit: visit.time + self.settings.max_dwell for visit in overdue}, "max_dwell", now)
         self._oldest = float(self.visits.time[self.visits.alive].min(initial=math.inf))
 
-    def _expire(self, visit: Sighting, reason: ExpiryReason, time: float, now: float) -> None:
-        if exit_ := visit.partner:
-            self._settle([(exit_, self._assignment.confidence(exit_))], now)
+    def _expire(self, ends: dict[Sighting, float], reason: ExpiryReason, now: float) -> None:
+        """End visits at these times. One that a pending exit holds ends with that exit instead."""
+        exits = [visit.partner for visit in ends if visit.partner]
+        self._settle([(exit_, self._assignment.confidence(exit_)) for exit_ in exits], now)
+        visits = [visit for visit in ends if visit.slot >= 0]
+        if not visits:
             return
-        before = self._headcount.estimate(now, ignoring_return_of=visit)
-        self._close(visit, math.inf if reason == "missed_exit" else self.settings.max_dwell)
-        self._headcount.repay()
+        before = self._headcount.estimate(now)
+        for visit in visits:
+            self._close(visit, math.inf if reason == "missed_exit" else self.settings.max_dwell)
+        self._headcount.repay(len(visits))
         after = self._headcount.estimate(now)
-        # The count may have let this person go already.
-        counted = before - after > 0.5 or self.tally.count - after > 0.8
-        self.ledger.expired(visit, reason, -int(counted), float(time))
+        # The count may have let some of these people go already.
+        counted = round(max(before, self.tally.count - 0.3) - after)
+        for index, visit in enumerate(visits):
+            self.ledger.expired(visit, reason, -int(len(visits) - index <= counted), ends[visit])
 
     def _close(self, visit: Sighting, unended_for: float | None) -> None:
         if unended_for is not None:

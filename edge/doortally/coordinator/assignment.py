@@ -27,7 +27,7 @@ _UNSEEN, _EARLIER, _EXTRA, _UNKEPT = range(4)
 
 
 def _bar(nobody: Floats) -> Floats:
-    """The chance a visit needs to be named. With no face to go by all are unlikely, but likelier than none."""
+    """The chance a visit needs to be named. With no face all are unlikely, but likelier than none."""
     return nobody * nobody * (nobody > 0.2)
 
 
@@ -39,7 +39,7 @@ class Assignment:
         self.calibration, self.habits = calibration, habits
         # Set by the area: since when its doors are watched, and the people in its count who have no visit.
         self.watched_since, self.extra = 0.0, 0.0
-        # People still inside whose visit was given to another's exit. They are in the count, and no strangers.
+        # People still inside whose visit was given to another's exit. They are counted, and no strangers.
         self._orphans = 0.0
 
         # For each visit: the odds that a later entry was its person, given that they had left, and when.
@@ -156,7 +156,7 @@ class Assignment:
         different, same = np.zeros((2, len(self.calibration.same)))
         dwells = self._tally(rows, different, same)
         self.calibration.fit(different, same)
-        ages = np.bincount(self._ages(slots, now), self.left_over(slots), BINS)
+        ages = np.bincount(self._ages(slots, now), self.left_over(slots), BINS).astype(np.float64)
         self.habits.fit(dwells, ages, self._origins(rows))
 
     def choose(self, loyalty: float) -> tuple[list[Sighting | None], Floats]:
@@ -214,9 +214,6 @@ class Assignment:
         return untaken * (
             1 - min(float(self._fate[self.exits.alive, _UNKEPT].sum() / (untaken.sum() + 1e-9)), 1)
         )
-
-    def contested(self, slots: Ints) -> Floats:
-        return np.asarray(self._claimed[slots] > 0, np.float64)
 
     def gone(self, slots: Ints, now: float) -> tuple[Floats, Floats]:
         """For each visit, if no exit ends it: the chance that its person left, and that they came back."""

@@ -106,7 +106,7 @@ class Habits:
         passed, missed, clearly_missed, earlier, chances, clarity = self._origins + origins
         ended, unended = self.ended + dwells, self.unended + ages
         seen = self.seen = float(ended.sum())
-        # Doubtful cases only echo the rate that matching assumed. Fed back in, they would drive it up for ever.
+        # Doubtful cases only echo the rate that matching assumed. Fed back, they would drive it ever up.
         others = max(passed - missed - earlier, 0) + 20
         self.missed_in = float(np.clip(clearly_missed / others, _FLOOR, 1))
         self.unseen_share = float(min(missed / others, 0.15))

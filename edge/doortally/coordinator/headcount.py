@@ -46,8 +46,8 @@ class Headcount:
     def proven(self) -> bool:
         return self._tally.exits < self._tally.trusted_until and self._assignment.habits.clarity > _CLARITY
 
-    def estimate(self, now: float, ignoring_return_of: Sighting | None = None) -> float:
-        return self._seen(self._parts(now, self.proven, ignoring_return_of)) * self._with_unseen()
+    def estimate(self, now: float) -> float:
+        return self._seen(self._parts(now, self.proven)) * self._with_unseen()
 
     def proposal(self, now: float) -> int:
         """The count to publish. It stays put while the estimate is within its own noise of it."""
@@ -83,15 +83,20 @@ class Headcount:
 
     def settle(self, unmatched: list[Sighting]) -> None:
         """Exits that settle with no visit may still have taken someone out of the count."""
-        if unmatched:
-            uncounted, extra = self._causes(self._assignment.rows(unmatched), self.proven)
-            spent = min(float(extra.sum()), self._tally.extra)
-            self._set_extra(self._tally.extra - spent)
-            self._tally.debt += float((1 - uncounted).sum()) - spent
+        if not unmatched:
+            return
+        rows = self._assignment.exits.slots()
+        uncounted, extra = self._causes(rows, self.proven)
+        going = np.isin(rows, self._assignment.rows(unmatched))
+        excess = self._excess(rows, uncounted) - self._excess(rows[~going], uncounted[~going])
+        counted = float((1 - uncounted[going]).sum()) - excess
+        spent = min(float(extra[going].sum()), self._tally.extra, counted)
+        self._set_extra(self._tally.extra - spent)
+        self._tally.debt += counted - spent
 
-    def repay(self) -> None:
-        """A visit has ended with no exit: it was probably one of those owed."""
-        self._tally.debt = max(self._tally.debt - 1, 0)
+    def repay(self, visits: int) -> None:
+        """So many visits have ended with no exit: they were probably those owed."""
+        self._tally.debt = max(self._tally.debt - visits, 0)
         self.bound()
 
     def bound(self) -> None:
@@ -116,23 +121,28 @@ class Headcount:
         uncounted = unseen if trusting else self._discounted(unseen)
         return uncounted, extra * (1 - uncounted) / (1 - unseen + 1e-12)
 
-    def _parts(self, now: float, trusting: bool, ignoring_return_of: Sighting | None = None) -> Parts:
+    def _parts(self, now: float, trusting: bool) -> Parts:
         assignment = self._assignment
         rows, slots = assignment.exits.slots(), assignment.visits.slots()
-        uncounted, extra = self._causes(rows, trusting)
+        uncounted = self._causes(rows, trusting)[0]
         untaken = assignment.untaken(slots)
         gone, back = assignment.gone(slots, now)
         gone = gone * assignment.left_over(slots)
         gone = gone if trusting else np.maximum(self._discounted(gone), back * untaken * (back > 0.5))
-        if ignoring_return_of is not None:
-            gone[slots == ignoring_return_of.slot] = 0
-        # Exits that are counted against visits although they match none cannot outnumber those visits.
-        spare = self._tally.extra - float(extra.sum())
-        doubtful = float((assignment.nobody(rows) - uncounted - extra).sum()) + max(-spare, 0)
-        excess = max(doubtful - float(untaken @ assignment.contested(slots)), 0)
-        people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + excess
-        variance = gone @ (1 - gone) + uncounted @ (1 - uncounted)
+        people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + self._excess(rows, uncounted)
+        variance = float(gone @ (1 - gone) + uncounted @ (1 - uncounted))
         return Parts(people, float(gone.sum()), math.sqrt(max(variance, 0)))
+
+    def _excess(self, rows: Ints, uncounted: Floats) -> float:
+        """How many of these exits came when there was nobody left to take out of the count."""
+        visits, exits = self._assignment.visits, self._assignment.exits
+        if len(rows) == 0:
+            return 0.0
+        entered = np.sort(np.where(visits.time_uncertain, -np.inf, visits.time)[visits.alive])
+        left = np.where(exits.time_uncertain, np.inf, exits.time)[rows]
+        order = np.argsort(left)
+        short = np.cumsum(1 - uncounted[order]) - np.searchsorted(entered, left[order], "right")
+        return max(float(short.max()) - self._tally.extra, 0)
 
     def _discounted(self, chances: Floats) -> Floats:
         trust = _DISTRUST if self._assignment.habits.clarity > _CLARITY else _DISTRUST**4

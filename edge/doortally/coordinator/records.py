@@ -81,7 +81,7 @@ def decode(key: str, value: bytes, kind: type[T]) -> T:
 
 
 class Journal:
-    """What has changed since it was last drained. Values are encoded then, once however often they changed."""
+    """What has changed since it was last drained. Values are encoded then, and so only once."""
 
     def __init__(self) -> None:
         self.records: dict[str, object | None] = {}

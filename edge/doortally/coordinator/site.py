@@ -132,7 +132,7 @@ class Site:
         return self._events()
 
     def tick(self, now: float) -> list[Event]:
-        """Let time pass: revise and settle matches, expire visits, correct counts. Call about once a second."""
+        """Let time pass: revise and settle matches, expire visits, correct counts. Call every second."""
         self._outlet.now = now
         due = []
         for area in self._areas.values():
@@ -232,7 +232,7 @@ class Site:
         return self._areas[name]
 
     def _change_pack(self, saved: dict[str, bytes]) -> None:
-        """Another pack's templates and scores mean nothing to this one. Visits stay, to be matched by time."""
+        """Another pack's templates and scores mean nothing here. Visits stay, to be matched by time."""
         records = self._outlet.journal.records
         records["site"] = Head(FORMAT, self.epoch, self._pack.fingerprint)
         for key in list(saved):
