@@ -121,12 +121,10 @@ class WebConfig(Struct, frozen=True, kw_only=True):
             )
 
 
-class NodeConfig(Struct, frozen=True, kw_only=True):
-    """One camera. With no `area`, its door is one that the coordinator declares."""
+class CameraConfig(Struct, frozen=True, kw_only=True):
+    """What an installer chooses for one camera."""
 
-    id: Id
     name: Name | None = None
-    area: Id | None = None
     door: Id
     direction: Direction
     source: str
@@ -141,7 +139,6 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
     # Whether pictures may leave this node, sealed, for the coordinator's page.
     thumbnails: bool = False
     streams: bool = False
-    web: WebConfig | None = None
 
     def __post_init__(self) -> None:
         if not self.source.strip():
@@ -150,6 +147,14 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
             raise Invalid("line", "has no length; give two different points")
         if any(len(zone) < 3 for zone in self.ignore):
             raise Invalid("ignore", "has a zone with under three corners; give each at least three")
+
+
+class NodeConfig(CameraConfig, frozen=True, kw_only=True):
+    """With no `area`, its door is one that the coordinator declares."""
+
+    id: Id
+    area: Id | None = None
+    web: WebConfig | None = None
 
 
 class AreaConfig(Struct, frozen=True, kw_only=True):

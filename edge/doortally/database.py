@@ -6,7 +6,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -88,6 +88,12 @@ class Database:
             self._put_aside(self.path, reason)
         self.sql = self._open(self.path) if self.path else self._new()
 
+    def condemn(self, error: sqlite3.Error) -> None:
+        """Has the next start set the file aside, if this is damage. The check at the start can miss some."""
+        if self.path and getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
+            with suppress(OSError):
+                self.path.with_suffix(".condemned").touch(0o600)
+
     def close(self) -> None:
         self.sql.close()
         self._release()
@@ -115,11 +121,14 @@ class Database:
 
     def _open(self, path: Path) -> sqlite3.Connection:
         if not path.exists():
+            path.with_suffix(".condemned").unlink(missing_ok=True)
             # It appears complete or not at all, so a file with no version is damaged, never just new.
             with closing(self._new()) as empty:
                 replace_file(path, empty.serialize())
         elif path.stat().st_size == 0:
             raise _Damaged("it is empty")
+        elif path.with_suffix(".condemned").exists():
+            raise _Damaged("it failed in use")
         sql = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
             version = self._check(sql, path)

@@ -140,6 +140,8 @@ class Report(Struct, frozen=True, kw_only=True):
     # How many blind spells this run has had, so that one that passed while the link was down is still known.
     blind_spells: Count = 0
     outbox: Backlog = Backlog()
+    # Only asks whether this node would be accepted, and changes nothing.
+    trial: bool = False
     # The id of the walk test that this node asks for.
     walk: Word | None = None
     passages: Annotated[tuple[Passage, ...], Meta(max_length=MAX_BATCH)] = ()

@@ -69,6 +69,13 @@ def test_a_bad_template_is_dropped_and_its_person_still_counts(broker):
         assert [visit.has_template for visit in service.visits("hall")] == [False] * 4
 
 
+def test_a_trial_report_is_answered_and_changes_nothing(broker):
+    with coordinator(broker) as service, Subscriber(broker.config, "doortally-link/to/odd/reply") as odd:
+        wait_for(lambda: odd.publish(TOPIC, report(trial=True)) or odd.messages)
+        assert messages.decode(odd.messages[0].payload, Reply).refusal is None
+        assert (service.snapshot().nodes, service.events) == ([], [])
+
+
 def test_a_flood_from_one_node_is_dropped_and_spares_the_others(broker, monkeypatch):
     monkeypatch.setitem(LIMITS, "report", messages.Limit(LIMITS["report"].size, rate=1, burst=20))
     with coordinator(broker) as service, uplink(broker) as node, Subscriber(broker.config) as odd:

@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -96,6 +97,25 @@ def test_a_damaged_state_is_set_aside_and_reported(broker, tmp_path, damage):
         assert (hall(service).count, hall(service).reasons) == (0, ("coordinator: state lost",))
         assert service.history.replay("hall", epoch, 1).gone
     assert (tmp_path / "coordinator.db.damaged-1").read_bytes() == damaged
+
+
+def test_damage_that_shows_only_in_use_is_set_aside_at_the_next_start(broker, tmp_path):
+    """An index that no longer matches its table passes SQLite's quick check."""
+    clock = ManualClock(START)
+    with coordinator(broker, tmp_path, clock), uplink(broker, clock=clock) as node:
+        deliver(node, passage(1, 0))
+    with closing(sqlite3.connect(tmp_path / store.FILE, isolation_level=None)) as sql:
+        sql.executescript(
+            "PRAGMA writable_schema = ON;"
+            "UPDATE sqlite_master SET sql = replace(sql, 'area, seq)', 'seq, area)')"
+        )
+    clock.seconds = 1e7
+    with coordinator(broker, tmp_path, clock) as service:
+        wait_for(lambda: service._failure)
+        with pytest.raises(DoortallyError, match="the database has failed"):
+            service.check()
+    with coordinator(broker, tmp_path, clock) as service:
+        assert "it failed in use" in service.snapshot().problems[0]
 
 
 def test_no_flipped_byte_stops_an_outbox(tmp_path):
@@ -222,6 +242,19 @@ def test_history_ends_with_retention_and_hourly_totals_remain(broker, tmp_path):
         assert history.replay("hall", epoch, seq - 1).gone
         assert not history.replay("hall", epoch, seq).gone
         assert history.hours("hall") == [("hall", START, 2, 1, 2, 1, 1.0)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_passage_keeps_to_its_budget_of_bytes_on_a_node(tmp_path):
+    def written():
+        return int(Path("/proc/thread-self/io").read_text().split()[3])
+
+    with closing(Outbox(tmp_path)) as box:
+        before = written()
+        for number in range(1, 11):
+            box.put(stored(number))
+            box.confirm(number)
+        assert 1000 < (written() - before) / 10 < 24_000
 
 
 def test_an_idle_node_and_coordinator_write_nothing(broker, tmp_path, monkeypatch):

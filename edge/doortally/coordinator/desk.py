@@ -166,7 +166,10 @@ class Desk:
                 node, envelope, Refusal("other_version", f"{formats}; install one release on both")
             )
         report = decode(payload, Report)
-        if refusal := self.roster.refusal(node, report):
+        refusal = self.roster.refusal(node, report)
+        if report.trial:
+            return _refusing(envelope, refusal) if refusal else Reply(run=report.run, serial=report.serial)
+        if refusal:
             if refusal.reason == "elsewhere" and self._config.id:
                 # It is another coordinator's, unless none has ever answered it.
                 return _refusing(envelope, refusal) if report.echo is None else None

@@ -1,18 +1,46 @@
 """Publishes what has been committed: every event at least once and in order, then each area's state."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
+from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessageInfo
 
 from doortally.coordinator.store import Store
-from doortally.events import Occupancy
+from doortally.events import Occupancy, moment
 from doortally.link import Session, acknowledged
 from doortally.messages import Topics
 
 # Events on their way to the broker. The rest of a backlog waits on disk.
 WINDOW = 500
+
+
+class AreaStates:
+    """`current` is each area's committed state, with the doubts of the moment laid over it."""
+
+    def __init__(self, committed: dict[str, Occupancy]) -> None:
+        self._committed, self.current = committed, dict(committed)
+        self._doubts: dict[str, tuple[str, ...]] = {}
+
+    def commit(self, states: Iterable[Occupancy]) -> None:
+        # The stored state may still hold an area that has left the configuration.
+        self._committed.update({state.area: state for state in states if state.area in self._committed})
+
+    def update(self, doubts: Mapping[str, tuple[str, ...]], now: float) -> list[Occupancy]:
+        """Returns the states that changed."""
+        changed = []
+        for area, state in self._committed.items():
+            reasons = doubts.get(area, ())
+            if reasons != self._doubts.get(area, ()):
+                self._doubts[area] = reasons
+                state = self._committed[area] = replace(state, time=moment(now))
+            if reasons:
+                state = replace(state, quality="doubtful", reasons=(*state.reasons, *reasons))
+            if state != self.current[area]:
+                self.current[area] = state
+                changed.append(state)
+        return changed
 
 
 class Outlet:

@@ -19,13 +19,13 @@ from doortally.config import Config
 from doortally.coordinator.desk import Answer, Desk
 from doortally.coordinator.inbox import Inbox
 from doortally.coordinator.inputs import Matcher
-from doortally.coordinator.outlet import Outlet
+from doortally.coordinator.outlet import AreaStates, Outlet
 from doortally.coordinator.roster import NodeState
 from doortally.coordinator.site import OpenVisit
 from doortally.coordinator.store import Batch, Store
 from doortally.database import is_refusal
 from doortally.errors import DoortallyError, UsageError
-from doortally.events import Command, CommandResult, Event, Occupancy, moment
+from doortally.events import Command, CommandResult, Event, Occupancy
 from doortally.link import Link, guarded
 from doortally.messages import Reply
 
@@ -79,9 +79,7 @@ class Coordinator:
         self._store.last_event = max(self._store.last_event, published)
         self._outlet, self._published = Outlet(self._store, self.topics, published), published
         self.history, self.pictures = self._store.history, self._desk.pictures
-        self._committed = {area: self._desk.site.occupancy(area) for area in self.settings.areas}
-        self._occupancy = dict(self._committed)
-        self._doubts: dict[str, tuple[str, ...]] = {}
+        self._areas = AreaStates({area: self._desk.site.occupancy(area) for area in self.settings.areas})
         # A batch that the disk has refused, with its areas. Nothing more is taken in until it is stored.
         self._stuck: tuple[Batch, set[str]] | None = None
         self._disk_problem: str | None = None
@@ -134,10 +132,10 @@ class Coordinator:
         self._thread.join()
         with self._stack, self._lock, suppress(sqlite3.Error, DoortallyError):
             deadline = time.monotonic() + 2
-            self._outlet.pump(self.link.session, self._occupancy)
+            self._outlet.pump(self.link.session, self._areas.current)
             while self._outlet.busy and time.monotonic() < deadline:
                 time.sleep(0.005)
-                self._outlet.pump(self.link.session, self._occupancy)
+                self._outlet.pump(self.link.session, self._areas.current)
             if self._failure is None:
                 self._commit(with_published=True)
 
@@ -162,11 +160,10 @@ class Coordinator:
 
     def snapshot(self) -> Snapshot:
         with self._lock:
-            timeline = self._desk.timeline
             return Snapshot(
-                time=timeline.now() + timeline.skew,
-                areas=dict(self._occupancy),
-                nodes=self._desk.roster.states(timeline.skew),
+                time=self._desk.timeline.wall(),
+                areas=dict(self._areas.current),
+                nodes=self._desk.roster.states(self._desk.timeline.skew),
                 connected=self.link.session is not None,
                 problems=list(filter(None, (self._store.damage, self._disk_problem, self.link.problem))),
                 passages=self._desk.passages,
@@ -217,10 +214,12 @@ class Coordinator:
                     time.sleep(1e-4)
                 else:
                     self._inbox.wake.wait(0.01 if self._outlet.busy else self._tick_due - time.monotonic())
+        except sqlite3.Error as error:
+            self._store.condemn(error)
+            self._failure = DoortallyError(f"state_dir: the database has failed ({error}); start again")
         except Exception as error:
             self._failure = error
-            if not isinstance(error, DoortallyError):
-                log.exception("the coordinator stopped")
+            log.exception("the coordinator stopped")
 
     def _step(self) -> bool:
         """Says whether there is more to do at once."""
@@ -281,9 +280,7 @@ class Coordinator:
                 self._published = published
         except sqlite3.Error as error:
             if not is_refusal(error):
-                raise DoortallyError(
-                    f"state_dir: the database is damaged ({error}); a restart sets it aside"
-                ) from None
+                raise
             if not self._stuck:
                 self._disk_problem = f"the state cannot be written ({error}); free some space in state_dir"
                 log.error("%s. Nodes keep their passages meanwhile", self._disk_problem)
@@ -292,9 +289,7 @@ class Coordinator:
         if self._stuck:
             log.info("the state can be written again")
         self._stuck = self._disk_problem = None
-        self._committed.update(
-            {area: self._desk.site.occupancy(area) for area in areas & self._committed.keys()}
-        )
+        self._areas.commit(self._desk.site.occupancy(area) for area in areas)
         if self._store.needs_scrub and time.monotonic() >= self._scrub_due:
             self._scrub_due = time.monotonic() + CHORES_S / 2
             with suppress(sqlite3.OperationalError):
@@ -302,12 +297,15 @@ class Coordinator:
         self._announce(batch.events)
 
     def _announce(self, events: list[Event]) -> None:
-        changed = self._add_doubts()
+        doubts = self._desk.roster.doubts()
+        for area in self.settings.areas if self._stuck else ():
+            doubts[area] = (*doubts.get(area, ()), "coordinator: disk full")
+        changed = self._areas.update(doubts, self._desk.timeline.wall())
         # Under load, the retained topics skip counts that are about to change again.
         settled = not self._inbox or time.monotonic() >= self._state_due
         if settled:
             self._state_due = time.monotonic() + TICK_S
-        self._outlet.pump(self.link.session, self._occupancy if settled else {})
+        self._outlet.pump(self.link.session, self._areas.current if settled else {})
         for event in events:
             for listener in self._on_event:
                 guarded(listener, event)
@@ -322,19 +320,3 @@ class Coordinator:
             self.link.publish(self.topics.to_node(to), messages.encode(answer), qos=0)
         else:
             self.link.publish(self.topics.area(to, "command/result"), msgspec.json.encode(answer))
-
-    def _add_doubts(self) -> list[Occupancy]:
-        """Lays the doubts of the moment over what is committed. Returns the states that changed."""
-        doubts, changed = self._desk.roster.doubts(), []
-        for area, state in self._committed.items():
-            reasons = doubts.get(area, ()) + (("coordinator: disk full",) if self._stuck else ())
-            if reasons != self._doubts.get(area, ()):
-                self._doubts[area] = reasons
-                timeline = self._desk.timeline
-                state = self._committed[area] = replace(state, time=moment(timeline.now() + timeline.skew))
-            if reasons:
-                state = replace(state, quality="doubtful", reasons=(*state.reasons, *reasons))
-            if state != self._occupancy[area]:
-                self._occupancy[area] = state
-                changed.append(state)
-        return changed

@@ -89,6 +89,9 @@ class Store:
         self._database.set_aside(reason)
         self._begin()
 
+    def condemn(self, error: sqlite3.Error) -> None:
+        self._database.condemn(error)
+
     def load(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
         """The site's records and the service's. Secrets that no longer open are erased."""
         site, service = (dict(self._sql.execute(f"SELECT * FROM {name}")) for name in ("site", "service"))

@@ -51,6 +51,9 @@ class Timeline:
     def now(self) -> float:
         return self.clock.monotonic() + self.offset
 
+    def wall(self) -> float:
+        return self.now() + self.skew
+
     def follow_wall(self) -> None:
         before, wall, after = self.now(), self.clock.wall(), self.now()
         if not before - STEP_S < wall - self.skew < after + STEP_S:

@@ -1,6 +1,7 @@
 """Where a node keeps each passage until the coordinator confirms it."""
 
 import logging
+import shutil
 import sqlite3
 import threading
 from collections import deque
@@ -9,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from doortally.database import Database, is_refusal, shield, unshield
+from doortally.files import replace_file
 from doortally.messages import MAX_BATCH, Backlog, Malformed, Passage, decode, encode
 
 log = logging.getLogger(__name__)
@@ -17,6 +19,8 @@ MAX_TEMPLATES = 20_000
 MAX_PASSAGES = 500_000
 # While the disk takes no writes.
 MAX_UNSAVED = 10_000
+# Set free when the disk fills, because even erasing needs room for a journal.
+RESERVE_BYTES = 256 * 1024
 
 MIGRATIONS = (
     """
@@ -42,6 +46,9 @@ class Outbox:
         self._database = Database(folder and folder / "outbox.db", MIGRATIONS, "truncate")
         self._max_templates, self._max_passages = max_templates, max_passages
         self._lock = threading.Lock()
+        self._reserve = folder and folder / "outbox.reserve"
+        # Whether the disk has filled, so that no new template is stored.
+        self._lean = not self._has_room()
         sql = self._database.sql
         first, last = sql.execute("SELECT min(id), max(id) FROM passages").fetchone()
         # Ids have no gaps. Those up to `_done` are confirmed or lost; those up to `_erased` are off the disk.
@@ -92,7 +99,8 @@ class Outbox:
         """Erases the passages up to this id."""
         with self._lock:
             self._forget(through)
-            if not len(self):
+            if not len(self) and self._has_room():
+                self._lean = False
                 self._problems.pop("templates", None)
             self._save()
 
@@ -141,6 +149,17 @@ class Outbox:
             self._start_again(error)
             return []
 
+    def _has_room(self) -> bool:
+        """Sets the reserve aside again, if there is plenty."""
+        try:
+            if self._reserve and not self._reserve.exists():
+                if shutil.disk_usage(self._reserve.parent).free < 4 * RESERVE_BYTES:
+                    return False
+                replace_file(self._reserve, bytes(RESERVE_BYTES))
+        except OSError:
+            return False
+        return True
+
     def _save(self) -> None:
         if not self._unsaved and self._erased == self._done and self._saved_key == self.public_key:
             return
@@ -148,25 +167,27 @@ class Outbox:
             try:
                 self._write(self._max_templates)
             except sqlite3.Error as error:
-                if is_refusal(error):
-                    # In a file that cannot grow, erased templates leave pages for many passages.
-                    self._write(max(self._templates - 1, 0), keep_new=False)
-                else:
+                if not is_refusal(error):
                     self._start_again(error)
-                    self._write(self._max_templates)
+                else:
+                    self._lean = True
+                    if self._reserve:
+                        self._reserve.unlink(missing_ok=True)
+                # In a file that cannot grow, one erased template leaves pages for many passages.
+                self._write(max(self._templates - 1, 0) if self._lean else self._max_templates)
         except (OSError, sqlite3.Error) as error:
             self._complain("disk", f"the outbox cannot be written ({error}), so passages wait in memory")
         else:
             self._problems.pop("disk", None)
 
-    def _write(self, max_templates: int, keep_new: bool = True) -> None:
+    def _write(self, max_templates: int) -> None:
         new = [(number, shield(passage.template)) for number, passage in self._unsaved if passage.template]
         with self._database.transaction() as sql:
             sql.execute("DELETE FROM passages WHERE id <= ?", (self._done,))
             kept = (
                 self._templates - sql.execute("DELETE FROM templates WHERE id <= ?", (self._done,)).rowcount
             )
-            if keep_new:
+            if not self._lean:
                 kept += sql.executemany("INSERT INTO templates VALUES (?, ?)", new).rowcount
             surplus = max(kept - max_templates, 0)
             sql.execute(
@@ -180,7 +201,7 @@ class Outbox:
                 sql.execute("REPLACE INTO settings VALUES ('public_key', ?)", (self.public_key,))
         self._unsaved.clear()
         self._erased, self._saved_key, self._templates = self._done, self.public_key, kept - surplus
-        if given_up := surplus + (0 if keep_new else len(new)):
+        if given_up := surplus + (len(new) if self._lean else 0):
             self._given_up += given_up
             self._complain("templates", "the outbox is full, so it gives up templates; passages still count")
 

@@ -71,7 +71,6 @@ class Uplink:
         self._sent_at = self._health_at = -math.inf
         self._wanted_at = self._progress = time.monotonic()
         self._published: object = None
-        self._silent = False
         self._pace = Bucket(_PACE, time.monotonic())
         self._sending = threading.Lock()
         self._wake, self._stop = threading.Event(), threading.Event()
@@ -225,9 +224,8 @@ class Uplink:
 
     def _read(self, reply: Reply, arrived: float) -> None:
         if reply.refusal or reply.key is None:
-            if reply.refusal != self.refusal and (
-                not reply.elsewhere or time.monotonic() - self._wanted_at > ELSEWHERE_S
-            ):
+            hopeless = not reply.elsewhere or (reply.serial - self._answered) * RETRY_S > ELSEWHERE_S
+            if hopeless and reply.refusal != self.refusal:
                 self.refusal = reply.refusal
                 log.error("%s", self.refusal)
             return
@@ -239,6 +237,9 @@ class Uplink:
             self.walk = reply.walk
         if reply.serial == self._batch[0]:
             self.outbox.confirm(self._batch[1])
+            if self._serial > reply.serial:
+                # A later report said that these still waited, and other nodes' backlogs may wait for them.
+                self._tell()
         self.outbox.remember(reply.key)
         self._answered = max(self._answered, reply.serial)
         if self._held:
@@ -254,14 +255,12 @@ class Uplink:
             return self._sent_at + interval - now
         if not self.link.session:
             return RETRY_S
-        if self._silent != (silent := now - self._wanted_at > 4 * HEARTBEAT_S and not self.refusal):
-            self._silent = silent
-            if silent:
-                log.warning("the coordinator does not answer, so passages wait here; check it and the prefix")
         if not self._pace.take(now):
             return 1 / _PACE.rate
         with self._changed:
             self._serial += 1
+        if self._serial - self._answered == 10 and not self.refusal:
+            log.warning("the coordinator does not answer, so passages wait here; check it, and the prefix")
         backlog = self.outbox.backlog()
         report = Report(
             run=self._run,
@@ -317,6 +316,7 @@ class Uplink:
 
 def _within_limits(health: Health) -> Health:
     """A wild reading must not get the report, and the passages in it, refused."""
+    health = replace(health, checks={name: problem[:500] for name, problem in health.checks.items()})
     try:
         return messages.decode(messages.encode(health), Health)
     except (messages.Malformed, TypeError):
