@@ -107,37 +107,41 @@ def latency(folder, options):
 
 
 def live(folder, options):
-    from doortally.node.sources import open_source
-    from support.broker import wait_for
+    from support.broker import free_port, wait_for
     from support.commands import started
-    from support.needs import data_folder
-    from support.streams import Lens, MjpegCamera, RtspCamera
+    from support.needs import data_folder, program
+    from support.streams import RtspCamera
 
-    with open_source(data_folder() / "chokepoint/entry_crowd.mp4") as source:
-        frames = [frame.colour().copy() for frame in source.frames()]
+    # Coded beforehand, so that sending costs next to nothing. The first frames repeat while the run starts.
+    ffmpeg = [program("ffmpeg"), "-nostdin", "-v", "fatal"]
+    padded = ["-vf", "loop=10:30,tpad=stop_mode=clone:stop=60,setpts=N/30/TB", "-r", "30"]
+    h264 = [*padded, "-preset", "superfast", "-tune", "zerolatency", "-g", "30", "h264.mp4"]
+    mjpeg = [*padded, "-c:v", "mjpeg", "-q:v", "4", "mjpeg.avi"]
+    subprocess.run([*ffmpeg, "-i", data_folder() / "chokepoint/entry_crowd.mp4", *h264, *mjpeg], cwd=folder)
 
-    def empty(t):
-        return frames[round(t * 30) % 30]
+    def send(name, *to):
+        return subprocess.Popen([*ffmpeg, "-re", "-i", folder / name, "-c", "copy", *to])
 
-    def crowd(t):
-        return frames[index] if (index := round(t * 30)) < len(frames) else empty(t)
+    def cpu_seconds():
+        return sum(map(int, Path(f"/proc/{run.pid}/stat").read_text().split()[13:15])) / os.sysconf(
+            "SC_CLK_TCK"
+        )
 
-    lenses = [Lens(empty, (800, 600), fps=30) for _ in range(2)]
-    with (
-        RtspCamera(folder, lenses[0], quality={"preset": "ultrafast", "crf": "22"}) as entry,
-        MjpegCamera(lenses[1]) as exit_,
-        started("run", "--entry", entry.url, "--exit", exit_.url, "--pack", options.pack) as run,
-    ):
-        for _ in lenses:
-            wait_for(lambda: "camera ok" in run.stderr.readline())
-        ticks = lambda: sum(map(int, Path(f"/proc/{run.pid}/stat").read_text().split()[13:15]))  # noqa: E731
-        before, seconds = ticks(), len(frames) / 30 + 2
-        lenses[0].show = lenses[1].show = crowd
-        time.sleep(seconds)
-        share, peak = (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds, resident_mb(run.pid, "VmHWM")
-        run.send_signal(signal.SIGINT)
-        kinds = [json.loads(line)["event_type"] for line in run.stdout]
-        print(run.stderr.read(), end="")
+    with RtspCamera(folder) as server:
+        entry, exit_ = server.url.replace("door", "spare"), f"http://127.0.0.1:{free_port()}/"
+        with (
+            send("h264.mp4", "-rtsp_transport", "tcp", "-f", "rtsp", entry) as first,
+            send("mjpeg.avi", "-f", "mpjpeg", "-listen", "1", exit_) as last,
+            started("run", "--entry", entry, "--exit", exit_, "--pack", options.pack) as run,
+        ):
+            for _ in range(2):
+                wait_for(lambda: "camera ok" in run.stderr.readline())
+            cpu, began = cpu_seconds(), time.monotonic()
+            first.wait()
+            share, peak = (cpu_seconds() - cpu) / (time.monotonic() - began), resident_mb(run.pid, "VmHWM")
+            last.wait()
+            run.send_signal(signal.SIGINT)
+            kinds = [json.loads(line)["event_type"] for line in run.stdout]
     print(f"{kinds.count('entered')} entered and {kinds.count('exited')} exited, of 24 each")
     print(f"{share:.0%} of one core, {peak:.0f} MB")
 

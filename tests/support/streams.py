@@ -137,7 +137,7 @@ srt: false
 authInternalUsers:
   - {{user: any, permissions: [{{action: publish}}]}}
   - {{user: {user}, pass: "{password}", permissions: [{{action: read}}]}}
-paths: {{door: }}
+paths: {{door: , spare: }}
 """
         )
 
