@@ -51,7 +51,11 @@ def test_a_stopped_node_is_tried_from_camera_to_coordinator(site):
     for check in ("camera", "frame rate", "pack", "broker", "credentials", "coordinator", "clock", "disk"):
         assert levels[check] == "ok"
     assert {"temperature", "power"} < levels.keys()
+    # It leaves no trace on the node's disk or at the coordinator.
     assert not list(site[2].layout.state("node-front-out").iterdir())
+    assert [
+        each.state for each in site[1].running["coordinator"].snapshot().nodes if each.id == "front-out"
+    ] == ["never_seen"]
 
 
 def test_a_running_node_is_asked_and_not_disturbed(site):
@@ -73,7 +77,7 @@ def test_the_laptop_checks_a_device_with_no_shell(site):
     findings = json.loads(laptop.run("check", "hub", "--json"))["hub"]
     assert {finding["subject"] for finding in findings} == {"coordinator", "front-in", "board"}
     assert {"check": "settings", "level": "ok"}.items() < findings[-1].items()
-    assert "FAILED   network        it does not answer" in laptop.run("check", "exit", "--wait=3", status=1)
+    assert "FAILED   network        it does not answer" in laptop.run("check", "exit", "--wait=5", status=1)
 
 
 @pytest.mark.parametrize(
@@ -92,10 +96,12 @@ def test_a_wrong_way_to_the_broker_is_named(site, changes, check, said):
     assert said in found[check]
 
 
-def test_a_wrong_pack_door_or_state_folder_is_named(site):
+def test_a_wrong_pack_direction_or_state_folder_is_named(site):
     config = site[2].config("node-front-out")
     assert "there is no pack" in problems(replace(config, pack="none"))["pack"]
-    assert "side" in problems(replace(config, node=replace(config.node, door="side")))["coordinator"]
+    assert (
+        "expects 'out'" in problems(replace(config, node=replace(config.node, direction="in")))["coordinator"]
+    )
     assert "cannot be written in" in board.disk(config.broker.ca / "state").problem
 
 

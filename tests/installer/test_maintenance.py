@@ -7,23 +7,26 @@ import os
 import shutil
 import sqlite3
 import ssl
+import subprocess
+import sys
 import time
 import zipfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from typer.testing import CliRunner
 
 from doortally.cli import app
 from doortally.config_values import DAY
-from doortally.coordinator.backup import restore_history
+from doortally.coordinator.backup import export_history, restore_history
 from doortally.coordinator.history import History
+from doortally.coordinator.store import Store
 from doortally.device import agent
 from doortally.device.layout import DRAWING, HISTORY
 from doortally.installer.project import Project
 from doortally.installer.remote import Remote
 from doortally.tls import expiry, expiry_warning
-from support.boards import Board, Laptop
+from support.boards import Board, Laptop, mosquitto
 from support.broker import free_port
 from support.site import deliver, passage, template
 
@@ -216,3 +219,24 @@ def test_a_damaged_history_is_set_aside(tmp_path, caplog, data):
     assert [path.read_bytes() for path in tmp_path.glob("*.damaged-1")] == [data]
     assert len(list(tmp_path.iterdir())) == 1
     assert "the backup cannot be used" in caplog.text
+
+
+def test_the_commands_that_the_units_run_bring_a_reissued_coordinator_up(laptop, tmp_path):
+    Store(tmp_path / "old").close()
+    with closing(sqlite3.connect(tmp_path / "old/coordinator.db")) as sql, sql:
+        sql.execute("INSERT INTO hours VALUES ('hall', 3600, 7, 6, 5, 4, 3.5)")
+    hub, doortally = Board(tmp_path, laptop.card("hub")), [sys.executable, "-m", "doortally"]
+    with (hub.boot / "doortally-history.bin").open("wb") as out:
+        export_history(tmp_path / "old", out)
+    apply = [*doortally, "device", "apply", "--boot", hub.boot, "--root", hub.layout.root]
+    assert "restart doortally-node@front-in.service" in subprocess.check_output(apply, text=True)
+    with ExitStack() as stack:
+        stack.enter_context(mosquitto(hub.layout.services / "broker/mosquitto.conf", tmp_path / "cwd"))
+        for service, command in (("coordinator", ["coordinator"]), ("agent", ["device", "agent"])):
+            config = hub.layout.services / service / "config.yaml"
+            process = stack.enter_context(subprocess.Popen([*doortally, *command, "--config", config]))
+            stack.callback(process.terminate)
+        with laptop.subscriber("sign") as sign:
+            sign.wait(COUNT, b"0")
+        assert laptop.run("push", "hub", "--wait=60") == "hub: up to date\n"
+    assert rows(hub.layout.state("coordinator"), "SELECT * FROM hours") == [("hall", 3600, 7, 6, 5, 4, 3.5)]

@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from doortally.cli import app
-from doortally.config import NodeConfig
 from doortally.config_values import DAY
-from doortally.device.card import Camera, Card, Network
+from doortally.device.card import Card, Network
 from doortally.device.yamlwriter import to_yaml
 from doortally.errors import UsageError
 from doortally.installer import sitefile
@@ -184,10 +183,6 @@ def test_every_setting_reaches_the_card_as_it_was_meant(tmp_path):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8))
 def test_any_text_survives_a_card(ssid):
     assert parse_yaml(to_yaml(Network(ssid=ssid)), Network, ROOT).ssid == ssid
-
-
-def test_a_camera_takes_every_key_of_a_node():
-    assert {*Camera.__struct_fields__, "id", "area", "web"} == set(NodeConfig.__struct_fields__)
 
 
 def test_the_laptop_needs_nothing_that_only_unix_has_and_the_agent_nothing_heavy():

@@ -1,10 +1,10 @@
 """A node's camera, frame rate and pack, and whether the coordinator takes it."""
 
+import secrets
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
-from msgspec.structs import replace
 
 from doortally.bench.verdict import NEEDED_FPS
 from doortally.checks.broker import PATIENCE_S, wait
@@ -12,8 +12,8 @@ from doortally.checks.findings import Finding
 from doortally.config import Config, NodeConfig
 from doortally.errors import DoortallyError
 from doortally.link import Link, Message
-from doortally.messages import NodeHealth, Topics
-from doortally.node.uplink import HEALTH_S, Uplink
+from doortally.messages import NodeHealth, Reply, Report, Topics, decode, encode
+from doortally.node.uplink import ELSEWHERE_S, HEALTH_S
 
 if TYPE_CHECKING:
     from doortally.face.pack import Pack
@@ -69,14 +69,33 @@ def try_camera(node: NodeConfig, pack: "Pack | None") -> Iterator[Finding]:
     yield frame_rate((len(times) - 2) / max(times[-1] - times[1], 1e-3))
 
 
-def try_coordinator(config: Config, fingerprint: str) -> Finding:
-    """Reports as the node would, with an empty outbox of its own."""
-    try:
-        with Uplink(replace(config, state_dir=None), fingerprint) as uplink:
-            if uplink.wait_ready(PATIENCE_S):
-                return Finding("coordinator", "ok", "it accepts this node")
-    except DoortallyError as error:
-        return Finding.of("coordinator", error)
+def try_coordinator(config: Config, node: NodeConfig, link: Link, fingerprint: str) -> Finding:
+    """Asks if it would take this node. That changes nothing there, and a running node ignores the answer."""
+    topics, run, replies = Topics(config.prefix), secrets.token_hex(8), list[Reply]()
+    report = Report(
+        run=run,
+        serial=1,
+        pack=fingerprint,
+        boot=run,
+        sent=0.0,
+        trial=True,
+        area=node.area,
+        door=node.door,
+        direction=node.direction,
+    )
+
+    def hear(message: Message) -> None:
+        if (reply := decode(message.payload, Reply)).run == run:
+            replies.append(reply)
+
+    link.subscribe(topics.to_node(node.id), hear)
+    for _ in range(round(PATIENCE_S / ELSEWHERE_S)):
+        link.publish(topics.from_node(node.id, "report"), encode(report))
+        # Of several coordinators, those that lack its area refuse it.
+        if wait(lambda: any(not reply.elsewhere for reply in replies), ELSEWHERE_S) or replies:
+            if refusal := min(replies, key=lambda reply: reply.elsewhere).refusal:
+                return Finding.of("coordinator", refusal)
+            return Finding("coordinator", "ok", "it accepts this node")
     remedy = "start it, and check that both have the same prefix and that the broker's ACL lists this node"
     return Finding("coordinator", "failed", "it does not answer", remedy)
 
@@ -103,7 +122,4 @@ def ask_running(config: Config, node: NodeConfig, link: Link) -> Iterator[Findin
     else:
         yield Finding.of("camera", health.checks.get("camera") or f"it is {health.camera}; check the source")
     for problem in health.outbox.problems:
-        yield Finding.of("coordinator", problem)
-    if health.outbox.waiting > 1 and not health.outbox.problems:
-        detail = f"{health.outbox.waiting} passages are not confirmed yet"
-        yield Finding("coordinator", "warning", detail, "check that the coordinator runs")
+        yield Finding.of("outbox", problem)

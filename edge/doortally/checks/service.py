@@ -58,10 +58,11 @@ def _service(config: Config) -> Iterator[Finding]:
         if not (link and link.session):
             if config.node and running:
                 yield Finding("camera", "unknown", "the running node holds it, and tells only the broker")
-        elif config.node and running:
-            yield from node.ask_running(config, config.node, link)
-        elif config.node and pack:
-            yield node.try_coordinator(config, pack.fingerprint)
+        elif config.node:
+            if running:
+                yield from node.ask_running(config, config.node, link)
+            if pack:
+                yield node.try_coordinator(config, config.node, link, pack.fingerprint)
         elif config.coordinator and running:
             yield _online(link, Topics(config.prefix).coordinator(config.coordinator.id))
         yield from board.certificates(config, link.certificate if link else None, time.time())

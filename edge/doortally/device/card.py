@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from doortally.config import CoordinatorConfig, Direction, NodeConfig
-from doortally.config_values import Address, FrameRate, Id, Listen, Name, Point, Prefix, Size, parse_address
+from doortally.config import CameraConfig, CoordinatorConfig
+from doortally.config_values import Address, Id, Listen, Prefix, parse_address
 from doortally.errors import UsageError
 from doortally.messages import encode
 from doortally.yamlfile import Invalid, Parse, number, quote
@@ -141,24 +140,11 @@ class Wifi(Network, frozen=True, kw_only=True):
     others: tuple[Network, ...] = ()
 
 
-class Camera(Struct, frozen=True, kw_only=True):
-    """The keys of a node's configuration that an installer chooses."""
-
-    name: Name | None = None
-    door: Id
-    direction: Direction
-    source: str
-    rotate: Literal[0, 90, 180, 270] = 0
-    size: Size | None = None
-    fps: FrameRate | None = None
-    line: tuple[Point, Point] | None = None
-    ignore: tuple[tuple[Point, ...], ...] = ()
-    hidden_faces: bool = False
-    thumbnails: bool = False
-    streams: bool = False
+class Camera(CameraConfig, frozen=True, kw_only=True):
+    """Its source is on the device, so a path from the laptop's folder would mean nothing."""
 
     def __post_init__(self) -> None:
-        NodeConfig(id="camera", **asdict(self))
+        super().__post_init__()
         if not re.fullmatch(r"picamera:\d+|(?i:rtsps?|https?)://.+|/.+", self.source):
             raise Invalid(
                 "source",
