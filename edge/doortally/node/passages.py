@@ -8,12 +8,13 @@ moves sideways for each pixel that it grows is how wide of the camera the person
 from doortally.node.doorway import Doorway
 from doortally.node.reports import Verdict
 from doortally.node.spot import Spot
-from doortally.node.track import Track
+from doortally.node.track import Step, Track
 
 # How much a face must grow.
 _APPROACH = 1.17
 # Someone who leaves at a side must be this near the axis, and heading no wider than this.
 _REACH = 7.0
+_REACH_BEHIND_FRAME = 4.3
 _HEADING = 12.0
 # Someone this near the axis, who has come this far, is through the door and may turn as they like.
 _THROUGH = 3.5
@@ -54,37 +55,53 @@ def _traced_back(first: Spot, last: Spot, size: float) -> Spot:
 
 
 def _by_edges(track: Track, size: tuple[int, int], cut_short: bool) -> Verdict:
+    if not cut_short and is_going_behind(track, size[0]):
+        return Verdict.PASSED
     seen, end = track.last_seen.spot, track.last.spot
     if min(end.size, 1.1 * seen.size) < _APPROACH * track.smallest:
         return Verdict.NO_APPROACH
     followed = track.last.time - track.last_seen.time < _BLIND or seen.size > _NEAR * min(size)
     receding = track.earlier(_STRIDE).spot.size > 1.15 * end.size
-    border = 0.0 if cut_short else _BORDER
-    left = _left_below(track, size[1], border) or _left_aside(track, size[0], border)
+    left = _left_below(track, size[1], cut_short) or _left_aside(track, size[0])
     return Verdict.PASSED if followed and left and not receding else Verdict.DID_NOT_LEAVE
 
 
-def _left_below(track: Track, height: int, border: float) -> bool:
+def _left_below(track: Track, height: int, cut_short: bool) -> bool:
     end = track.last.spot
     descent = (end.y - track.earlier(_STEP).spot.y) / end.size
     if height - end.y < 0.5 * end.size:
         return descent > -0.1
-    ahead = track.expected(track.last.time + _STEP)
-    return bool(border) and descent > 0.15 and height - ahead.y < max(border * height, 0.6 * end.size)
+    gap = height - track.expected(track.last.time + _STEP).y
+    return not cut_short and descent > 0.15 and gap < max(_BORDER * height, 0.6 * end.size)
 
 
-def _left_aside(track: Track, width: int, border: float) -> bool:
-    end, seen = track.last.spot, track.last_seen
-    side = 1 if end.x > width / 2 else -1
-    offset = abs(end.x - width / 2)
-    if width / 2 - offset > 0.5 * end.size:
-        # Short of the edge, the face itself must have been seen on its way there.
-        before = track.earlier(track.last.time - seen.time + _STEP).spot
-        gap = width / 2 - side * (track.expected(track.last.time + _STEP).x - width / 2)
-        outward = side * (seen.spot.x - before.x) > 0.2 * end.size
-        if not (border and outward and gap < max(border * width, 0.6 * end.size)):
-            return False
-    if offset < _THROUGH * end.size and end.size > _LONG_APPROACH * track.smallest:
+def _left_aside(track: Track, width: int) -> bool:
+    end = track.last.spot
+    at_edge = min(end.x, width - end.x) < 0.5 * end.size
+    return at_edge and _is_coming_through(track, track.last, width, _REACH)
+
+
+def is_going_behind(track: Track, width: int) -> bool:
+    """Whether the face, when last seen, was on its way out at a side, behind a frame or a nearer person.
+
+    Optical flow sticks to whatever hides a face, so only sightings count.
+    """
+    seen = track.last_seen.spot
+    before = track.earlier(_STEP, track.last_seen).spot
+    outward = (abs(seen.x - width / 2) - abs(before.x - width / 2)) / seen.size
+    gap = min(seen.x, width - seen.x) - max(outward, 0) * seen.size
+    if gap > max(_BORDER * width, 0.6 * seen.size) or seen.size < _APPROACH * track.smallest:
+        return False
+    if track.hidden_at > track.last_seen.time:
+        return outward > 0 and _is_coming_through(track, track.last_seen, width, _REACH)
+    # A reflection in the door vanishes like this too, but further from the axis.
+    reach = _REACH if gap < 0.6 * seen.size else _REACH_BEHIND_FRAME
+    return outward > 0.15 and _is_coming_through(track, track.last_seen, width, reach)
+
+
+def _is_coming_through(track: Track, step: Step, width: int, reach: float) -> bool:
+    spot, before = step.spot, track.earlier(_STRIDE, step).spot
+    offset = abs(spot.x - width / 2) / spot.size
+    if offset < _THROUGH and spot.size > _LONG_APPROACH * track.smallest:
         return True
-    before = track.earlier(_STRIDE).spot
-    return offset < _REACH * end.size and abs(end.x - before.x) < _HEADING * (end.size - before.size)
+    return offset < reach and abs(spot.x - before.x) < _HEADING * (spot.size - before.size)

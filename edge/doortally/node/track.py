@@ -11,8 +11,9 @@ from doortally.node.spot import Spot
 _MEMORY = 64
 # Seconds of path that give a track's present velocity.
 _RECENT = 0.28
-# The evidence of about three clear sightings.
+# The evidence of about three clear sightings, and how much a face gives for each sighting at the least.
 _ENOUGH = 2.0
+_CLEAR_SHARE = 0.2
 
 
 class Step(NamedTuple):
@@ -46,7 +47,7 @@ class Track:
     @property
     def established(self) -> bool:
         """Whether it is surely a face."""
-        return self.evidence >= _ENOUGH
+        return self.evidence >= max(_ENOUGH, _CLEAR_SHARE * self.sightings)
 
     @property
     def mirrored(self) -> bool:
@@ -71,9 +72,9 @@ class Track:
             self.smallest = min(self.smallest, step.spot.size)
             self.evidence += _evidence(step.confidence)
 
-    def earlier(self, seconds: float) -> Step:
-        """The newest step that is this much older than the last, or else the oldest."""
-        until = self.last.time - seconds
+    def earlier(self, seconds: float, than: Step | None = None) -> Step:
+        """The newest step that is this much older than the last or a given one, or else the oldest."""
+        until = (than or self.last).time - seconds
         return next((step for step in reversed(self.path) if step.time <= until), self.path[0])
 
     def expected(self, time: float) -> Spot:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from doortally.face.landmarks import Landmarker, Landmarks
 from doortally.node.flow import follow
+from doortally.node.passages import is_going_behind
 from doortally.node.picture import Picture
 from doortally.node.spot import Spot
 from doortally.node.track import Step, Track
@@ -112,8 +113,12 @@ class Tracker:
         track.shots.offer(frame.gray, landmarks, frame.colour if self._keep_colour else None)
 
     def _is_taken(self, spot: Spot, time: float) -> bool:
-        faces = (track.last.spot for track in self.seen(time))
-        return any(face.coincides(spot) or face.hides(spot) for face in faces)
+        """Whether a face here would be a tracked one, be hidden by one, or hide one that is in plain view."""
+        for track in self.seen(time):
+            face = track.last.spot
+            if face.coincides(spot) or (track.established and (face.hides(spot) or spot.hides(face))):
+                return True
+        return False
 
     def _loser(self, spot: Spot, time: float) -> Track | None:
         """The track that most likely lost this face, if any could have."""
@@ -131,6 +136,8 @@ class Tracker:
 
 def _has_ended(track: Track, time: float, size: tuple[int, int]) -> bool:
     if time - track.last_seen.time > (_UNSEEN if track.established else _UNSEEN_DOUBTFUL):
+        return True
+    if time - max(track.last_seen.time, track.hidden_at) > _IDLE and is_going_behind(track, size[0]):
         return True
     margin = track.last.spot.margin(*size)
     idle = time - max(track.last.time, track.hidden_at)
