@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from contextlib import contextmanager
@@ -43,6 +44,7 @@ class Home:
 
 @contextmanager
 def home_assistant(folder, broker):
+    (folder / "configuration.yaml").touch()
     command = [
         PYTHON,
         Path(__file__).with_name("home_assistant.py"),
@@ -92,8 +94,5 @@ def test_it_creates_the_entities_follows_the_count_and_has_them_after_a_restart(
             site.link.publish("doortally/coordinator/status", "offline")
             home.wait(hall_count="unavailable")
     print(*sorted(before), sep="\n")
-    assert not [
-        line
-        for line in (tmp_path / "log").read_text().splitlines()
-        if "mqtt" in line.lower() or "template" in line
-    ]
+    # It only logs a key, a state or a template that it does not like.
+    assert not re.findall(r".*(?:components\.mqtt|template).*", (tmp_path / "log").read_text())

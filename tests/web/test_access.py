@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from doortally.config import WebConfig
 from doortally.config_values import Address
+from doortally.coordinator import plugins
 from doortally.errors import UsageError
 from doortally.web import logins
 from doortally.web.guard import STATIC, Guarded
@@ -174,3 +175,14 @@ def test_beyond_loopback_needs_both_tls_and_a_login(tmp_path, missing):
     whole = {"cert": tmp_path, "key": tmp_path, "password_hash": secured(tmp_path).password_hash}
     with pytest.raises(Exception, match="needs TLS and a login"):
         WebConfig(listen=Address("0.0.0.0", 8443), **whole | missing)
+
+
+def test_losing_the_default_port_does_not_stop_the_count(broker, monkeypatch, caplog):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        web = replace(LOOPBACK, listen=Address(*taken.getsockname()))
+        with pytest.raises(UsageError, match="already in use"), served(broker, web=web):
+            pass
+        monkeypatch.setattr(plugins, "WebConfig", lambda: web)
+        with served(broker, web=web) as service:
+            assert service.page is None
+    assert "Counting goes on with no page" in caplog.text

@@ -10,12 +10,14 @@ import numpy as np
 import pytest
 
 from doortally import Detector
+from doortally.clock import ManualClock
 from doortally.messages import WalkStep
 from doortally.node.doorway import Doorway
 from doortally.node.reports import Verdict
 from doortally.web import aiming, pictures, walk
 from support.broker import wait_for
 from support.pages import filming, real_pack, served
+from support.site import deliver, passage, uplink
 
 LINE, ZONE = ((0.0, 0.7), (1.0, 0.7)), ((0.0, 0.0), (0.2, 0.0), (0.2, 0.2))
 DRAWING = {"line": LINE, "ignore": [ZONE]}
@@ -96,6 +98,25 @@ def test_streams_and_thumbnails_reach_the_coordinator_and_go_with_the_visit(brok
         site.page.json("/page/areas/hall/command", {"id": "r", "command": "reset"})
         assert site.page.ask(path).status == 404
         assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"JFIF" in file.read_bytes()]
+
+
+def test_one_person_walking_ten_times_passes(broker):
+    clock = ManualClock(1_800_000_000)
+    with (
+        served(broker, clock=clock, web=None) as site,
+        uplink(broker, clock=clock) as entry,
+        uplink(broker, "out", clock=clock) as exit_,
+    ):
+        entry.start_walk()
+        deliver(entry)
+        for shot in range(20):
+            clock.seconds += 4
+            deliver(exit_ if shot % 2 else entry, passage(0, clock.seconds, shot))
+        clock.seconds += 1
+        entry.stop_walk()
+        deliver(entry)
+    report = walk.report("front", "in", datetime.now(UTC), walk.Plan(), entry.walk.steps)
+    assert ([check.found for check in report.checks], report.passed, site.events) == ([10, 10, 10], True, [])
 
 
 def test_a_walk_test_needs_the_coordinator(broker):

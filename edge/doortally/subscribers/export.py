@@ -4,9 +4,10 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice, starmap
 from typing import Literal
 
 import msgspec
@@ -18,6 +19,10 @@ Table = Literal["visits", "hours"]
 # `excel` is CSV with the byte-order mark without which Excel misreads accents.
 Format = Literal["csv", "excel", "json"]
 
+Span = tuple[float, float]
+
+_Row = tuple[object, ...]
+_Text = Callable[[str | None], str | None]
 _PIECE = 2000
 
 
@@ -50,7 +55,7 @@ class HourRow(Struct, gc=False):
     mean_dwell_s: float | None
 
 
-def parse_span(since: str | None, until: str | None, zone: tzinfo) -> tuple[float, float]:
+def parse_span(since: str | None, until: str | None, zone: tzinfo) -> Span:
     """Unix times. A time with no offset is in `zone`, and a bare date as `until` includes that day."""
     start = _parse_time("since", since, zone) if since else -math.inf
     end = _parse_time("until", until, zone) if until else math.inf
@@ -77,57 +82,60 @@ def export(
     history: History,
     table: Table,
     names: Mapping[str, str | None],
-    span: tuple[float, float],
+    span: Span,
     format_: Format,
     zone: tzinfo = UTC,
 ) -> Iterator[bytes]:
     """The rows of the areas in `names`, which gives each one's display name. Times are written in `zone`."""
-    if format_ != "json":
-        names = {area: _as_text(name) for area, name in names.items()}
-    make = _visits if table == "visits" else _hours
-    rows = (row for area, name in names.items() for row in make(history, area, name, span, zone))
+    kind, make = (VisitRow, _visits) if table == "visits" else (HourRow, _hours)
+    text: _Text = (lambda text: text) if format_ == "json" else _as_text
+    rows = chain.from_iterable(
+        make(history, area, (text(area), text(name)), span, zone, text) for area, name in names.items()
+    )
     pieces = iter(lambda: list(islice(rows, _PIECE)), [])
-    if format_ == "json":
-        return _json(pieces)
-    return _csv(pieces, (VisitRow if table == "visits" else HourRow).__struct_fields__, format_ == "excel")
+    return _json(pieces, kind) if format_ == "json" else _csv(pieces, kind, marked=format_ == "excel")
 
 
 def _visits(
-    history: History, area: str, name: str | None, span: tuple[float, float], zone: tzinfo
-) -> Iterator[Struct]:
+    history: History, area: str, start: _Row, span: Span, zone: tzinfo, text: _Text
+) -> Iterator[_Row]:
     for _, visit, entered, door, ended, exit_door, dwell, confidence, final in history.visits(area, *span):
-        start = datetime.fromtimestamp(entered, zone)
-        end = None if dwell is None else datetime.fromtimestamp(entered + dwell, zone)
-        yield VisitRow(area, name, visit, start, end, dwell, door, exit_door, ended, confidence, bool(final))
+        came = datetime.fromtimestamp(entered, zone)
+        went = None if dwell is None else datetime.fromtimestamp(entered + dwell, zone)
+        yield (*start, visit, came, went, dwell, text(door), text(exit_door), ended, confidence, bool(final))
 
 
-def _hours(
-    history: History, area: str, name: str | None, span: tuple[float, float], zone: tzinfo
-) -> Iterator[Struct]:
-    for _, hour, entries, exits, peak, visits, dwell in history.hours(area, *span):
-        mean = round(dwell / visits, 1) if visits else None
-        yield HourRow(area, name, datetime.fromtimestamp(hour, zone), entries, exits, peak, visits, mean)
+def _hours(history: History, area: str, start: _Row, span: Span, zone: tzinfo, _: _Text) -> Iterator[_Row]:
+    for row in history.hours(area, *span):
+        mean = round(row.dwell_s / row.visits, 1) if row.visits else None
+        yield (
+            *start,
+            datetime.fromtimestamp(row.hour, zone),
+            row.entries,
+            row.exits,
+            row.peak,
+            row.visits,
+            mean,
+        )
 
 
-def _json(pieces: Iterable[list[Struct]]) -> Iterator[bytes]:
+def _json(pieces: Iterable[list[_Row]], kind: type[Struct]) -> Iterator[bytes]:
     yield b"["
     for number, piece in enumerate(pieces):
-        yield (b"," if number else b"") + msgspec.json.encode(piece)[1:-1]
+        yield (b"," if number else b"") + msgspec.json.encode(list(starmap(kind, piece)))[1:-1]
     yield b"]\n"
 
 
-def _csv(pieces: Iterable[list[Struct]], header: tuple[str, ...], marked: bool) -> Iterator[bytes]:
-    yield (",".join(header) + "\r\n").encode("utf-8-sig" if marked else "utf-8")
-    ids = [column for column in header if column in ("area", "visit", "entry_door", "exit_door")]
+def _csv(pieces: Iterable[list[_Row]], kind: type[Struct], *, marked: bool) -> Iterator[bytes]:
+    yield (",".join(kind.__struct_fields__) + "\r\n").encode("utf-8-sig" if marked else "utf-8")
     for piece in pieces:
-        rows, text = msgspec.to_builtins(piece), io.StringIO()
-        for row in rows:
-            for column in ids:
-                row[column] = _as_text(row[column])
-        csv.writer(text).writerows(map(dict.values, rows))
+        text = io.StringIO()
+        # msgspec writes times as the JSON has them, and several times faster than `isoformat`.
+        csv.writer(text).writerows(msgspec.to_builtins(piece))
         yield text.getvalue().encode()
 
 
+@lru_cache(1024)
 def _as_text(text: str | None) -> str | None:
     """A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe leads."""
     return f"'{text}" if text and text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -4,9 +4,10 @@ import bisect
 import re
 from collections import Counter
 from datetime import datetime
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -15,7 +16,7 @@ from starlette.routing import Route
 
 from doortally import messages
 from doortally.config import WebConfig
-from doortally.config_values import ID_PATTERN, parse_time_zone
+from doortally.config_values import ID_PATTERN
 from doortally.coordinator.service import Coordinator
 from doortally.events import Command
 from doortally.subscribers.dwell import summarise
@@ -34,7 +35,7 @@ _DWELL_EDGES = (10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 14400)
 class _Today(Struct):
     """The browser's time zone, which says when today began unless the site has one."""
 
-    zone: str = "UTC"
+    zone: Annotated[str, Meta(max_length=64)] = "UTC"
 
 
 class CoordinatorPage:
@@ -72,8 +73,8 @@ class CoordinatorPage:
     def _today(self, request: Request) -> Response:
         area, history = area_of(request, self._coordinator), self._coordinator.history
         try:
-            zone = ZoneInfo(self._settings.time_zone or parse_time_zone(query_of(request, _Today).zone))
-        except ValueError:
+            zone = ZoneInfo(self._settings.time_zone or query_of(request, _Today).zone)
+        except (ValueError, KeyError, OSError):
             zone = ZoneInfo("UTC")
         now = self._coordinator.snapshot().time
         midnight = (

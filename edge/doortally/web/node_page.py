@@ -47,6 +47,9 @@ class NodePage:
         self.app = Guarded(web, "node.html", routes)
 
     def _note(self, track: TrackClosed) -> None:
+        # Far faces come and go many times, so a glimpse is shown only until the next track.
+        if self._closed and self._closed[0][1] is Verdict.TOO_BRIEF:
+            self._closed.popleft()
         self._closed.appendleft((time.monotonic(), track.verdict))
 
     async def _state(self, _: Request) -> Response:

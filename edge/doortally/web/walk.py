@@ -14,8 +14,9 @@ from doortally.node.reports import Verdict
 COUNT_TOLERANCE = 0.05
 MIN_MATCHED = 0.8
 
+_BRIEF = "If a walk is missing, check the light, and that people face the camera."
 _WHY: dict[str, str] = {
-    Verdict.TOO_BRIEF: "The face was seen too briefly. Check the light, and that people face the camera.",
+    Verdict.TOO_BRIEF: f"The face was seen too briefly to follow. {_BRIEF}",
     Verdict.STILL: "The face stayed where it was. If it is a poster or a screen, draw a zone over it.",
     Verdict.NO_APPROACH: "The face did not come nearer. Aim the camera so that people walk towards it.",
     Verdict.DID_NOT_LEAVE: "The face was lost inside the picture. If the person did pass, draw a line.",
@@ -56,6 +57,8 @@ class Report(Struct, frozen=True, kw_only=True):
     passed: bool
     checks: list[Check]
     tracks: list[Line]
+    # Far faces come and go many times, so the briefest tracks get one sentence between them.
+    glimpses: str
 
 
 def report(door: str, direction: str, started: datetime, plan: Plan, steps: Sequence[WalkStep]) -> Report:
@@ -66,17 +69,20 @@ def report(door: str, direction: str, started: datetime, plan: Plan, steps: Sequ
     checks = []
     for way in ("in", "out") if plan.both_ways else (direction,):
         found = sum(step.direction == way for step in passages)
-        checks.append(Check(f"Counted {way}", found, needed, abs(found - plan.walks) <= slack))
+        checks.append(Check(way.capitalize(), found, needed, abs(found - plan.walks) <= slack))
     if plan.both_ways:
         found, least = sum(bool(step.matched) for step in passages), math.ceil(MIN_MATCHED * plan.walks)
         checks.append(Check("Matched", found, f"{least}+", found >= least))
+    followed = [step for step in steps if step.verdict != Verdict.TOO_BRIEF]
+    brief = len(steps) - len(followed)
     return Report(
         door=door,
         started=started,
         plan=plan,
         passed=all(check.passed for check in checks),
         checks=checks,
-        tracks=[_line(step) for step in sorted(steps, key=lambda step: step.seconds)],
+        tracks=[_line(step) for step in sorted(followed, key=lambda step: step.seconds)],
+        glimpses=f"Faces seen too briefly to follow: {brief}. {_BRIEF}" if brief else "",
     )
 
 

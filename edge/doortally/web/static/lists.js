@@ -1,5 +1,5 @@
 // The rows of the coordinator's page: events and devices.
-import { badge, duration, h, quiet, sentence } from "./page.js";
+import { badge, duration, h, quiet, row, sentence } from "./page.js";
 
 const REASONS = {
   max_dwell: "it lasted longer than the area allows",
@@ -76,11 +76,8 @@ export function deviceRows(nodes, now, doorName) {
       passed.length && `checks passed: ${passed.join(", ")}`,
       node.state === "never_seen" && "check its power, its network and its card",
     ];
-    return h("li", {},
-      h("div", {},
-        h("b", {}, node.name ?? node.id),
-        quiet(facts.filter(Boolean).join(" · ")),
-        problems.map((problem) => h("p", { class: "problem" }, sentence(problem)))),
-      badge(word, tone));
+    return row(h("b", {}, node.name ?? node.id), badge(word, tone),
+      quiet(facts.filter(Boolean).join(" · ")),
+      problems.map((problem) => h("p", { class: "problem" }, sentence(problem))));
   });
 }

@@ -1,6 +1,6 @@
 // A node's page: aim, draw, walk.
 import { onDrawing, showDrawing } from "./editor.js";
-import { $, ask, badge, duration, fill, follow, h, quiet, repeat, showProblems } from "./page.js";
+import { $, ask, badge, duration, fill, follow, h, quiet, repeat, row, showProblems } from "./page.js";
 import { clearStill, drawStill } from "./stills.js";
 import { showWalk } from "./walk.js";
 
@@ -53,10 +53,11 @@ function showAdvice() {
     ? "Walk through the door, facing ahead. If no box appears on your face, it is too small, too dark or turned away."
     : "Show the camera, then walk through the door.";
   fill($("findings"), state.findings.map(({ topic, value, advice }) =>
-    h("li", {}, h("div", {}, h("b", {}, topic), " ", h("span", { class: "quiet" }, value), advice && h("p", {}, advice)),
-      advice ? badge("Change", "warn") : badge("Good", "good"))));
+    row([h("b", {}, topic), " ", h("span", { class: "quiet" }, value)],
+      advice ? badge("Change", "warn") : badge("Good", "good"),
+      advice && h("p", {}, advice))));
   fill($("latest"), state.latest.map(({ ago_s, counted, detail }) =>
-    h("li", {}, h("div", {}, `${duration(ago_s)} ago`, quiet(detail)), counted ? badge("Counted", "good") : badge("Not counted"))));
+    row(`${duration(ago_s)} ago`, counted ? badge("Counted", "good") : badge("Not counted"), quiet(detail))));
 }
 
 // The node sets the pace, by answering no sooner than it can afford to.

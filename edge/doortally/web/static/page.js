@@ -13,6 +13,8 @@ export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 export const quiet = (text) => text && h("p", { class: "quiet" }, text);
+/** A list's item: a headline with a badge, over details that take the whole width. */
+export const row = (headline, mark, ...details) => h("li", {}, h("div", {}, headline), mark, ...details);
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** Replaces an element's children unless they are the same, so that focus and screen readers are left alone. */

@@ -1,5 +1,5 @@
 // The walk test: its progress, and its report on the page and as a file.
-import { $, badge, fill, h, quiet } from "./page.js";
+import { $, badge, fill, h, quiet, row } from "./page.js";
 
 const stamp = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
@@ -18,7 +18,7 @@ function asText(report, node) {
     ...report.checks.map((check) => `${check.passed ? "pass" : "FAIL"}  ${check.name}: ${check.found} (needs ${check.needed})`),
     "",
     ...report.tracks.map((track) => `${stamp(track.seconds)}  ${track.camera}  ${track.outcome}. ${track.detail}`.trim()),
-    "",
+    report.glimpses,
   ].join("\n");
 }
 
@@ -38,10 +38,10 @@ export function showWalk({ walk: report, walking, node }) {
       h("span", { class: "quiet" }, `${walking ? "" : check.passed ? "✓ " : "✗ "}needs ${check.needed}`))));
   // Whoever is walking wants the latest; whoever reads the report wants the story.
   fill($("tracks"), (walking ? [...report.tracks].reverse() : report.tracks).map((track) =>
-    h("li", {},
-      h("span", { class: "quiet" }, stamp(track.seconds)),
-      h("div", {}, track.camera, quiet(track.detail)),
-      badge(track.outcome, track.counted ? "good" : "warn"))));
+    row([h("span", { class: "quiet" }, stamp(track.seconds)), " ", track.camera],
+      badge(track.outcome, track.counted ? "good" : "warn"),
+      quiet(track.detail))));
+  fill($("glimpses"), report.glimpses);
 
   $("download").onclick = () => {
     const href = URL.createObjectURL(new Blob([asText(report, node)], { type: "text/plain;charset=utf-8" }));
