@@ -3,12 +3,14 @@
 import contextlib
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,6 +25,13 @@ if _PRECOMPILED.is_dir():
     # numba keeps code by processor model. The generic model still has NEON, and serves every board.
     os.environ.update(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
     numba.config.reload_config()
+
+# This module of numba's looks for a BLAS by importing scipy.linalg: 13 MB, for what no kernel calls.
+if (_BLAS := "scipy.linalg.cython_blas") not in sys.modules:
+    sys.modules[_BLAS] = cast(Any, None)
+    import numba.np.arraymath
+
+    del sys.modules[_BLAS]
 
 
 class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
@@ -44,6 +53,11 @@ class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Storage
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first load its whole compiler. Code that is compiled already needs only the runtime.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # On a full or read-only disk the kernel still runs, and is compiled again at the next start.
