@@ -150,8 +150,8 @@ def memory(folder, options):
     from doortally.simulation.doorway import SimulatedCamera
     from support.commands import scene
 
-    # Four people every half a minute, at 30 frames a second.
-    SimulatedCamera(scene(range(4), [0, 1, 2, 12]), 30, fps=30).record(folder / "clip.mp4")
+    # Two people every half a minute. Small frames, or decoding would take most of the time.
+    SimulatedCamera(scene(range(2), [0, 1], (320, 240)), 30, fps=30).record(folder / "clip.mp4")
     with site(folder, folder / "clip.mp4", options.pack) as (_, config):
         subprocess.run(
             [sys.executable, __file__, "feed", "--frames", str(options.frames), "--config", config]

@@ -4,6 +4,7 @@ Each module of this package adds its commands to `app`, and imports the heavy li
 `--help` stays quick.
 """
 
+import io
 import logging
 import os
 import pkgutil
@@ -14,7 +15,10 @@ import typer
 
 from doortally.errors import DoortallyError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Help drawn by rich would take twice as long to appear.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 
 @app.callback()
@@ -25,6 +29,8 @@ def _root() -> None:
 def main() -> None:
     # The matrices here are small: BLAS threads would only spin on the cores that other cameras need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(levelname)s %(message)s", stream=sys.stderr)
     logging.getLogger("doortally").setLevel(logging.INFO)
     for module in pkgutil.iter_modules(__path__):
