@@ -1,9 +1,9 @@
 """Does an invented face resemble a person whom the face model was trained on?
 
-    python benchmarks/face_model.py PHOTOS
+    python benchmarks/face_model.py PHOTOS [PEOPLE]
 
-Each probe's best `lbp` score against one photo of every person: for invented faces, for real people who are
-left out of the gallery, and for second photos of people who are in it.
+Each probe's best `lbp` score against one photo of each of the first PEOPLE: for invented faces, for real
+people who are left out of that gallery, and for second photos of people who are in it.
 """
 
 import os
@@ -44,8 +44,9 @@ def invented():
 people = {}
 for photo in list_photos(Path(sys.argv[1])):
     people.setdefault(photo.person, []).append(photo.path)
-gallery = vectors(read_photo(paths[0]) for paths in people.values())
-seconds = [paths[1] for paths in people.values() if len(paths) > 1][:PROBES]
+albums = list(people.values())[: int(sys.argv[2]) if sys.argv[2:] else None]
+gallery = vectors(read_photo(paths[0]) for paths in albums)
+seconds = [paths[1] for paths in albums if len(paths) > 1][:PROBES]
 strangers = np.linspace(0, len(gallery) - 1, PROBES).astype(int)
 for name, probes in (
     ("invented faces", vectors(invented())),
