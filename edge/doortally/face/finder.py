@@ -67,7 +67,7 @@ class FaceFinder:
             return math.hypot(box[0] + (box[2] - columns) / 2, box[1] + (box[3] - rows) / 2)
 
         for attempt, boxes in enumerate(self._searches(gray)):
-            faces = (self._settled(gray, box) for box in sorted(boxes, key=distance))
+            faces = (self.landmarker.refine(gray, box) for box in sorted(boxes, key=distance))
             nearest = next((face for face in faces if face.confidence >= _CONFIRMED), None)
             if attempt == 0 and not (nearest and distance(nearest.box) < nearest.box[2] / 2):
                 # The cascade misses turned and tilted faces, and may have found a bystander instead.
@@ -128,10 +128,6 @@ class FaceFinder:
     def _best(self, gray: Image, boxes: list[Box]) -> Landmarks:
         first = max((self.landmarker.locate(gray, box) for box in boxes), key=lambda face: face.confidence)
         return self.landmarker.refine(gray, first.box)
-
-    def _settled(self, gray: Image, box: Box) -> Landmarks:
-        """Confidence is about the box given, so it is read from a second, centred look."""
-        return self.landmarker.locate(gray, self.landmarker.locate(gray, box).box)
 
 
 def _square(x: float, y: float, size: float) -> Box:

@@ -69,7 +69,7 @@ class LbpTrainer:
         means, bases = [], []
         for patch in progress(range(PATCHES), "Fitting patches"):
             values = self._patches[patch, : len(self.found)].astype(np.float32)
-            means.append(_stored(values[rows].mean(axis=(0, 1))))
+            means.append(_stored(values.mean(axis=1)[rows].mean(axis=0)))
             values -= means[-1]
             bases.append(_stored(_patch_basis(values[rows], people)))
             flat = values.reshape(-1, values.shape[-1]) @ bases[-1]
