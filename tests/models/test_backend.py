@@ -44,6 +44,13 @@ def test_channels_levels_and_layout_are_as_the_manifest_says(load):
     assert (levels.mean(), levels.std()) == pytest.approx((0, 1), abs=0.04)
 
 
+def test_options_may_be_text_as_a_manifest_gives_them(load):
+    typed = load(
+        tiny_model(), align="ArcFace", channels="RGB", mean=["127.5"] * 3, std="1.275e2", mirror="Yes"
+    )
+    np.testing.assert_array_equal(typed.describe(VIEW), load(tiny_model()).describe(VIEW))
+
+
 def test_a_network_with_integer_ends_agrees_with_its_floats(load):
     graph, file = tiny_graph(), _File()
     source = file.tensor(graph.input, 1 / 127.5, 0)

@@ -112,9 +112,18 @@ def train_landmarks(
     out.write_bytes(landmarks.train_landmarks(photos, mediapipe, steps))
 
 
-@models_app.command("calibrate-dlib", rich_help_panel=_MAINTAINERS)
-def calibrate_dlib(source: Annotated[str, typer.Argument(help="dlib's file.")], faces: _Faces) -> None:
-    """Print the 8-bit scales for dlib's network, measured on these faces."""
-    from doortally.training.dlib_scales import measure_scales
+@models_app.command("fit-dlib", rich_help_panel=_MAINTAINERS)
+def fit_dlib(
+    source: Annotated[str, typer.Argument(help="dlib's file.")],
+    faces: _Faces,
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+) -> None:
+    """Fit the 8-bit scales and the scoring that an import gives to dlib's network."""
+    from doortally.models.importing import read_dlib
+    from doortally.photos import list_photos
+    from doortally.training.dlib_recipe import fit_recipe
+    from doortally.training.packs import check_target, choose
 
-    print(json.dumps(measure_scales(source, faces)))
+    graph, photos = read_dlib(source), choose(list_photos(faces))
+    check_target(out, overwrite=False)
+    fit_recipe(graph, photos, out)

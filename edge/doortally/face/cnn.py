@@ -18,6 +18,7 @@ from doortally.face.landmarks import NAMES
 from doortally.face.litert import Model
 
 LARGEST_FILE = 512 << 20
+_YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 _SIDES = range(16, 513)
 _DIMENSIONS = range(8, 4097)
 
@@ -174,7 +175,7 @@ class Network:
 
 def load(path: Path, options: dict[str, Any]) -> Network:
     try:
-        parsed = msgspec.convert(options, Options, strict=False)
+        parsed = msgspec.convert({key: _typed(value) for key, value in options.items()}, Options)
     except msgspec.ValidationError as error:
         raise UsageError(
             f"the manifest's options for {path} are wrong: {error}. "
@@ -186,3 +187,18 @@ def load(path: Path, options: dict[str, Any]) -> Network:
         return Network(path.read_bytes(), parsed, str(path))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Check `file` in the manifest") from None
+
+
+def _typed(value: Any) -> Any:
+    """A manifest's options arrive as text, spelt as a person spells them."""
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(value)
+    except ValueError:
+        word = value.lower()
+        return word in _YES if word in _YES + _NO else word

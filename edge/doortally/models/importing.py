@@ -131,7 +131,7 @@ def _finder(source: str) -> Callable[[str], Path | None]:
 def _seal(folder: Path, manifest: Manifest) -> None:
     """Writes the manifest with each model's checksum, so that later damage is caught at start."""
     features = [replace(feature, sha256=sha256(feature.path(folder))) for feature in manifest.features]
-    write_manifest(folder, replace(manifest, features=features))
+    write_manifest(folder, replace(manifest, features=tuple(features)))
 
 
 @contextmanager
