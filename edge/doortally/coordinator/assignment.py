@@ -22,13 +22,9 @@ CANDIDATES = 160
 _SLIPPED_OUT = 0.02
 # The share of entries made by someone who was in before.
 _RETURNING = 0.3
+_MAY_BE_STRANGER = 0.22
 # The ways in which an exit may end none of its candidates: the last is that its visit is not among them.
 _UNSEEN, _EARLIER, _EXTRA, _UNKEPT = range(4)
-
-
-def _bar(nobody: Floats) -> Floats:
-    """The chance a visit needs to be named. With no face all are unlikely, but likelier than none."""
-    return nobody * nobody * (nobody > 0.2)
 
 
 class Assignment:
@@ -156,7 +152,9 @@ class Assignment:
         different, same = np.zeros((2, len(self.calibration.same)))
         dwells = self._tally(rows, different, same)
         self.calibration.fit(different, same)
-        ages = np.bincount(self._ages(slots, now), self.left_over(slots), BINS).astype(np.float64)
+        untaken = self.untaken(slots)
+        untaken *= 1 - min(self.misplaced()[0] / (untaken.sum() + 1e-9), 1)
+        ages = np.bincount(self._ages(slots, now), untaken, BINS).astype(np.float64)
         self.habits.fit(dwells, ages, self._origins(rows))
 
     def choose(self, loyalty: float) -> tuple[list[Sighting | None], Floats]:
@@ -165,7 +163,7 @@ class Assignment:
         match, bar = np.zeros(len(self._size), np.int32), np.zeros(len(self._size))
         match[rows] = [exit_.partner.slot if exit_.partner else -1 for exit_ in self.exits]
         nobody = self.nobody(rows)
-        bar[rows] = _bar(nobody)
+        bar[rows] = self._bar(nobody)
         free = self.visits.alive.copy()
         edges = matching.choose(rows, self._size, self._slot, self._chance, match, bar, loyalty, free)
         swaps = matching.swap_odds(rows, self._size, self._slot, self._weight, edges, len(free))
@@ -177,7 +175,7 @@ class Assignment:
         """The same for one exit. It may `steal` another's visit, if that is more likely right than not."""
         row = exit_.slot
         chances, nobody = self._chance[row, : self._size[row]], self.nobody(self.rows([exit_]))
-        bar = _bar(nobody)[0]
+        bar = self._bar(nobody)[0]
         for edge in np.argsort(-chances, kind="stable"):
             if chances[edge] <= bar:
                 break
@@ -208,12 +206,9 @@ class Assignment:
         """For each visit, the chance that no pending exit ends it."""
         return np.asarray(1 / (1 + np.maximum(self._claimed[slots], 0)))
 
-    def left_over(self, slots: Ints) -> Floats:
-        """The same for all the visits together, allowing for the exits whose visit is not a candidate."""
-        untaken = self.untaken(slots)
-        return untaken * (
-            1 - min(float(self._fate[self.exits.alive, _UNKEPT].sum() / (untaken.sum() + 1e-9)), 1)
-        )
+    def misplaced(self) -> tuple[float, float]:
+        """Visits that no edge accounts for: those of exits that have come, and of exits still to come."""
+        return float(self._fate[self.exits.alive, _UNKEPT].sum()), self._orphans
 
     def gone(self, slots: Ints, now: float) -> tuple[Floats, Floats]:
         """For each visit, if no exit ends it: the chance that its person left, and that they came back."""
@@ -225,6 +220,15 @@ class Assignment:
     @staticmethod
     def rows(sightings: list[Sighting]) -> Ints:
         return np.array([sighting.slot for sighting in sightings], np.int64)
+
+    def _bar(self, nobody: Floats) -> Floats:
+        """The chance that a visit needs to be named. An exit with no face has many poor candidates, but is
+        hardly a stranger, so it needs none. One that may be a stranger must not end the visit of someone who
+        is still inside; once as many have left as came, that risk is small."""
+        doubtful = nobody > _MAY_BE_STRANGER
+        if len(self.visits) - len(self.exits) > 1:
+            return doubtful * 1.5 * nobody
+        return doubtful * nobody ** (2 + min(self.habits.seen / 3, 6))
 
     def _ages(self, slots: Ints, now: float) -> Ints:
         return dwell_bins(now - self.visits.time[slots])

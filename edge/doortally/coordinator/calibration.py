@@ -116,7 +116,7 @@ class Calibration:
     def _fit(self, pair: tuple[int, int], different: Floats, same: Floats) -> None:
         # Before any data, strangers lie between where the pack expects them and a score of 0.
         zero = -self._centre / self._spread
-        guess, apart = (0.9 * zero, 4.5) if pair[0] == pair[1] else (0.5 * zero, 3.2)
+        guess, apart = (0.9 * zero, 4.5) if pair[0] == pair[1] else (0.35 * zero, 3.2)
         slope, offset = logistic_line(_GRID, different, same, guess, apart)
         start = self._index[pair] * CELLS
         logs = np.minimum(max(slope, 0) * _GRID + offset, _MAX_LOG_RATIO)

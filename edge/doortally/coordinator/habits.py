@@ -23,13 +23,14 @@ _LOG_MIDDLES = _STEP * (np.arange(BINS) - 0.5)
 _ANYTHING = np.where(_ENDS < 12 * 3600, 1.0, 0.02)
 _ANYTHING /= _ANYTHING.sum()
 
-# The odds of a missed entry that matching allows for, at least. Weak faces cannot show that there are fewer.
-_FLOOR = 0.035
+# The odds of a missed entry that matching allows for, at least (weak faces cannot show that there are
+# fewer), and what is added for cameras that have seen few exits yet.
+_FLOOR, _UNTRIED = 0.035, 0.15
 # Shares of exits missed.
-_RATES = np.array([0.015, 0.028, 0.042, 0.06, 0.09, 0.14, 0.25])
+_RATES = np.array([0.002, 0.006, 0.015, 0.028, 0.042, 0.06, 0.09, 0.14, 0.25])
 # Shares of people who stay for hours whatever the others do, as staff do, and their prior.
-_STAFF = np.array([0.0, 0.02, 0.05, 0.1, 0.18, 0.3, 0.5, 0.75])
-_STAFF_PRIOR = np.array([0.88, 0.01, 0.01, 0.02, 0.02, 0.02, 0.02, 0.02])
+_STAFF = np.array([0.0, 0.015, 0.04, 0.09, 0.18, 0.3, 0.5, 0.75])
+_STAFF_PRIOR = np.array([0.8, 0.04, 0.04, 0.04, 0.02, 0.02, 0.02, 0.02])
 _SPREADS = (0.25, 0.35, 0.47, 0.6, 0.75, 0.95, 1.25, 1.7)
 # Evidence fades over so many visits, so that an area follows a change of use or of camera.
 _MEMORY = 2000
@@ -54,7 +55,7 @@ def _hypotheses() -> tuple[Floats, Floats, Floats]:
         [np.full(len(s), spread / len(s)) for s, spread in zip(shapes, _SPREADS, strict=True)]
     )
     staff = _STAFF[:, None, None]
-    mass = 0.985 * ((1 - staff) * usual + staff * _lognormal(np.log(6 * 3600), 0.45))
+    mass = 0.985 * ((1 - staff) * usual + staff * _lognormal(np.log(8 * 3600), 0.3))
     mass = (mass + 0.015 * _ANYTHING).reshape(-1, BINS)
     still_open = np.log(1 - (1 - _RATES[:, None, None]) * _left(mass)).astype(np.float32)
     return mass, np.log(np.outer(_STAFF_PRIOR, usual_prior), dtype=np.float32).ravel(), still_open
@@ -108,11 +109,12 @@ class Habits:
         seen = self.seen = float(ended.sum())
         # Doubtful cases only echo the rate that matching assumed. Fed back, they would drive it ever up.
         others = max(passed - missed - earlier, 0) + 20
-        self.missed_in = float(np.clip(clearly_missed / others, _FLOOR, 1))
+        untried = _UNTRIED * (10 / (10 + passed)) ** 2
+        self.missed_in = float(np.clip(clearly_missed / others, _FLOOR + untried, 1))
         self.unseen_share = float(min(missed / others, 0.15))
         self.clarity = float(clarity / (passed + 1))
         self.clearly_missed = float(clearly_missed)
-        self.earlier = float((earlier + 0.3) / (chances + 0.3))
+        self.earlier = float((earlier + 0.1) / (chances + 0.3))
 
         mass, prior, still_open = _hypotheses()
         exits = (still_open.reshape(-1, BINS) @ unended.astype(np.float32)).reshape(len(_RATES), -1)
@@ -124,7 +126,7 @@ class Habits:
         # No real area follows a formula, so a mass of data must not make small misfits decisive.
         exits = _chances(exits / max(1.0, (seen + unended.sum()) / 600) + prior)
         # Cameras that miss entries tend to miss as many exits.
-        exits *= 0.005 + np.exp(-2 * np.log(_RATES / max(self.unseen_share, 0.01)) ** 2)[:, None]
+        exits *= 0.002 + np.exp(-2 * np.log(_RATES / max(self.unseen_share, _RATES[0])) ** 2)[:, None]
         exits /= exits.sum()
         self.missed_out = float(exits.sum(1) @ _RATES)
 
@@ -132,7 +134,7 @@ class Habits:
         dwell /= dwell.sum()
         left = _left(dwell)
         self.stay = 1 - left
-        self.open = 1 - (1 - self.missed_out) * left
+        self.open = 1 - (1 - max(self.missed_out, _FLOOR / 2)) * left
         observed = np.convolve(ended, [0.25, 0.5, 0.25], "same")
         blend = (dwell * (50 + 0.8 * seen) + 0.2 * observed) / (50 + seen)
         # A handful of visits must not rule out a dwell unlike theirs.

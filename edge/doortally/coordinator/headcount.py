@@ -21,7 +21,7 @@ from doortally.coordinator.records import Tally
 # The count follows the estimate once they differ by this many people, plus so many standard deviations.
 _SLACK, _SLACK_DEVIATIONS = 0.8, 0.2
 # So many standard deviations of drift prove that passages are missed.
-_DRIFT = 1.1
+_DRIFT = 1.8
 # Where matches are mostly guesses, so are misses, and plain counting does better.
 _CLARITY = 0.55
 # Matched exits that an area must have seen before it adds people whom no camera saw.
@@ -127,8 +127,11 @@ class Headcount:
         uncounted = self._causes(rows, trusting)[0]
         untaken = assignment.untaken(slots)
         gone, back = assignment.gone(slots, now)
-        gone = gone * assignment.left_over(slots)
-        gone = gone if trusting else np.maximum(self._discounted(gone), back * untaken * (back > 0.5))
+        gone, back = gone * untaken, back * untaken * (back > 0.5)
+        gone = gone if trusting else self._discounted(gone)
+        # Such visits look abandoned, but their exits are counted. About half turn out to be others'.
+        gone *= 1 - min(0.5 * sum(assignment.misplaced()) / (gone.sum() + 1e-9), 1)
+        gone = np.maximum(gone, back)
         people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + self._excess(rows, uncounted)
         variance = float(gone @ (1 - gone) + uncounted @ (1 - uncounted))
         return Parts(people, float(gone.sum()), math.sqrt(max(variance, 0)))
