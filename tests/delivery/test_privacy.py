@@ -1,7 +1,6 @@
 """What can be recovered from disks and from the link, by someone who has the project's decoders."""
 
 import logging
-import os
 import random
 import re
 import shutil
@@ -12,10 +11,9 @@ import pytest
 from doortally import messages, sealing
 from doortally.clock import ManualClock
 from doortally.coordinator import store
-from doortally.coordinator.store import Batch, Store
+from doortally.coordinator.store import Store
+from doortally.database import Database, shield
 from doortally.face.template import Template
-from doortally.messages import Passage
-from doortally.node.outbox import Outbox
 from doortally.sealing import GRACE_S, ROTATE_S, KeyGone, Keyring, SealError, seal
 from support.broker import Subscriber, wait_for
 from support.site import coordinator, deliver, passage, template, uplink
@@ -81,24 +79,20 @@ def test_only_an_open_visit_s_template_can_be_recovered(mosquitto, tmp_path, cap
     assert {key for key, value in at_rest.items() if traces(value.lstrip(b"\0"), disks)} == set(recovered)
 
 
-def test_rebalancing_leaves_no_copy_of_an_erased_secret(tmp_path):
-    rng, alive, erased = random.Random(0), {}, []
-    with closing(Store(tmp_path)) as state, closing(Outbox(tmp_path)) as box:
-        for number in range(1, 41):
-            batch = Batch(
-                site={f"template/{rng.random()}": os.urandom(rng.choice([60, 300])) for _ in range(20)}
-            )
+def test_rebalancing_leaves_no_copy_of_an_erased_secret():
+    """Without `shield`, about one in a thousand stays in the unused middle of a page."""
+    rng, alive, erased = random.Random(0), {}, set()
+    with closing(Database(None, ["CREATE TABLE s (key TEXT PRIMARY KEY, value BLOB)"], "wal")) as database:
+        for round_ in range(100):
+            for number in range(40):
+                alive[key := str(rng.random())] = b"%012d" % (100 * round_ + number)
+                database.sql.execute(
+                    "INSERT INTO s VALUES (?, ?)", (key, shield(((b"@" + alive[key]) * 5)[:60]))
+                )
             for key in rng.sample(sorted(alive), len(alive) // 5):
-                batch.site[key] = None
-                erased.append(alive[key].lstrip(b"\0"))
-            state.commit(batch, 0)
-            alive = dict(state.history._rows("SELECT key, value FROM secrets"))
-            erased.append(os.urandom(300))
-            box.put(Passage("run", number, "boot", 0, 0, 0, template=erased[-1]))
-        box.confirm(40)
-        state.scrub()
-        disk = everything(tmp_path).replace(bytes(64), b"")
-    assert not [secret for secret in erased if secret[20:36] in disk]
+                database.sql.execute("DELETE FROM s WHERE key = ?", (key,))
+                erased.add(alive.pop(key))
+            assert erased.isdisjoint(re.findall(rb"@(\d{12})", database.sql.serialize()))
 
 
 def test_a_damaged_file_that_is_set_aside_holds_no_readable_template(broker, tmp_path):

@@ -54,6 +54,10 @@ def run_node(config, folder, clock, door, direction, shared, total, rate):
         due = time.monotonic()
         while shared.sent.value < total:
             time.sleep(max((due := due + 1 / rate) - time.monotonic(), 0))
+            # On a slow machine the nodes would finish early, and leave the coordinator no faults to meet.
+            while len(node.outbox) > 1000:
+                time.sleep(0.1)
+                due = time.monotonic()
             line = f"{name}/{node._run}/{node._number + 1}\n".encode()
             diary.write(b"+" + line)
             node.send(
