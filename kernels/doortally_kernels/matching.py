@@ -209,10 +209,18 @@ def logistic_line(
         yes[i] = same[i] + 10 * width / 1.3 * _student((x[i] - apart) / 1.3)
     prior = math.log((matches + 10) / (count + 200))
 
+    # Someone who visits twice looks like two people with a high score. That would flatten the line, so it is
+    # fitted up to the mean score of the matches, which is also where decisions are made.
+    top, cells = 0.0, 0
+    for i in range(len(grid)):
+        top += yes[i] * x[i] / (matches + 10)
+    while cells < len(grid) and x[cells] <= max(top, 2.0):
+        cells += 1
+
     slope, offset = 0.6 * apart, -0.3 * apart**2
     for _ in range(30):
         g0 = g1 = h00 = h01 = h11 = 0.0
-        for i in range(len(x)):
+        for i in range(cells):
             p = 1 / (1 + math.exp(min(-(slope * x[i] + offset + prior), 50.0)))
             error = yes[i] * (1 - p) - no[i] * p
             curve = (yes[i] + no[i]) * p * (1 - p) + 1e-9

@@ -55,7 +55,7 @@ class Headcount:
         trusting, wary = self._parts(now, True), self._parts(now, False)
         # Proof is a drift that noise cannot explain, or enough exits by people who clearly never entered.
         drifted = abs(self._seen(trusting) - self._seen(wary)) > 1 + _DRIFT * trusting.deviation
-        if habits.seen > _EXPERIENCE / 2 and (drifted or habits.clearly_missed > 2 + 0.008 * habits.seen):
+        if habits.seen > _EXPERIENCE / 2 and (drifted or habits.clearly_missed > 1.4 + 0.006 * habits.seen):
             tally.trusted_until = tally.exits + _PROOF_LASTS
         parts = trusting if self.proven else wary
         estimate = self._seen(parts) * self._with_unseen()
