@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Builds the Debian package: deb.sh [VERSION [FOLDER]]. By default that is the project's version, in dist/.
+. deploy/layers.sh
+
+version=${1:-$(project_version)}
+package=${2:-dist}/doortally_${version}_arm64.deb
+
+build_deb() {
+    local root=$1/root units=$1/root/usr/lib/systemd/system
+    mkdir -p "$root$SITE" "$root"/{usr/lib/doortally/bin,usr/share/doc/doortally,var/lib/doortally} \
+        "$units/multi-user.target.wants"
+    cp -r deploy/deb/. "$root"
+    cp -r systemd/. "$units"
+    ln -s ../doortally-provision.{service,path} "$units/multi-user.target.wants"
+    cp -rl "$BUILD"/{libraries,product}/. "$root$SITE"
+    # With pyvenv.cfg, this makes an environment in which the locked libraries come first and apt's after them.
+    ln -s /usr/bin/python3.13 "$root/usr/lib/doortally/bin/python"
+    {
+        echo "Each included library keeps its own licence, in its .dist-info folder in $SITE."
+        cat LICENSE
+    } >"$root/usr/share/doc/doortally/copyright"
+    printf 'Version: %s\nInstalled-Size: %s\n' "$version" "$(du -sk "$root" | cut -f1)" >>"$root/DEBIAN/control"
+    chmod -R u=rwX,go=rX "$root"
+    dpkg-deb --root-owner-group -Zzstd -z7 --build "$root" "$1/doortally.deb" >/dev/null
+    rm -r "$root"
+}
+
+python_layers
+mapfile -t files < <(find deploy/deb/ systemd/ -type f | sort)
+layer "deb-$version" "$BUILD"/{libraries,product}.key "${files[@]}"
+mkdir -p "${package%/*}"
+cp "$BUILD/deb-$version/doortally.deb" "$package"
+echo "$package"

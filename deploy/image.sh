@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Builds the SD-card image in dist/, from Debian and the package that deb.sh has built.
+. deploy/layers.sh
+need genimage mcopy mkdosfs mke2fs zstd
+
+version=$(project_version)
+stem=doortally-$version-arm64
+package=doortally_${version}_arm64.deb
+
+contents() {
+    echo "# Debian packages"
+    # shellcheck disable=SC2016
+    dpkg-query --admindir "$1/var/lib/dpkg" --show --showformat '${Package} ${Version}\n'
+    echo "# Python libraries, inside the package doortally"
+    basename -s .dist-info "$1$SITE"/*.dist-info | tr - ' '
+}
+
+build_image() {
+    local root=$1/root
+    mkdir "$1"
+    cp -a "$BUILD/base" "$root"
+    cp -r --no-preserve=mode deploy/image/root/. "$root"
+    cp "dist/$package" "$root/tmp/doortally.deb"
+    python3 deploy/with_arm64.py "$QEMU" chroot "$root" sh <deploy/image/customise.sh
+    ! grep -rlF -e "$BUILD" -e "$PWD/edge" -e "$PWD/kernels" "$root" || fail "these files name this machine's folders"
+    contents "$root" >"$1/$stem.contents.txt"
+    genimage --loglevel 0 --config deploy/image/genimage.cfg --rootpath "$root" --tmppath "$1/tmp" --outputpath "$1/parts"
+    mv "$1/parts/card.img" "$1/card.img"
+    rm -r "$root" "$1"/{parts,tmp}
+    zstd --quiet -T0 -3 --long "$1/card.img" -o "$1/$stem.img.zst"
+}
+
+layer tools
+layer base deploy/image/packages.txt
+mapfile -t files < <(find deploy/image/{root/,customise.sh,genimage.cfg} -type f | sort)
+layer image "$BUILD/base.key" "dist/$package" "${files[@]}"
+
+cp "$BUILD/image/$stem".{img.zst,contents.txt} deploy/raspberry-pi-os/* dist/
+python3 deploy/image/manifest.py "$version" "$BUILD/image/card.img" "dist/$stem.img.zst" "${URL:-}" >"dist/$stem.json"
+(cd dist && sha256sum "$stem".* "$package" user-data meta-data >SHA256SUMS)
+echo "dist/$stem.img.zst"
