@@ -32,19 +32,24 @@ def quadratic_scores(
 
 
 @kernel(
-    "void(i8[::1], i4[::1], i4[:, ::1], i4[:, ::1], u1[:, ::1], f4[::1], f8[::1],"
+    "void(i8[::1], i4[::1], i4[:, ::1], i4[:, ::1], u1[:, ::1], f4[::1], f8[::1], f8[::1],"
     " f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1])"
 )
 def weigh(
     rows: Array, size: Array, slot: Array, cell: Array, dwell: Array, ratio: Array, density: Array,
-    time: Array, unmatched: Array, returned: Array, returned_at: Array, weight: Array,
+    repeat: Array, time: Array, unmatched: Array, returned: Array, returned_at: Array, weight: Array,
 ) -> None:  # fmt: skip
-    """Each edge's weight: faces, dwell, and whether the visit's person seems to have come back since."""
+    """Each edge's weight: faces, dwell, and whether the visit's person seems to have come back since.
+
+    `repeat` is the chance that a visit of each age is an earlier one by the same person. It limits what a
+    likeness can prove.
+    """
     for e in rows:
         for k in range(size[e]):
             v = slot[e, k]
             back = 1 + returned[v] if time[e] <= returned_at[v] else 1.0
-            weight[e, k] = ratio[cell[e, k]] * density[dwell[e, k]] * back / unmatched[v]
+            faces = ratio[cell[e, k]] / (1 + ratio[cell[e, k]] * repeat[dwell[e, k]])
+            weight[e, k] = faces * density[dwell[e, k]] * back / unmatched[v]
 
 
 @kernel(
@@ -209,18 +214,10 @@ def logistic_line(
         yes[i] = same[i] + 10 * width / 1.3 * _student((x[i] - apart) / 1.3)
     prior = math.log((matches + 10) / (count + 200))
 
-    # Someone who visits twice looks like two people with a high score. That would flatten the line, so it is
-    # fitted up to the mean score of the matches, which is also where decisions are made.
-    top, cells = 0.0, 0
-    for i in range(len(grid)):
-        top += yes[i] * x[i] / (matches + 10)
-    while cells < len(grid) and x[cells] <= max(top, 2.0):
-        cells += 1
-
     slope, offset = 0.6 * apart, -0.3 * apart**2
     for _ in range(30):
         g0 = g1 = h00 = h01 = h11 = 0.0
-        for i in range(cells):
+        for i in range(len(x)):
             p = 1 / (1 + math.exp(min(-(slope * x[i] + offset + prior), 50.0)))
             error = yes[i] * (1 - p) - no[i] * p
             curve = (yes[i] + no[i]) * p * (1 - p) + 1e-9

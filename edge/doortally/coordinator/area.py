@@ -203,7 +203,7 @@ class Area:
 
         slots = self.visits.slots()
         slots = slots[assignment.returned[slots] > 0]
-        slots = slots[assignment.gone(slots, now)[1] * assignment.untaken(slots) > _RETURNED]
+        slots = slots[self._headcount.came_back(slots, now) > _RETURNED]
         back = {self.visits.sightings[slot]: float(assignment.returned_at[slot]) for slot in slots.tolist()}
         self._expire({visit: time for visit, time in back.items() if not visit.partner}, "missed_exit", now)
         return list(zip(exits, confidences.tolist(), strict=True))

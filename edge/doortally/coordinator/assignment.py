@@ -85,6 +85,11 @@ class Assignment:
         return (visit, odds) if odds > 1 and not entry.seen_with(visit) else None
 
     def add_exit(self, exit_: Sighting) -> None:
+        # Exits a while apart are different people, which calibrates the search for duplicates.
+        rows = np.flatnonzero(self.exits.alive & (np.abs(self.exits.time - exit_.time) > 10))[:16]
+        if len(rows) and exit_.template is not None:
+            scores = self.exits.scores(exit_.template, rows)
+            self.calibration.strangers(self.calibration.cells(exit_.camera, self.exits.camera[rows], scores))
         self.exits.open(exit_)
         self._make_room()
         self.link(exit_)
@@ -120,10 +125,10 @@ class Assignment:
         """Settle exits, and keep what they teach."""
         rows = self.rows(exits)
         dwells = self._tally(rows, self.calibration.different, self.calibration.same)
-        self.habits.learn(dwells, self._origins(rows))
+        self.habits.learn(dwells, self._origins(rows, dwells))
         slots = self.rows([exit_.partner for exit_ in exits if exit_.partner])
         ages = self._ages(slots, now)
-        self._orphans += float(self.untaken(slots) @ (self.habits.stay[ages] / self.habits.open[ages]))
+        self._orphans += float(self.untaken(slots) @ (1 - self.habits.gone[ages]))
         for exit_ in exits:
             size = self._size[exit_.slot]
             self._claimed[self._slot[exit_.slot, :size]] -= self._claim[exit_.slot, :size]
@@ -155,7 +160,7 @@ class Assignment:
         untaken = self.untaken(slots)
         untaken *= 1 - min(self.misplaced()[0] / (untaken.sum() + 1e-9), 1)
         ages = np.bincount(self._ages(slots, now), untaken, BINS).astype(np.float64)
-        self.habits.fit(dwells, ages, self._origins(rows))
+        self.habits.fit(dwells, ages, self._origins(rows, dwells))
 
     def choose(self, loyalty: float) -> tuple[list[Sighting | None], Floats]:
         """A different visit, or none, for each pending exit, and the chance that each choice is right."""
@@ -244,7 +249,7 @@ class Assignment:
         fresh = self.habits.stay[dwell_bins(self.exits.time[rows] - self.watched_since)]
         return flow, flow / np.maximum(exposure.sum(1), 1), fresh
 
-    def _origins(self, rows: Ints) -> Floats:
+    def _origins(self, rows: Ints, dwells: Floats) -> Floats:
         """See `Habits.fit`."""
         flow, one, fresh = self._flow(rows)
         expected = one * fresh / (flow + one * (fresh * self.habits.earlier + self.extra))
@@ -253,7 +258,8 @@ class Assignment:
         earlier = self._fate[rows, _EARLIER] @ clear
         kept = np.arange(CANDIDATES) < self._size[rows, None]
         clarity = np.maximum((self._chance[rows] * kept).max(1), clear).sum()
-        return np.array([len(rows), missed.sum(), missed @ clear, earlier, expected.sum(), clarity])
+        ages = self.habits.age_evidence(self._exposure[rows], 1 - clear, dwells)
+        return np.array([len(rows), missed.sum(), missed @ clear, earlier, expected.sum(), clarity, *ages])
 
     def _propagate(self, rows: Ints, sweeps: int) -> None:
         habits = self.habits
@@ -264,7 +270,8 @@ class Assignment:
         other = self._other[rows] = ways.sum(0)
         matching.weigh(
             rows, self._size, self._slot, self._cell, self._dwell, self.calibration.ratio, habits.density,
-            self.exits.time, self._unmatched, self.returned, self.returned_at, self._weight,
+            self.calibration.repeats * habits.room_for_two, self.exits.time, self._unmatched,
+            self.returned, self.returned_at, self._weight,
         )  # fmt: skip
         matching.propagate(
             rows, self._size, self._slot, self._weight, self._other, self._claim, self._claimed,

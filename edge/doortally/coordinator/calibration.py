@@ -24,6 +24,8 @@ MAX_CAMERAS = 12
 _SPOILT = 0.005
 _MAX_LOG_RATIO = 18.0
 _MEMORY = 3000
+# Strangers hardly ever reach this likelihood ratio.
+_ALIKE = 1000
 
 _GRID = _LOWEST + (np.arange(CELLS - 1) + 0.5) / _CELLS_A_SPREAD
 
@@ -53,6 +55,8 @@ class Calibration:
         self.different, self.same = np.zeros(0), np.zeros(0)
         self.ratio = np.zeros(0, np.float32)
         self._fitted = np.zeros(0)
+        # The share of pairs of different visits that are by one person, who came twice.
+        self.repeats = 0.0
 
     @property
     def pairs(self) -> int:
@@ -75,7 +79,13 @@ class Calibration:
 
     def fit(self, different: Floats | float = 0, same: Floats | float = 0) -> None:
         """Refit to what is settled, and to the given evidence that is not."""
-        self._fit_changed(np.arange(self.pairs), self.different + different, self.same + same)
+        different, same = self.different + different, self.same + same
+        self._fit_changed(np.arange(self.pairs), different, same)
+        crossing = np.repeat(np.array([(a + b) % 2 for a, b in self._pairs], np.bool_), CELLS)
+        alike = crossing & (self.ratio > _ALIKE)
+        share = (same[alike].sum() + 1) / (same.sum() + 1)
+        # About half of the pairs lie too close in time to be one person's.
+        self.repeats = 2 * float(different[alike].sum() / (different[crossing].sum() + 1000) / share)
         fade = self.different.reshape(-1, CELLS).sum(1) / 1000 + self.same.reshape(-1, CELLS).sum(1) > _MEMORY
         self.different.reshape(-1, CELLS)[fade] *= 0.8
         self.same.reshape(-1, CELLS)[fade] *= 0.8

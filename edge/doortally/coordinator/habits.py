@@ -31,6 +31,9 @@ _RATES = np.array([0.002, 0.006, 0.015, 0.028, 0.042, 0.06, 0.09, 0.14, 0.25])
 # Shares of people who stay for hours whatever the others do, as staff do, and their prior.
 _STAFF = np.array([0.0, 0.015, 0.04, 0.09, 0.18, 0.3, 0.5, 0.75])
 _STAFF_PRIOR = np.array([0.8, 0.04, 0.04, 0.04, 0.02, 0.02, 0.02, 0.02])
+# When a show ends, people leave whenever they came, and a visit's age tells nothing. So the dwell prior is
+# raised to a power, which is learnt too.
+_POWERS = np.array([0.1, 0.4, 0.7, 1.0])
 _SPREADS = (0.25, 0.35, 0.47, 0.6, 0.75, 0.95, 1.25, 1.7)
 # Evidence fades over so many visits, so that an area follows a change of use or of camera.
 _MEMORY = 2000
@@ -76,6 +79,8 @@ class Habits:
     """After `fit`, for each dwell bin: `density` of seen exits a second, the chance that a visit is `open`
     at that age, their ratio `hazard`, and the chance that an open visit's person has `gone` unseen.
 
+    `room_for_two` is about the chance that two visits fit into that time.
+
     `missed_in` is the odds that an entry is missed, as matching takes them, and `unseen_share` as the exits
     so far bear them out. `earlier` people were inside before the cameras began to watch.
     """
@@ -84,8 +89,8 @@ class Habits:
         # Dwell of the visits whose exit was seen, and the age of those that were closed without one.
         self.ended = np.array(saved.ended) if saved else np.zeros(BINS)
         self.unended = np.array(saved.unended) if saved else np.zeros(BINS)
-        self._origins = np.array(saved.origins) if saved else np.zeros(6)
-        self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(6))
+        self._origins = np.array(saved.origins) if saved else np.zeros(6 + len(_POWERS))
+        self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(6 + len(_POWERS)))
 
     def saved(self) -> Saved:
         return Saved(self.ended.tolist(), self.unended.tolist(), self._origins.tolist())
@@ -97,14 +102,22 @@ class Habits:
         self.unended *= fade
         self._origins = self._origins * fade + origins
 
+    def age_evidence(self, exposure: Floats, matched: Floats, dwells: Floats) -> Floats:
+        """The log-likelihood of each power of the hazard, from which of the visits at risk ended (Cox, 1972).
+
+        For each exit, `exposure` counts those visits by age, and `matched` is the chance that it ended one.
+        """
+        at_risk = exposure @ np.exp(np.outer(self._log_hazard, _POWERS)) + 1e-30
+        return np.asarray(_POWERS * (dwells @ self._log_hazard) - matched @ np.log(at_risk))
+
     def fit(self, dwells: Floats, ages: Floats, origins: Floats) -> None:
         """Refit to what is settled, and to the `dwells` of pending exits and the `ages` of open visits.
 
         `origins` sums over pending exits: how many there are, how many had their entry missed, how many
         clearly had, how many clearly came before the watch, how many would if one person had been inside, and
-        the chance of each one's likeliest explanation. The mean of that is `clarity`.
+        the chance of each one's likeliest explanation. The mean of that is `clarity`. `age_evidence` follows.
         """
-        passed, missed, clearly_missed, earlier, chances, clarity = self._origins + origins
+        passed, missed, clearly_missed, earlier, chances, clarity, *powers = self._origins + origins
         ended, unended = self.ended + dwells, self.unended + ages
         seen = self.seen = float(ended.sum())
         # Doubtful cases only echo the rate that matching assumed. Fed back, they would drive it ever up.
@@ -134,12 +147,16 @@ class Habits:
         dwell /= dwell.sum()
         left = _left(dwell)
         self.stay = 1 - left
+        self.room_for_two = left[dwell_bins(_ENDS / 2)]
         self.open = 1 - (1 - max(self.missed_out, _FLOOR / 2)) * left
         observed = np.convolve(ended, [0.25, 0.5, 0.25], "same")
         blend = (dwell * (50 + 0.8 * seen) + 0.2 * observed) / (50 + seen)
         # A handful of visits must not rule out a dwell unlike theirs.
         blend += (_ANYTHING - blend) * 5 / (10 + seen)
         self.density = (1 - self.missed_out) * blend / _WIDTHS
+        self._log_hazard = np.log(self.density / self.open)
+        power = np.average(_POWERS, weights=_chances(np.array(powers) + 2 * _POWERS))
+        self.density, self.open = self.density**power, self.open**power
         self.hazard = self.density / self.open
 
         # People leave unseen only at ages at which others were seen to leave (Kaplan and Meier's estimate).

@@ -55,7 +55,7 @@ class Headcount:
         trusting, wary = self._parts(now, True), self._parts(now, False)
         # Proof is a drift that noise cannot explain, or enough exits by people who clearly never entered.
         drifted = abs(self._seen(trusting) - self._seen(wary)) > 1 + _DRIFT * trusting.deviation
-        if habits.seen > _EXPERIENCE / 2 and (drifted or habits.clearly_missed > 1.4 + 0.006 * habits.seen):
+        if habits.seen > _EXPERIENCE / 2 and (drifted or habits.clearly_missed > 1.7 + 0.007 * habits.seen):
             tally.trusted_until = tally.exits + _PROOF_LASTS
         parts = trusting if self.proven else wary
         estimate = self._seen(parts) * self._with_unseen()
@@ -65,6 +65,11 @@ class Headcount:
     def never_counted(self, exit_: Sighting) -> bool:
         """Whether the evidence is that this person's entry was missed, so that the count is not to fall."""
         return bool(self._causes(self._assignment.rows([exit_]), self.proven)[0][0] > _SLACK)
+
+    def came_back(self, slots: Ints, now: float) -> Floats:
+        """For each visit, the chance that its person left unseen and has come in again."""
+        assignment = self._assignment
+        return self._came_back(assignment.gone(slots, now)[1], assignment.untaken(slots), self.proven)
 
     def anchor(self, count: float, now: float) -> None:
         """Make the estimate `count`, by adding people with no visit or by owing some visits."""
@@ -118,7 +123,7 @@ class Headcount:
 
     def _causes(self, rows: Ints, trusting: bool) -> tuple[Floats, Floats]:
         unseen, extra = self._assignment.causes(rows)
-        uncounted = unseen if trusting else self._discounted(unseen)
+        uncounted = unseen if trusting else self._doubted(unseen)
         return uncounted, extra * (1 - uncounted) / (1 - unseen + 1e-12)
 
     def _parts(self, now: float, trusting: bool) -> Parts:
@@ -127,14 +132,18 @@ class Headcount:
         uncounted = self._causes(rows, trusting)[0]
         untaken = assignment.untaken(slots)
         gone, back = assignment.gone(slots, now)
-        gone, back = gone * untaken, back * untaken * (back > 0.5)
-        gone = gone if trusting else self._discounted(gone)
+        gone, back = gone * untaken, self._came_back(back, untaken, trusting)
+        gone = gone if trusting else self._doubted(gone)
         # Such visits look abandoned, but their exits are counted. About half turn out to be others'.
         gone *= 1 - min(0.5 * sum(assignment.misplaced()) / (gone.sum() + 1e-9), 1)
         gone = np.maximum(gone, back)
         people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + self._excess(rows, uncounted)
         variance = float(gone @ (1 - gone) + uncounted @ (1 - uncounted))
         return Parts(people, float(gone.sum()), math.sqrt(max(variance, 0)))
+
+    def _came_back(self, back: Floats, untaken: Floats, trusting: bool) -> Floats:
+        # A return shows that someone left, and not that their exit was missed: it may be a poor likeness.
+        return back * (back > 0.5) * (untaken if trusting else _discounted(untaken, _DISTRUST))
 
     def _excess(self, rows: Ints, uncounted: Floats) -> float:
         """How many of these exits came when there was nobody left to take out of the count."""
@@ -147,6 +156,10 @@ class Headcount:
         short = np.cumsum(1 - uncounted[order]) - np.searchsorted(entered, left[order], "right")
         return max(float(short.max()) - self._tally.extra, 0)
 
-    def _discounted(self, chances: Floats) -> Floats:
+    def _doubted(self, chances: Floats) -> Floats:
         trust = _DISTRUST if self._assignment.habits.clarity > _CLARITY else _DISTRUST**4
-        return chances * trust / (chances * trust + 1 - chances)
+        return _discounted(chances, trust)
+
+
+def _discounted(chances: Floats, trust: float) -> Floats:
+    return chances * trust / (chances * trust + 1 - chances)
