@@ -13,9 +13,9 @@ from doortally.face.pack import load_pack
 from doortally.models.fetch import from_hub
 from doortally.progress import progress
 
-STEPS = 7000
+STEPS = 3000
 _WEIGHTS = "model.safetensors"
-_SHOWINGS = 5.65  # how often each view is shown, in another light each time
+_SHOWINGS = 2.25  # how often each view is shown, in another light each time
 _VIEWS_BYTES = 4 << 30
 
 

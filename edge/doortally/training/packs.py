@@ -30,6 +30,7 @@ from doortally.face.manifest import (
 from doortally.face.pack import load_backend
 from doortally.photos import Photo, person_digest, person_key, person_numbers
 from doortally.training.cnn import STEPS, Transfer
+from doortally.training.fusion import fuse_packs
 from doortally.training.lbp import LbpTrainer
 from doortally.training.samples import samples
 from doortally.training.scoring import Correction, Scoring, fit_scoring
@@ -153,22 +154,34 @@ def train_scoring(photos: Sequence[Photo], sources: Sequence[Path], folder: Path
         description=f"Features of {' and '.join(m.name for m in manifests)}, scored by Joint Bayesian",
         features=tuple(_brought(feature, source, folder, i) for i, (feature, source) in enumerate(owned)),
     )
-    return fit_pack(folder, manifest, photos, set[str]().union(*map(trained_on, sources)))
+    return fit_pack(folder, manifest, photos, set[str]().union(*map(trained_on, sources)), sources)
 
 
 def fit_pack(
-    folder: Path, manifest: Manifest, photos: Sequence[Photo], seen: Iterable[str] = ()
+    folder: Path,
+    manifest: Manifest,
+    photos: Sequence[Photo],
+    seen: Iterable[str] = (),
+    sources: Sequence[Path] = (),
 ) -> list[Photo]:
     """Fits the scores for back ends whose files are in place, writes the pack, and returns the usable photos.
 
-    `seen` are the digests of the people that those back ends were trained on.
+    `seen` are the digests of the people that those back ends were trained on, and `sources` their packs.
     """
     embeddings, used = embed_photos([load_backend(feature, folder) for feature in manifest.features], photos)
     people, units = numbered(used), [feature.unit for feature in manifest.features]
-    correction = trial_correction(lambda _: embeddings, np.arange(len(used)), people, units)
-    scoring = fit_scoring(embeddings, people, units).corrected(correction)
+    scoring = fuse_packs(sources, embeddings, people) or fit_networks(embeddings, people, units)
     write_pack(folder, manifest, scoring, {*seen, *(person_digest(photo.person) for photo in used)})
     return used
+
+
+def fit_networks(embeddings: Sequence[Floats], people: Ints, units: Sequence[bool]) -> Scoring:
+    """A corrected scoring for back ends that are already trained."""
+    correction = trial_correction(lambda _: embeddings, np.arange(len(people)), people, units)
+    if correction:
+        # A network leaves some dimensions almost empty. Shrinking mutes them, and must not be undone.
+        correction = Correction(np.maximum(correction.within, 1), correction.between)
+    return fit_scoring(embeddings, people, units).corrected(correction)
 
 
 def _brought(feature: Feature, source: Path, folder: Path, index: int) -> Feature:
