@@ -1,4 +1,4 @@
-"""The count over simulated days. The faces are drawn, so these check the logic and give no accuracy figure."""
+"""The count over simulated days. The faces are drawn, so these check logic and give no accuracy figure."""
 
 import numpy as np
 import pytest

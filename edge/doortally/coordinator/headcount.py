@@ -23,7 +23,7 @@ _SLACK, _SLACK_DEVIATIONS = 0.8, 0.2
 # So many standard deviations of drift prove that passages are missed.
 _DRIFT = 1.8
 # Where matches are mostly guesses, so are misses, and plain counting does better.
-_CLARITY = 0.55
+_CLARITY = 0.4
 # Matched exits that an area must have seen before it adds people whom no camera saw.
 _EXPERIENCE = 50
 # By so much are the odds of a miss discounted without proof, and for so many exits does proof last.

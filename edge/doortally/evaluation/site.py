@@ -81,7 +81,7 @@ def ours(day: Day, pack: Matcher) -> Outcome:
 
 
 def best_match(day: Day, pack: Matcher) -> Outcome:
-    """The published method: each exit removes the entry that scores highest. The gallery's size is the count."""
+    """The published method: each exit removes the best-scoring entry. The gallery's size is the count."""
     outcome = Outcome()
     entries = [passage for passage in day.passages if passage.direction == "in"]
     exits = [passage for passage in day.passages if passage.direction == "out"]
