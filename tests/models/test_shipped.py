@@ -32,7 +32,7 @@ def test_empty_dimensions_of_a_network_stay_muted():
     assert accuracy(scoring, [new]) > 0.97
 
 
-def test_fusing_gains_from_new_evidence_and_does_not_double_shared_evidence():
+def test_fusing_gains_from_new_evidence_and_does_not_double_the_strongest_shared_evidence():
     rng = np.random.default_rng(0)
     seen, new = ([drawn(rng, rng.normal(size=(600, 10))) for _ in range(2)] for _ in range(2))
     a, b = (fit_networks([embeddings], PEOPLE, [False]) for embeddings in seen)
