@@ -9,6 +9,8 @@ import json
 import logging
 import multiprocessing
 import random
+import shutil
+import sys
 import tempfile
 import threading
 import time
@@ -60,8 +62,10 @@ def run_node(config, folder, clock, door, direction, shared, total, rate):
                 due = time.monotonic()
             line = f"{name}/{node._run}/{node._number + 1}\n".encode()
             diary.write(b"+" + line)
+            # A new face even after a kill: the same one twice in seconds is rightly taken for one person.
+            shared.faces.value += 1
             node.send(
-                passage(2 * shared.sent.value + (door == "back"), clock.monotonic(), direction == "out")
+                passage(2 * shared.faces.value + (door == "back"), clock.monotonic(), direction == "out")
             )
             diary.write(b"=" + line)
             shared.sent.value += 1
@@ -154,7 +158,10 @@ class Faults:
 def soak(folder, passages, faults, seed, rate=300):
     """Raises AssertionError if a passage was lost, doubled or out of order. Returns what happened."""
     each = -(-passages // len(NODES))
-    shared = [SimpleNamespace(sent=_processes.RawValue("q"), drained=_processes.RawValue("b")) for _ in NODES]
+    shared = [
+        SimpleNamespace(**{name: _processes.RawValue("q") for name in ("faces", "sent", "drained")})
+        for _ in NODES
+    ]
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(folder / "mosquitto"))
         seen = stack.enter_context(Subscriber(broker.config, "doortally/areas/+/event"))
@@ -218,5 +225,8 @@ def main():
     parser.add_argument("--faults", type=int, default=250)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rate", type=float, default=200, help="passages a second")
-    with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(soak(Path(folder), **vars(parser.parse_args())), indent=2))
+    options = vars(parser.parse_args())
+    folder = Path(tempfile.mkdtemp())
+    print(f"working in {folder}, which is kept if the soak fails", file=sys.stderr)
+    print(json.dumps(soak(folder, **options), indent=2))
+    shutil.rmtree(folder)
