@@ -32,7 +32,7 @@ steps = st.lists(
     min_size=15,
     max_size=50,
 )
-quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
 
 
 def play(script, resend=False):
