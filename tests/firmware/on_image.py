@@ -84,10 +84,8 @@ def hear(client, topic, number=1, **fields):
 def count_the_clip(machine, client, people):
     hear(client, f"{AREA}/event", people, event_type="entered")
     machine.wait_until("! systemctl --quiet is-active doortally-node@front-in")
-    assert machine.run("systemctl show --value -p Result -p NRestarts doortally-node@front-in").split() == [
-        "success",
-        "0",
-    ]
+    log = machine.run("journalctl -u doortally-node@front-in")
+    assert (log.count("Starting doortally-node"), log.count("Deactivated successfully")) == (1, 1), log
     entries = heard(client, f"{AREA}/event", event_type="entered")
     assert len(entries) == people
     assert machine.run("systemctl is-system-running || systemctl --failed") == "running"
@@ -244,7 +242,8 @@ def run_two_cameras(machine, laptop):
 
     command = "site", "check", laptop.path, "--json", "--via", "127.0.0.1", "--wait", PATIENCE
     findings = json.loads(doortally(*command).stdout)["hub"]
-    print(*findings, sep="\n")
+    passed = {(finding["subject"], finding["check"]) for finding in findings if finding["level"] == "ok"}
+    assert {("in", "camera"), ("out", "camera"), ("coordinator", "credentials")} <= passed, findings
 
     machine.run("systemctl kill --signal STOP doortally-node@in")
     machine.wait_until("[ $(journalctl -u doortally-node@in | grep -c 'camera ok') -ge 2 ]")
