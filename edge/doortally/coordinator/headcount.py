@@ -53,9 +53,12 @@ class Headcount:
         """The count to publish. It stays put while the estimate is within its own noise of it."""
         tally, habits = self._tally, self._assignment.habits
         trusting, wary = self._parts(now, True), self._parts(now, False)
-        # Proof is a drift that noise cannot explain, or enough exits by people who clearly never entered.
+        # Proof is enough exits by people who clearly never entered, or a drift that noise cannot explain.
+        # People who stay all day look like such a drift, so visits must also have ended with no exit.
+        enough = 1.7 + 0.007 * habits.seen
         drifted = abs(self._seen(trusting) - self._seen(wary)) > 1 + _DRIFT * trusting.deviation
-        if habits.seen > _EXPERIENCE / 2 and (drifted or habits.clearly_missed > 1.7 + 0.007 * habits.seen):
+        lost = drifted and habits.unended.sum() > enough
+        if habits.seen > _EXPERIENCE / 2 and (lost or habits.clearly_missed > enough):
             tally.trusted_until = tally.exits + _PROOF_LASTS
         parts = trusting if self.proven else wary
         estimate = self._seen(parts) * self._with_unseen()
