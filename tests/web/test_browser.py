@@ -61,10 +61,14 @@ def log_in(page, password):
 def drag(page, start, end):
     """With a finger, between two points that are given as shares of the picture."""
     page.locator("#stage").scroll_into_view_if_needed()
+    # Chromium learns that a touch must not scroll only when it next draws the page.
+    page.evaluate("new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
     box, touch = page.locator("#stage").bounding_box(), page.context.new_cdp_session(page)
     for kind, points in (("touchStart", [start]), ("touchMove", [end]), ("touchEnd", [])):
         fingers = [{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]} for x, y in points]
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        # A finger that lifts at once makes a fling, and Chromium swallows the tap that follows one.
+        page.wait_for_timeout(200)
 
 
 def test_log_in_watch_the_count_and_correct_it(page, broker, tmp_path):
@@ -138,6 +142,7 @@ def test_a_drawn_line_changes_what_is_counted(page, broker, tmp_path):
         for x in (0.01, 0.99):
             drag(page, (x, 0.1), (x, 0.7))
         button(page, "Add ignore zone").tap()
+        expect(button(page, "Add ignore zone")).to_have_attribute("aria-pressed", "true")
         drag(page, (0.8, 0.1), (0.95, 0.4))
         wait_for(lambda: page.wait_for_timeout(50) or node.doorway.ignore)
         assert [y for _, y in node.doorway.line] == pytest.approx([0.7, 0.7], abs=0.01)
