@@ -1,7 +1,7 @@
 """One coordinator under load, on Mosquitto: passages a second, time from passage to event, and bytes written.
 
 Run it as `make bench-delivery`. The coordinator is the real command, with its state on disk. The nodes are
-real uplinks with no cameras, all in this process, and their people are drawn from the pack's own model.
+stand-ins, each with its own connection, and their people are drawn from the pack's own model.
 """
 
 import argparse
@@ -18,10 +18,11 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+from stand_ins import Crowd, StandIn
 
 from doortally.face.pack import load_pack
 from doortally.face.template import Template
-from doortally.node.reports import TrackClosed, TrackOpened, Verdict
+from doortally.node.reports import TrackClosed, Verdict
 from support.broker import Mosquitto, Subscriber
 from support.site import deliver, uplink
 
@@ -48,11 +49,6 @@ def passage(face):
     return TrackClosed(1, now - 1, now, Verdict.PASSED, template)
 
 
-def walk(node, face):
-    node.send(TrackOpened(1, time.monotonic()))
-    node.send(passage(face))
-
-
 def start_coordinator(stack, folder, broker, areas):
     settings = {"web": None, "areas": {f"area-{number}": {} for number in range(areas)}}
     config = folder / "coordinator.yaml"
@@ -73,35 +69,32 @@ def load(folder, nodes, areas, rate, seconds, dwell):
         pid = start_coordinator(stack, folder, broker, areas)
         doors = []
         for door in range(nodes // 2):
-            place = {"pack": PACK, "area": f"area-{door % areas}", "door": f"door-{door}"}
-            doors.append(
-                [
-                    stack.enter_context(uplink(broker, way, id=f"{door}-{way}", **place))
-                    for way in ("in", "out")
-                ]
-            )
-        everyone = [node for door in doors for node in door]
-        assert all(node.wait_ready(120) for node in everyone)
+            place = {"pack": PACK.fingerprint, "area": f"area-{door % areas}", "door": f"door-{door}"}
+            address = broker.config.address
+            doors.append([StandIn(address, f"{door}-{way}", direction=way, **place) for way in ("in", "out")])
+        crowd = Crowd([node for door in doors for node in door])
+        crowd.drain(120)
         # The first match loads the kernels.
         face = person()
         for node in doors[0]:
-            deliver(node, passage(face))
-        time.sleep(1)
+            node.walk(passage(face).template, time.monotonic())
+            crowd.drain(120)
+        crowd.serve(time.monotonic() + 1)
         seen.messages.clear()
 
         inside, before = deque(), usage(pid)
         began = due = time.monotonic()
         for _ in range(total := int(rate * seconds)):
-            time.sleep(max((due := due + RNG.exponential(1 / rate)) - time.monotonic(), 0))
+            crowd.serve(due := due + RNG.exponential(1 / rate))
             if RNG.random() < len(inside) / (rate * dwell):
                 inside.rotate(RNG.integers(len(inside)))
-                door, face = inside.pop()
-                walk(door[1], face)
+                (_, node), face = inside.pop()
             else:
                 inside.append((doors[RNG.integers(len(doors))], person()))
-                walk(inside[-1][0][0], inside[-1][1])
+                (node, _), face = inside[-1]
+            node.walk(passage(face).template, due)
         sent = time.monotonic()
-        assert all(node.drain(600) for node in everyone)
+        crowd.drain(600)
         done, cost = time.monotonic(), usage(pid) - before
         time.sleep(1)
         to_wall = time.time() - time.monotonic()
