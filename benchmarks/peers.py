@@ -8,6 +8,7 @@ node looks at, and are not charged for resizing or converting them.
 
 import argparse
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -148,6 +149,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dlib", metavar="PYTHON")
     arguments = parser.parse_args()
+    # On several cores, `doortally run` would decode in threads, at another cost than is subtracted.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     grays = read(CROWD, EVERY)
 
     node, entered = whole_node(grays)

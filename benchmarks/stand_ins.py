@@ -78,6 +78,8 @@ class Crowd:
         while True:
             for key, _ in self.selector.select(min(max(until - time.monotonic(), 0), 0.005)):
                 key.data.loop_read()
+                # paho only queues what a callback publishes.
+                key.data.loop_write()
             self.turn += 1
             if time.monotonic() - (node := self.nodes[self.turn % len(self.nodes)]).sent_at > HEARTBEAT_S:
                 node.report()
