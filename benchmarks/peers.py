@@ -125,23 +125,22 @@ def whole_node(grays):
     return whole - start_up - decoding, entered
 
 
-def frame_times(grays):
-    """The milliseconds of each frame that the pipeline looks at: the median of five passes."""
-    passes = []
-    for _ in range(REPEATS):
-        pipeline = Pipeline(PACK)
-        passes.append([timed(pipeline.process, Frame(g, n / 10, None))[0] * 1e3 for n, g in enumerate(grays)])
-    return np.median(passes, axis=0)
+def look_times(grays):
+    """The milliseconds of each frame that the pipeline looks at."""
+    pipeline = Pipeline(PACK)
+    return [timed(pipeline.process, Frame(gray, n / 10, None))[0] * 1e3 for n, gray in enumerate(grays)]
 
 
 def resolutions(grays):
+    """The median of five passes, with the sizes taking turns so that all meet the same load."""
+    sizes = (640, 480), (1280, 720), (1920, 1080)
+    clips = [[cv2.resize(gray, size) for gray in grays] for size in sizes]
+    medians = np.median([[look_times(clip) for clip in clips] for _ in range(REPEATS)], axis=0)
     rows = []
-    for size in ((640, 480), (854, 480), (1280, 720), (1440, 1080), (1920, 1080)):
-        resized = [cv2.resize(gray, size) for gray in grays]
-        times = frame_times(resized)
+    for size, clip, times in zip(sizes, clips, medians, strict=True):
         # The first hundred frames are empty. The very first sets things up.
         cells = times[1 : 100 // EVERY].mean(), times.mean(), np.percentile(times, 99)
-        rows.append(["{}x{}".format(*size), *(f"{cell:.2f}" for cell in cells), count(resized, 10)])
+        rows.append(["{}x{}".format(*size), *(f"{cell:.2f}" for cell in cells), count(clip, 10)])
     table(["frames", "empty doorway, ms a look", "crowd, ms a look", "99th percentile", "count"], rows)
 
 
