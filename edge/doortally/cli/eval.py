@@ -67,15 +67,11 @@ def identify(
     """Who is this: rank curves, and rank 1 at 1% false alarms among strangers."""
     prepare_for_video()
     from doortally.evaluation.identification import gallery_size
-    from doortally.evaluation.pairs import parse_folds, people_of, read_pairs
+    from doortally.evaluation.pairs import chosen_photos
     from doortally.evaluation.report import identification
-    from doortally.photos import list_photos, person_key, person_numbers
+    from doortally.photos import person_numbers
 
-    photos = list_photos(faces)
-    if pairs or folds is not None:
-        listed = read_pairs(pairs or faces / "pairs.txt")
-        people = people_of(listed, None if folds is None else parse_folds(folds, listed, "--folds"))
-        photos = [photo for photo in photos if person_key(photo.person) in people]
+    photos = chosen_photos(faces, pairs, folds)
     size = gallery_size(person_numbers(photos), gallery)
     _report(lambda loaded: identification(loaded, photos, size), pack, json, plot)
 

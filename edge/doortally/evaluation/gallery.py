@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from doortally.face.manifest import trained_on
 from doortally.face.pack import Pack
 from doortally.photos import Photo, person_digest, person_numbers, read_photo, warn_of
 from doortally.progress import progress
+
+log = logging.getLogger(__name__)
 
 # Every photo is scored against every other.
 MOST_PHOTOS = 50_000
@@ -70,3 +73,15 @@ def describe(pack: Pack, photos: Sequence[Photo]) -> Described:
 def seen_people(pack: Pack, photos: Sequence[Photo]) -> int:
     """How many of these photos' people, going by their names, the pack was trained on."""
     return len(trained_on(pack.folder) & {person_digest(name) for name in {photo.person for photo in photos}})
+
+
+def warn_if_seen(pack: Pack, photos: Sequence[Photo]) -> int:
+    """`seen_people`, with a warning if there are any."""
+    if seen := seen_people(pack, photos):
+        log.warning(
+            "pack %s was trained on %d of these people, so its figures here are too good: "
+            "test on others, or on a pack from `doortally train --without-folds`",
+            pack.name,
+            seen,
+        )
+    return seen

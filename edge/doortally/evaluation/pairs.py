@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doortally.errors import UsageError
-from doortally.photos import Photo, person_key
+from doortally.photos import Photo, list_photos, person_key
 
 MAX_BYTES = 32 << 20
 _DEFAULT_FOLDS = 10
@@ -140,3 +140,13 @@ def locate(pairs: Sequence[Pair], photos: Sequence[Photo], path: Path) -> list[t
         )
 
     return [(find(pair.a, pair.line), find(pair.b, pair.line)) for pair in pairs]
+
+
+def chosen_photos(faces: Path, pairs: Path | None, folds: str | None) -> list[Photo]:
+    """The photos in `faces`; with `--pairs` or `--folds`, only those of the people whom they name."""
+    photos = list_photos(faces)
+    if not pairs and folds is None:
+        return photos
+    listed = read_pairs(pairs or faces / "pairs.txt")
+    wanted = people_of(listed, None if folds is None else parse_folds(folds, listed, "--folds"))
+    return [photo for photo in photos if person_key(photo.person) in wanted]

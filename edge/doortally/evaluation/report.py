@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,14 +10,12 @@ import msgspec
 import numpy as np
 
 from doortally.errors import UsageError
-from doortally.evaluation.gallery import Described, describe, seen_people
+from doortally.evaluation.gallery import Described, describe, warn_if_seen
 from doortally.evaluation.identification import Identification, identify
 from doortally.evaluation.pairs import Pair
 from doortally.evaluation.verification import Accuracy, Rates, Tally, accuracy
 from doortally.face.pack import Pack
 from doortally.photos import Photo
-
-log = logging.getLogger(__name__)
 
 _PLOT_TYPES = (".png", ".svg", ".pdf")
 
@@ -58,13 +55,7 @@ def identification(pack: Pack, photos: Sequence[Photo], gallery: int | None) -> 
 
 
 def _start(pack: Pack, photos: Sequence[Photo]) -> tuple[Result, Described]:
-    if seen := seen_people(pack, photos):
-        log.warning(
-            "pack %s was trained on %d of these people, so its figures here are too good: "
-            "test on others, or on a pack from `doortally train --without-folds`",
-            pack.name,
-            seen,
-        )
+    seen = warn_if_seen(pack, photos)
     described = describe(pack, photos)
     people, missed = len(np.unique(described.people)), int((~described.found).sum())
     return Result(pack.name, pack.fingerprint, len(photos), people, missed, seen), described

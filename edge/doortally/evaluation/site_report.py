@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 from collections import Counter
 from pathlib import Path
 
 from doortally.errors import UsageError
-from doortally.evaluation.gallery import describe, seen_people
-from doortally.evaluation.pairs import parse_folds, people_of, read_pairs
+from doortally.evaluation.gallery import describe, warn_if_seen
+from doortally.evaluation.pairs import chosen_photos
 from doortally.evaluation.site import METHODS, Outcome, Report, sample_times
 from doortally.face.pack import Pack
 from doortally.face.template import Template
-from doortally.photos import list_photos, person_key
 from doortally.simulation.day import Day, People
-
-log = logging.getLogger(__name__)
 
 _ROWS = {
     "count_error": ("mean count error, people", ".2f"),
@@ -30,22 +26,12 @@ _ROWS = {
 
 def people_in(faces: Path, pairs: Path | None, folds: str | None, pack: Pack) -> People:
     """The templates of everyone who has two photos or more. A photo with no face gives None."""
-    photos = list_photos(faces)
-    if pairs or folds is not None:
-        listed = read_pairs(pairs or faces / "pairs.txt")
-        wanted = people_of(listed, None if folds is None else parse_folds(folds, listed, "--folds"))
-        photos = [photo for photo in photos if person_key(photo.person) in wanted]
+    photos = chosen_photos(faces, pairs, folds)
     counts = Counter(photo.person for photo in photos)
     photos = [photo for photo in photos if counts[photo.person] > 1]
     if not photos:
         raise UsageError(f"{faces}: nobody has two photos; each visit needs one to enter and one to leave")
-    if seen := seen_people(pack, photos):
-        log.warning(
-            "pack %s was trained on %d of these people, so its figures here are too good: "
-            "test on others, or on a pack from `doortally train --without-folds`",
-            pack.name,
-            seen,
-        )
+    warn_if_seen(pack, photos)
     described = describe(pack, photos)
     people: dict[str, list[Template | None]] = {}
     for photo, vector, found in zip(photos, described.vectors, described.found, strict=True):
