@@ -40,16 +40,19 @@ def test_dwell_survives_a_step_of_every_clock(broker, step):
         assert len(service.history.recent("hall")) == len(service.events)
 
 
-def test_a_coordinator_that_boots_with_a_wrong_date_learns_its_downtime_from_a_node(broker, tmp_path):
+@pytest.mark.parametrize("wrong", [-50 * YEAR, 2 * YEAR, 50 * YEAR])
+def test_a_coordinator_that_boots_with_a_wrong_date_learns_its_downtime_from_a_node(broker, tmp_path, wrong):
     board = BoardClock("board")
     with uplink(broker, "in", clock=board) as entry:
         with coordinator(broker, tmp_path, BoardClock("first")):
             deliver(entry, passage(1, began := board.monotonic()))
         board.skip(3600)
-        with coordinator(broker, tmp_path, BoardClock("second", wrong=-50 * YEAR)) as service:
+        with coordinator(broker, tmp_path, BoardClock("second", wrong=wrong)) as service:
+            service.tick()
             deliver(entry, passage(2, board.monotonic()))
             with uplink(broker, "out", clock=board) as way_out:
                 deliver(way_out, passage(1, began + 3600, shot=1))
+            assert len(service.history.recent("hall")) == 1 + len(service.events)
     assert of_type(service, "exited")[0].dwell_s == pytest.approx(3600, abs=2)
 
 

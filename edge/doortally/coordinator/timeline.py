@@ -19,7 +19,7 @@ ROUNDING_S = 0.001
 UNSURE_S = 600.0
 MAX_CATCH_UP_S = 7 * 86400.0
 MAX_BOOTS = 16
-# No passage is placed further back than this.
+# No passage is placed further back than this, and no downtime is believed to be longer.
 MAX_AGE_S = 366 * 86400.0
 
 
@@ -45,7 +45,10 @@ class Timeline:
         self.has_passages = False
         if self.changed:
             # Only the wall clock knows how long the machine was off, and it may have forgotten.
-            self.offset = max(clock.wall() - self.skew, last.latest) - clock.monotonic()
+            # Taken as downtime, a date years ahead would end every visit and erase the history.
+            start = clock.wall() - self.skew
+            believable = not saved or 0 <= start - last.latest <= MAX_AGE_S
+            self.offset = (start if believable else last.latest) - clock.monotonic()
         self.follow_wall()
 
     def now(self) -> float:
