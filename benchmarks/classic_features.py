@@ -24,10 +24,13 @@ from doortally.evaluation.gallery import seen_people
 from doortally.evaluation.identification import identify
 from doortally.face.alignment import moved, similarity, warp
 from doortally.face.features import unit
-from doortally.face.lbp import ANCHORS, SIDE
+from doortally.face.landmarks import NAMES
+from doortally.face.lbp import SIDE
 from doortally.photos import list_photos, person_numbers
 
 SHAPE = load_pack("lbp").backends[0].shape
+# The outline of a face moves with its pose, so it has no say in alignment.
+ANCHORS = [i for i, name in enumerate(NAMES) if not name.endswith(("cheek", "temple", "jaw", "chin"))]
 JET = 33
 GABORS = np.array(
     [

@@ -2,45 +2,43 @@
 
     python benchmarks/conditions.py
 
-Each variant trains its own LBP model, on up to 10 photos of each repeated person outside folds 7 and 8.
-The test is all pairs among up to 6 photos of each person in those folds. Size and blur apply to both photos.
+Each variant trains its own LBP model, with no teacher, on up to 10 photos of each repeated person outside
+folds 7 and 8. The test is all pairs among up to 6 photos of each person in those folds. Size and blur apply
+to both photos.
 """
 
 from dataclasses import replace
+from unittest.mock import patch
 
 from face_data import equal_error, faces_of, first_few, split, table  # isort: skip
 
 import cv2
 import numpy as np
-from scipy.interpolate import RBFInterpolator
 
-from doortally import load_pack
+from doortally.face import lbp
+from doortally.face.alignment import similarity, warp
 from doortally.face.features import Face
 from doortally.face.finder import FaceFinder
-from doortally.face.lbp import SIDE
 from doortally.photos import person_numbers
 from doortally.training.lbp import LbpTrainer
 from doortally.training.samples import samples
 from doortally.training.scoring import fit_scoring
-
-SHAPE = load_pack("lbp").backends[0].shape
-PIXELS = np.indices((SIDE, SIDE))[::-1].reshape(2, -1).T
-# The thin-plate spline from the generic shape to any other is linear in that other's points.
-SPLINE = RBFInterpolator(SHAPE, np.eye(len(SHAPE)), smoothing=200)(PIXELS).astype(np.float32)
 
 
 def unmirrored(face):
     return replace(face, landmarks=replace(face.landmarks, yaw=0.0))
 
 
-def frontalised(face):
-    """Warped so that its landmarks lie on the mean frontal shape."""
-    source = (SPLINE @ face.landmarks.points.astype(np.float32)).reshape(SIDE, SIDE, 2)
-    gray = cv2.remap(face.gray, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return Face(gray, None, replace(face.landmarks, points=SHAPE))
+def unbent(picture, points, target, spline, side):
+    """In place of frontalisation: only turned, scaled and shifted."""
+    return warp(picture, similarity(points, target), side)
 
 
-VARIANTS = {"as shipped": lambda face: face, "no mirroring": unmirrored, "frontalised": frontalised}
+VARIANTS = {
+    "as shipped": (replace, lbp.bent),
+    "no mirroring": (unmirrored, lbp.bent),
+    "not frontalised": (replace, unbent),
+}
 
 
 def spoiled(faces, width=None, blur=None):
@@ -56,12 +54,14 @@ def spoiled(faces, width=None, blur=None):
 
 
 class Model:
-    def __init__(self, alter, train, people):
-        sample = [alter(face) for _, copies in train[::20] for face in copies[:2]]
-        trainer = LbpTrainer(sample, ((i, list(map(alter, copies))) for i, copies in train), len(train))
+    def __init__(self, alter, bent, train, people):
+        self.alter, self.aligning = alter, patch.object(lbp, "bent", bent)
+        sample = [alter(copies[0]) for _, copies in train[::20]]
+        with self.aligning:
+            trainer = LbpTrainer(sample, ((i, list(map(alter, copies))) for i, copies in train), len(train))
         people = people[trainer.found]
         self.features, embeddings = trainer.fit(np.arange(len(people)), people)
-        self.scoring, self.alter = fit_scoring([embeddings], people), alter
+        self.scoring = fit_scoring(embeddings, people, [False])
 
     def scores(self, tracks, others=None):
         """All of `tracks`, each a list of faces, against all `others` or against themselves."""
@@ -70,9 +70,8 @@ class Model:
 
     def _side(self, tracks):
         weights = np.full(len(tracks[0]), 1 / len(tracks[0]), np.float32)
-        embeddings = np.array(
-            [self.features.embed(list(map(self.alter, faces)), weights) for faces in tracks]
-        )
+        with self.aligning:
+            embeddings = np.array([self.features.embed(list(map(self.alter, t)), weights) for t in tracks])
         return self.scoring.projection([embeddings]), list(map(len, tracks))
 
 
@@ -123,7 +122,7 @@ def main():
     train = [
         (i, [replace(f, colour=None) for f in copies]) for i, copies in samples(train_photos, "Finding faces")
     ]
-    models = [Model(alter, train, person_numbers(train_photos)) for alter in VARIANTS.values()]
+    models = [Model(*variant, train, person_numbers(train_photos)) for variant in VARIANTS.values()]
     faces = faces_of(test_photos)
     people = person_numbers(test_photos)[[face is not None for face in faces]]
     faces = list(filter(None, faces))

@@ -1,9 +1,9 @@
 """The `lbp` pack on every fold of LFW, trained afresh each time without that fold's people.
 
-    python benchmarks/lfw_folds.py [--out build/folds]
+    python benchmarks/lfw_folds.py [--teacher dlib-resnet] [--out build/folds]
 
-Each fold's pack is written to disk, loaded as a user would, and given the raw photos. `fold-N/embeddings.npz`
-keeps its LBP features of every photo, for benchmarks that fuse them with others.
+Each fold's pack is written to disk, loaded as a user would, and given the raw photos. A teacher's made-up
+faces come from people who are in no fold.
 """
 
 import argparse
@@ -20,29 +20,27 @@ from doortally.evaluation.verification import Tally, accuracy
 from doortally.photos import person_key, person_numbers
 from doortally.training.lbp import LbpTrainer
 from doortally.training.packs import choose, fit_lbp, write_lbp
+from doortally.training.teacher import Teacher
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "folds")
-    out = parser.parse_args().out
+    parser.add_argument("--teacher", type=Teacher.named)
+    arguments = parser.parse_args()
     everything, pairs, located = lfw()
     photos = choose(everything)
-    trainer = LbpTrainer.of(photos, sample=choose(everything, without=people_of(pairs)))
+    trainer = LbpTrainer.of(photos, choose(everything, without=people_of(pairs)), arguments.teacher)
     photos = [photos[i] for i in trainer.found]
     people, keys = person_numbers(photos), [person_key(photo.person) for photo in photos]
     folds, same = np.array([pair.fold for pair in pairs]), np.array([pair.same for pair in pairs])
 
     scores = np.empty(len(pairs))
     for fold in np.unique(folds):
-        folder = out / f"fold-{fold}"
+        folder = arguments.out / f"fold-{fold}"
         rows = np.flatnonzero(~np.isin(keys, list(people_of(pairs, {fold}))))
-        features, scoring, embeddings = fit_lbp(trainer, rows, people)
+        features, scoring = fit_lbp(trainer, rows, people)
         write_lbp(folder, "lbp", features, scoring, [photos[row] for row in rows])
-        files = [f"{photo.person}/{photo.path.name}" for photo in photos]
-        np.savez(
-            folder / "embeddings.npz", files=files, trained=rows, embeddings=embeddings.astype(np.float16)
-        )
 
         own = [located[i] for i in np.flatnonzero(folds == fold)]
         row = {photo: i for i, photo in enumerate(dict.fromkeys(photo for pair in own for photo in pair))}

@@ -32,7 +32,7 @@ def train(
         ),
     ] = None,
     teacher: Annotated[
-        str | None, typer.Option(metavar="PACK", help="With --cnn: also learn from this pack's network.")
+        str | None, typer.Option(metavar="PACK", help="Learn to say what this pack's network says of a face.")
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="With --cnn: how many batches to train on.")
@@ -51,8 +51,10 @@ def train(
         raise UsageError(
             "--cnn and --features are two ways to get features; train the network first, then fuse"
         )
-    if not cnn and (teacher or steps):
-        raise UsageError("--teacher and --steps are for a network; add --cnn BACKBONE, or leave them out")
+    if teacher and features:
+        raise UsageError("--features keeps features as they are, so --teacher has nothing to teach: drop one")
+    if steps and not cnn:
+        raise UsageError("--steps is for a network; add --cnn BACKBONE, or leave it out")
     prepare_for_video()
     from doortally.evaluation.pairs import parse_folds, people_of, read_pairs
     from doortally.face.manifest import find_pack
@@ -70,9 +72,11 @@ def train(
     from doortally.face.pack import Pack
     from doortally.training.cnn import Transfer
     from doortally.training.packs import check_target, choose, train_cnn, train_lbp, train_scoring
+    from doortally.training.teacher import Teacher
 
     photos = choose(photos, without)
-    transfer = Transfer(cnn, teacher) if cnn else None
+    taught_by = Teacher.named(teacher) if teacher else None
+    transfer = Transfer(cnn, taught_by) if cnn else None
     check_target(out, overwrite=replace)
     name = name or out.resolve().name
     try:
@@ -81,7 +85,7 @@ def train(
         elif sources:
             used = train_scoring(photos, sources, out, name)
         else:
-            used = train_lbp(photos, out, name)
+            used = train_lbp(photos, taught_by, out, name)
     except OSError as error:
         raise DoortallyError(f"training stopped: {error}; check the space in {out} and in TMPDIR") from None
     people = len({photo.person for photo in used})

@@ -1,4 +1,4 @@
-"""Similarity alignment: turn, scale and shift a face so that its landmarks lie nearest a reference shape."""
+"""Alignment: turn, scale and shift a face, or bend it, so that its landmarks lie on a reference shape."""
 
 import cv2
 import numpy as np
@@ -21,8 +21,26 @@ def moved(points: Floats, matrix: Floats) -> Floats:
 
 
 def warp(picture: Image, matrix: Floats, side: int) -> Image:
-    """The square view that `matrix` describes. Shrinking blurs first, or fine detail would alias."""
+    """The square view that `matrix` describes."""
+    return cv2.warpAffine(_softened(picture, matrix), matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+
+def bent(picture: Image, points: Floats, target: Floats, spline: Floats, side: int) -> Image:
+    """The square view in which `points` lie on `target`.
+
+    `spline` is (n, n, points). For a coarse grid over the view, it gives the place in the picture as a
+    weighted mean of `points`.
+    """
+    centre = points.mean(axis=0)
+    grid = (spline.reshape(-1, len(points)) @ (points - centre) + centre).astype(np.float32, copy=False)
+    places = cv2.resize(grid.reshape(*spline.shape[:2], 2), (side, side))
+    picture = _softened(picture, similarity(points, target))
+    return cv2.remap(picture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,no-any-return]
+
+
+def _softened(picture: Image, matrix: Floats) -> Image:
+    """Blurred if `matrix` shrinks it, or fine detail would alias."""
     zoom = float(np.hypot(matrix[0, 0], matrix[0, 1]))
-    if zoom < 0.8:
-        picture = cv2.GaussianBlur(picture, (0, 0), 0.4 * min(1 / zoom**2 - 1, 400) ** 0.5)
-    return cv2.warpAffine(picture, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    if zoom >= 0.8:
+        return picture
+    return cv2.GaussianBlur(picture, (0, 0), 0.4 * min(1 / zoom**2 - 1, 400) ** 0.5)

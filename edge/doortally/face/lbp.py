@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,9 +12,9 @@ import numpy as np
 
 from doortally.arrays import Floats, Image
 from doortally.errors import UsageError
-from doortally.face.alignment import moved, similarity, warp
+from doortally.face.alignment import bent
 from doortally.face.features import Face, unit
-from doortally.face.landmarks import MIRROR, NAMES, Landmarks
+from doortally.face.landmarks import NAMES
 from doortally.face.manifest import read_arrays
 from doortally_kernels.lbp import BINS, GRID, add_histograms
 
@@ -23,33 +23,26 @@ _FORMAT = 1
 SIDE = 160
 EYE_DISTANCE = 38
 # The radius of the patterns, the side of a cell and the blur before them, in aligned pixels.
-SCALES = ((1, 4, 0.0), (1, 7, 0.5), (2, 6, 0.8), (2, 10, 1.1))
+SCALES = ((1, 4, 0.0), (1, 7, 0.5), (2, 9, 0.9), (3, 13, 1.4))
 PATCHES = len(SCALES) * len(NAMES)
-# The outline of a face moves with its pose, so it has no say in alignment.
-ANCHORS = [i for i, name in enumerate(NAMES) if not name.endswith(("cheek", "temple", "jaw", "chin"))]
+# The warp to the aligned view is smooth, so it is worked out at so many places a side.
+SPLINE_SIDE = 40
 
 
-def histograms(faces: Sequence[Face], weights: Floats, shape: Floats) -> Floats:
-    """The weighted sum of root histograms of faces aligned to `shape`: (scale, landmark, cell, bin)."""
+def frontalised(face: Face, shape: Floats, spline: Floats) -> Image:
+    """The face bent onto the frontal `shape`. It is mirrored if need be, so that all had turned one way."""
+    view = bent(face.gray.astype(np.float32), face.landmarks.points, shape, spline, SIDE)
+    return cv2.flip(view, 1) if face.landmarks.yaw < 0 else view
+
+
+def histograms(views: Iterable[Image], weights: Floats, shape: Floats) -> Floats:
+    """The weighted sum of root histograms of aligned views: (scale, landmark, cell, bin)."""
     out = np.zeros((len(SCALES), len(NAMES), GRID * GRID, BINS), np.float32)
-    for face, weight in zip(faces, weights, strict=True):
-        matrix, points = _alignment(face.landmarks, shape)
-        aligned = warp(face.gray.astype(np.float32), matrix, SIDE)
+    for view, weight in zip(views, weights, strict=True):
         for sums, (radius, cell, blur) in zip(out, SCALES, strict=True):
-            picture: Image = cv2.GaussianBlur(aligned, (0, 0), blur) if blur else aligned
-            add_histograms(picture, radius, cell, points, weight, sums)
+            picture: Image = cv2.GaussianBlur(view, (0, 0), blur) if blur else view
+            add_histograms(picture, radius, cell, shape, weight, sums)
     return out
-
-
-def _alignment(landmarks: Landmarks, shape: Floats) -> tuple[Floats, Floats]:
-    """The matrix to the aligned view, and the landmarks there. Mirrors, so that faces all turn one way."""
-    mirror = landmarks.yaw < 0
-    points = landmarks.points[MIRROR] * (-1, 1) if mirror else landmarks.points
-    matrix = similarity(points[ANCHORS], shape[ANCHORS])
-    points = moved(points, matrix)
-    if mirror:
-        matrix[:, 0] *= -1
-    return matrix, points
 
 
 def describe_patches(sums: Floats, cell_basis: Floats) -> Floats:
@@ -62,6 +55,7 @@ class LbpFeatures:
     """See `features.Backend`. Shots are pooled as histograms, so a track pays for one projection."""
 
     shape: Floats  # (landmarks, 2)
+    spline: Floats  # see `alignment.bent`
     cell_basis: Floats  # (scales, bins, c)
     patch_mean: Floats  # (patches, 16 c)
     patch_basis: Floats  # (patches, 16 c, p)
@@ -74,7 +68,8 @@ class LbpFeatures:
         return int(self.face_basis.shape[1])
 
     def embed(self, faces: Sequence[Face], weights: Floats) -> Floats:
-        patches = describe_patches(histograms(faces, weights, self.shape), self.cell_basis)
+        views = (frontalised(face, self.shape, self.spline) for face in faces)
+        patches = describe_patches(histograms(views, weights, self.shape), self.cell_basis)
         # Unit length keeps one odd patch (glare, a hand, hair) from outweighing the rest.
         reduced = unit((patches - self.patch_mean)[:, None] @ self.patch_basis)
         return reduced.reshape(-1) @ self.face_basis
@@ -90,9 +85,10 @@ def load(path: Path, options: dict[str, Any]) -> LbpFeatures:
     version, *arrays = read_arrays(path, "format", *(field.name for field in fields(LbpFeatures)))
     if version.tolist() != _FORMAT:
         raise UsageError(f"{path} has format {version}, not {_FORMAT}: upgrade doortally")
-    c, _, p, dimensions = (array.shape[-1] if array.ndim else 0 for array in arrays[1:])
+    c, _, p, dimensions = (array.shape[-1] if array.ndim else 0 for array in arrays[2:])
     patch = (PATCHES, GRID * GRID * c)
-    shapes = [(len(NAMES), 2), (len(SCALES), BINS, c), patch, (*patch, p), (PATCHES * p, dimensions)]
+    shapes: list[tuple[int, ...]] = [(len(NAMES), 2), (SPLINE_SIDE, SPLINE_SIDE, len(NAMES))]
+    shapes += [(len(SCALES), BINS, c), patch, (*patch, p), (PATCHES * p, dimensions)]
     if [array.shape for array in arrays] != shapes:
         raise UsageError(f"{path} holds wrongly shaped arrays. Install or train the pack again")
     return LbpFeatures(*(array.astype(np.float32) for array in arrays))

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from doortally.arrays import Ints
 from doortally.errors import UsageError
-from doortally.face.cnn import Network
 from doortally.face.features import Face
 from doortally.face.manifest import Feature, sha256
-from doortally.face.pack import load_pack
 from doortally.models.fetch import from_hub
 from doortally.progress import progress
+from doortally.training.teacher import Teacher
 
 STEPS = 3000
 _WEIGHTS = "model.safetensors"
@@ -27,19 +26,13 @@ def require_torch() -> None:
 class Transfer:
     """Checks its arguments at once, so that a misspelt one does not wait for the photos."""
 
-    def __init__(self, backbone: str, teacher: str | None = None) -> None:
-        """`backbone` is a timm model on the hub, or its folder or weights. `teacher` names a pack."""
+    def __init__(self, backbone: str, teacher: Teacher | None = None) -> None:
+        """`backbone` is a timm model on the hub, or its folder or weights."""
         require_torch()
         from doortally.training.backbones import load_backbone
 
         self._backbone, self._side = load_backbone(_weights(backbone))
-        self._teacher, self._unit = None, True
-        if teacher:
-            pack = load_pack(teacher)
-            backends = pack.backends
-            if len(backends) > 1 or not isinstance(backends[0], Network):
-                raise UsageError(f"--teacher: {teacher} is not a pack of one network; use dlib-resnet")
-            self._teacher, self._unit = backends[0], pack.manifest.features[0].unit
+        self._teacher = teacher
 
     def train(self, faces: Sequence[Face], people: Ints, folder: Path, steps: int = STEPS) -> Feature:
         """Writes the network into `folder`. `people` has a number for each face."""
@@ -53,12 +46,13 @@ class Transfer:
             min(round(steps * embedding.BATCH / _SHOWINGS), _VIEWS_BYTES // (5 * self._side**2)), len(faces)
         )
         views = lessons(faces, self._teacher, self._side, count, progress(range(count), "Making views"))
-        dimensions = self._teacher.dimensions if self._teacher else embedding.DIMENSIONS
+        dimensions = self._teacher.network.dimensions if self._teacher else embedding.DIMENSIONS
         embedder = embedding.Embedder(self._backbone, self._side, dimensions)
         embedding.fit(embedder, views, people, (step / steps for step in progress(range(steps), "Training")))
         path = folder / "model.tflite"
         path.write_bytes(embedding.export(embedder, views))
-        return Feature("litert", path.name, sha256=sha256(path), unit=self._unit, options=embedding.OPTIONS)
+        unit = self._teacher.unit if self._teacher else True
+        return Feature("litert", path.name, sha256=sha256(path), unit=unit, options=embedding.OPTIONS)
 
 
 def _weights(backbone: str) -> Path:

@@ -1,6 +1,5 @@
 """Aligned faces for an embedding network to learn from: many more, and more varied, than the photos given."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,13 +7,13 @@ import cv2
 import numpy as np
 
 from doortally.arrays import Floats, Image, Ints
-from doortally.face.cnn import ALIGNMENTS, Aligner, Network
+from doortally.face.cnn import ALIGNMENTS, Aligner
 from doortally.face.features import Face
+from doortally.training.cast import Cast
 from doortally.training.doors import Rng, clutter, filmed, log_uniform, oval, overlaid, relit
-from doortally.training.portraits import Portrait
+from doortally.training.teacher import Teacher
 
 ALIGNMENT = "dlib"
-_SCENE, _BOX = 136, 100  # pixels of a posed scene, and of the face in it
 
 
 @dataclass(frozen=True)
@@ -25,41 +24,27 @@ class Lessons:
 
 
 def lessons(
-    faces: Sequence[Face], teacher: Network | None, side: int, count: int, progress: Iterable[int]
+    faces: Sequence[Face], teacher: Teacher | None, side: int, count: int, progress: Iterable[int]
 ) -> Lessons:
     """`count` views for a network of input `side`; `progress` counts to `count`.
 
-    A teacher can describe people who do not exist, so with one, most views are of faces put together from
-    several photos. That is what lets a few thousand photos stand in for a few million.
+    With a teacher, most are of made-up people.
     """
-    rng = np.random.default_rng(0)
-    order = np.argsort([face.landmarks.yaw for face in faces])
-    portraits = [Portrait.guessed(_colour(faces[i]), faces[i].landmarks.points) for i in order]
+    rng, cast = np.random.default_rng(0), Cast(faces)
     align = Aligner(ALIGNMENTS[ALIGNMENT], stored := side * 5 // 4, stored)
     views = np.empty((count, stored, stored, 3), np.uint8)
-    targets = np.empty((count, teacher.dimensions), np.float32) if teacher else None
+    targets = np.empty((count, teacher.network.dimensions), np.float32) if teacher else None
     for number in progress:
         rounds, index = divmod(number, len(faces))
-        portrait, bend = portraits[index], 0.0
-        if teacher and rounds >= 2:
-            bend = 0.014 * rng.random() ** 0.5
-            for _ in range(rng.choice(3, p=(0.15, 0.65, 0.2))):
-                other = portraits[(index + rng.integers(-150, 150)) % len(faces)]
-                if abs(other.landmarks.yaw - portrait.landmarks.yaw) < 12:
-                    portrait = portrait.blended(other, _share(rng))
+        sitter = cast.sitter(index, rng, made_up=teacher is not None and rounds >= 2)
         # The teacher sees the face as photographed, and the pupil must say the same of it turned.
-        seed = int(rng.integers(2**32))
-        scene, points = _posed(portrait, 0, 0, bend, seed) if bend else (portrait.picture, portrait.points)
+        picture, landmarks = sitter.photographed()
         if teacher and targets is not None:
-            seen = teacher.align(scene, points[:, :2])
-            targets[number] = teacher.describe(seen[:, ::-1] if rounds % 2 else seen)
+            targets[number] = teacher.describe(picture, landmarks, mirrored=rounds % 2 == 1)
         if rounds and rng.random() < 0.55:
-            yaw = math.copysign(min(abs(rng.normal(0, 17)), 32), portrait.landmarks.yaw) * rng.choice(
-                (1, 1, 1, -0.4)
-            )
-            scene, points = _posed(portrait, yaw, np.clip(rng.normal(7, 11), -15, 30), bend, seed)
-        views[number] = align(scene, points[:, :2])
-    return Lessons(views, order[np.arange(count) % len(faces)], targets)
+            picture, landmarks = sitter.turned(rng)
+        views[number] = align(picture, landmarks.points)
+    return Lessons(views, cast.order[np.arange(count) % len(faces)], targets)
 
 
 def at_a_door(view: Image, side: int, rng: Rng) -> Image:
@@ -83,17 +68,3 @@ def at_a_door(view: Image, side: int, rng: Rng) -> Image:
         kept = max(rng.uniform(-0.5, 1), 0)
         view = cv2.addWeighted(view, kept, gray, 1 - kept, 0)
     return cv2.resize(view, (side, side))
-
-
-def _colour(face: Face) -> Image:
-    return cv2.cvtColor(face.gray, cv2.COLOR_GRAY2BGR) if face.colour is None else face.colour
-
-
-def _share(rng: Rng) -> Floats:
-    """Whole features from one face or the other, alike on both sides. An even mix is an average face."""
-    half = np.clip(rng.normal(0.5, 0.7, (9, 4)), 0, 1)
-    return np.hstack([half, half[:, -2::-1]])
-
-
-def _posed(portrait: Portrait, yaw: float, pitch: float, bend: float, seed: int) -> tuple[Image, Floats]:
-    return portrait.view(yaw, pitch, side=_SCENE, box=_BOX, rng=np.random.default_rng(seed), bend=bend)

@@ -1,6 +1,7 @@
 """Joins the scorings of finished packs into one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,35 +18,41 @@ from doortally.training.scoring import DIMENSIONS, Scoring, covariances
 _SHRINK = 0.3
 
 
+def side_by_side(parts: Sequence[Scoring]) -> Scoring:
+    """A scoring whose score is the sum of the parts' scores."""
+    projections = [part.projection for part in parts]
+    projection = Projection(
+        np.concatenate([projection.centre for projection in projections]),
+        np.concatenate([projection.mean for projection in projections]),
+        block_diag(*(projection.basis for projection in projections)),
+        [unit for projection in projections for unit in projection.units],
+    )
+    return Scoring(projection, JointBayes(np.concatenate([part.bayes.between for part in parts])))
+
+
 def fuse_scorings(parts: Sequence[Scoring], embeddings: Sequence[Floats], people: Ints) -> Scoring:
     """`embeddings` has a (photos, copies, k) array for each back end of each part, in order.
 
     A back end looks better on its own training people than it is, and a fresh fit on them would trust it too
     much. Each part's variances are already corrected for that, so the photos only say what the parts share.
     """
-    projections = [part.projection for part in parts]
-    side_by_side = Projection(
-        np.concatenate([projection.centre for projection in projections]),
-        np.concatenate([projection.mean for projection in projections]),
-        block_diag(*(projection.basis for projection in projections)),
-        [unit for projection in projections for unit in projection.units],
-    )
-    vectors = side_by_side(embeddings)
+    joined = side_by_side(parts)
+    vectors = joined.projection(embeddings)
     photos = vectors.mean(axis=1)
     between, within = covariances(photos - photos.mean(axis=0), people)
     scatter = (vectors - photos[:, None]).reshape(-1, vectors.shape[-1])
     within += scatter.T @ scatter / len(scatter)
 
-    known = np.concatenate([part.bayes.between for part in parts])
+    known = joined.bayes.between
     scale = np.sqrt(known / np.maximum(np.diag(between), 1e-12))
     between = (1 - _SHRINK) * between * np.outer(scale, scale) + _SHRINK * np.diag(known)
     within = (1 - _SHRINK) * within
     np.fill_diagonal(within, np.maximum(np.diag(within) + _SHRINK, 1))
     variances, basis = eigh(between, within)
     keep = np.argsort(-variances)[:DIMENSIONS]
-    basis = (side_by_side.basis @ basis[:, keep]).astype(np.float32)
+    basis = (joined.projection.basis @ basis[:, keep]).astype(np.float32)
     return Scoring(
-        Projection(side_by_side.centre, side_by_side.mean, basis, side_by_side.units),
+        replace(joined.projection, basis=basis),
         JointBayes(np.maximum(variances[keep], 0).astype(np.float32)),
     )
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from doortally.arrays import Floats, Ints
 from doortally.errors import UsageError
@@ -30,10 +31,11 @@ from doortally.face.manifest import (
 from doortally.face.pack import load_backend
 from doortally.photos import Photo, person_digest, person_key, person_numbers
 from doortally.training.cnn import STEPS, Transfer
-from doortally.training.fusion import fuse_packs
+from doortally.training.fusion import fuse_packs, side_by_side
 from doortally.training.lbp import LbpTrainer
 from doortally.training.samples import samples
-from doortally.training.scoring import Correction, Scoring, fit_scoring
+from doortally.training.scoring import DIMENSIONS, Correction, Scoring, fit_scoring
+from doortally.training.teacher import Teacher
 
 # More photos of one person add little, and would make the pack a model of that person.
 MOST_OF_A_PERSON = 30
@@ -42,6 +44,8 @@ _FEWEST_REPEATED = 2
 # One person in this many sits out a trial fit, to measure its correction.
 _TRIAL = 6
 _FEWEST_IN_TRIAL = 5
+# Principal components add what a teacher ignores, such as today's glasses, but mostly repeat it.
+_BESIDE_TAUGHT = 0.6
 _ONE = np.ones(1, np.float32)
 
 
@@ -72,34 +76,40 @@ def numbered(photos: Sequence[Photo]) -> Ints:
     return people
 
 
-def trial_correction(
-    embed: Callable[[Ints], Sequence[Floats]], rows: Ints, people: Ints, units: Sequence[bool] | None = None
-) -> Correction | None:
-    """Fits without some of these rows' people and measures them. `embed` gives all rows, fitted to some."""
-    names, counts = np.unique(people[rows], return_counts=True)
+def _sitting_out(people: Ints) -> NDArray[np.bool_] | None:
+    """The photos to keep out of a trial fit, or None if there are too few."""
+    names, counts = np.unique(people, return_counts=True)
     # By number of photos, so that those who sit out are like those who stay.
     order = np.argsort(counts, kind="stable")[::_TRIAL]
-    if np.count_nonzero(counts[order] > 1) < _FEWEST_IN_TRIAL:
-        return None
-    out = np.isin(people[rows], names[order])
-    seen, unseen = rows[~out], rows[out]
-    embeddings = embed(seen)
-    scoring = fit_scoring([e[seen] for e in embeddings], people[seen], units)
-    return scoring.correction([e[unseen] for e in embeddings], people[unseen])
+    return np.isin(people, names[order]) if np.count_nonzero(counts[order] > 1) >= _FEWEST_IN_TRIAL else None
 
 
-def fit_lbp(trainer: LbpTrainer, rows: Ints, people: Ints) -> tuple[LbpFeatures, Scoring, Floats]:
-    """An `lbp` pack from these rows of the trainer's photos, and the embeddings of all rows."""
-    correction = trial_correction(lambda seen: [trainer.fit(seen, people[seen])[1]], rows, people)
-    features, embeddings = trainer.fit(rows, people[rows])
-    return features, fit_scoring([embeddings[rows]], people[rows]).corrected(correction), embeddings
+def _trial(
+    embeddings: Sequence[Floats], people: Ints, out: NDArray[np.bool_], units: Sequence[bool]
+) -> Correction:
+    """Fits without the photos that sit `out`, and measures them."""
+    scoring = fit_scoring([e[~out] for e in embeddings], people[~out], units)
+    return scoring.correction([e[out] for e in embeddings], people[out])
 
 
-def train_lbp(photos: Sequence[Photo], folder: Path, name: str) -> list[Photo]:
+def fit_lbp(trainer: LbpTrainer, rows: Ints, people: Ints) -> tuple[LbpFeatures, Scoring]:
+    """An `lbp` pack from these rows of the trainer's photos."""
+    own = people[rows]
+    features, parts = trainer.fit(rows, own)
+    scorings = [fit_scoring([part[rows]], own, [False]) for part in parts]
+    if (out := _sitting_out(own)) is not None:
+        trials = zip(scorings, trainer.fit(rows[~out], own[~out])[1], strict=True)
+        scorings = [scoring.corrected(_trial([part[rows]], own, out, [False])) for scoring, part in trials]
+    if len(scorings) > 1:
+        scorings[0] = scorings[0].weakened(_BESIDE_TAUGHT, DIMENSIONS - len(scorings[1].bayes.between))
+    return features, side_by_side(scorings)
+
+
+def train_lbp(photos: Sequence[Photo], teacher: Teacher | None, folder: Path, name: str) -> list[Photo]:
     """Writes an `lbp` pack, and returns the photos that were usable."""
-    trainer = LbpTrainer.of(photos, photos)
+    trainer = LbpTrainer.of(photos, photos, teacher)
     used = [photos[i] for i in trainer.found]
-    features, scoring, _ = fit_lbp(trainer, np.arange(len(used)), numbered(used))
+    features, scoring = fit_lbp(trainer, np.arange(len(used)), numbered(used))
     write_lbp(folder, name, features, scoring, used)
     return used
 
@@ -112,7 +122,7 @@ def write_lbp(
     manifest = Manifest(
         name=name,
         description="Local binary patterns around landmarks, scored by Joint Bayesian",
-        features=(Feature(kind="lbp", file="lbp.npz"),),
+        features=(Feature(kind="lbp", file="lbp.npz", unit=False),),
     )
     write_pack(folder, manifest, scoring, {person_digest(photo.person) for photo in used})
 
@@ -177,11 +187,12 @@ def fit_pack(
 
 def fit_networks(embeddings: Sequence[Floats], people: Ints, units: Sequence[bool]) -> Scoring:
     """A corrected scoring for back ends that are already trained."""
-    correction = trial_correction(lambda _: embeddings, np.arange(len(people)), people, units)
-    if correction:
-        # A network leaves some dimensions almost empty. Shrinking mutes them, and must not be undone.
-        correction = Correction(np.maximum(correction.within, 1), correction.between)
-    return fit_scoring(embeddings, people, units).corrected(correction)
+    scoring = fit_scoring(embeddings, people, units)
+    if (out := _sitting_out(people)) is None:
+        return scoring
+    correction = _trial(embeddings, people, out, units)
+    # A network leaves some dimensions almost empty. Shrinking mutes them, and must not be undone.
+    return scoring.corrected(Correction(np.maximum(correction.within, 1), correction.between))
 
 
 def _brought(feature: Feature, source: Path, folder: Path, index: int) -> Feature:

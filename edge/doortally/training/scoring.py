@@ -62,6 +62,11 @@ class Scoring:
         variances = (self.bayes.between * between / within).astype(np.float32)
         return Scoring(replace(self.projection, basis=basis), replace(self.bayes, between=variances))
 
+    def weakened(self, share: float, dimensions: int) -> Scoring:
+        """The strongest dimensions alone, with about this share of their say."""
+        projection = replace(self.projection, basis=self.projection.basis[:, :dimensions])
+        return Scoring(projection, replace(self.bayes, between=share * self.bayes.between[:dimensions]))
+
 
 def fit_scoring(
     embeddings: Sequence[Floats],

@@ -5,7 +5,8 @@ features:
 - kind: lbp
   file: lbp.npz
   pack: lbp
-  sha256: a4caa30a1bb826c61c48dada34d521aa05ec1084c7bc51aa3cc33ccd62b1ed01
+  sha256: d288479b626546cc17e39ce4f1050744e7f8f90259efc1ff0c256645e6e34a7c
+  unit: false
 - kind: litert
   file: model.tflite
   pack: cnn
@@ -14,4 +15,4 @@ features:
   options:
     align: dlib
     channels: rgb
-    standardise: true
+    standardise: 'true'

@@ -4,4 +4,5 @@ description: Local binary patterns around landmarks, scored by Joint Bayesian
 features:
 - kind: lbp
   file: lbp.npz
-  sha256: a4caa30a1bb826c61c48dada34d521aa05ec1084c7bc51aa3cc33ccd62b1ed01
+  sha256: d288479b626546cc17e39ce4f1050744e7f8f90259efc1ff0c256645e6e34a7c
+  unit: false
