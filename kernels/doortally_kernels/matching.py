@@ -185,48 +185,60 @@ def tally(
 
 @inline
 def _student(x: float) -> float:
-    """A bell with tails heavier than a Gaussian's, as real scores have: Student's, with 31 degrees."""
-    return 0.396 / (1 + x * x / 31) ** 16
+    """A bell with tails heavier than a Gaussian's, as real scores have: Student's, with 47 degrees."""
+    return 0.397 / (1 + x * x / 47) ** 24
 
 
-@kernel("UniTuple(f8, 2)(f8[::1], f8[::1], f8[::1], f8, f8)", fastmath=True)
+@kernel("UniTuple(f8, 3)(f8[::1], f8[::1], f8[::1], f8, f8)", fastmath=True)
 def logistic_line(
     grid: Array, different: Array, same: Array, guess: float, apart: float
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Slope and offset of the log-likelihood ratio of two histograms of scores over an even `grid`.
+
+    Some of the `different` are two visits by one person, and would flatten the line. Their share comes third.
 
     Before any data, different people score around `guess` with a deviation of 1, and the same people
     `apart` deviations higher. Made-up scores from those two distributions keep a fit to few data sane.
     """
-    count, total, matches = 0.0, 0.0, 0.0
+    count, total = 0.0, 0.0
     for i in range(len(grid)):
-        count, total, matches = count + different[i], total + different[i] * grid[i], matches + same[i]
-    mean, squares = (total + 2 * guess) / (count + 2), 8.0
+        count, total = count + different[i], total + different[i] * grid[i]
+    mean, above, squares = (total + 2 * guess) / (count + 2), 4.0, 4.0
+    # Strangers trail far downwards, where nothing is decided, so only their upper half sets the scale.
     for i in range(len(grid)):
-        squares += different[i] * (grid[i] - mean) ** 2
-    deviation = math.sqrt(squares / (count + 8))
+        if grid[i] > mean:
+            above, squares = above + different[i], squares + different[i] * (grid[i] - mean) ** 2
+    deviation = math.sqrt(squares / above)
 
     x, no, yes = np.empty(len(grid)), np.empty(len(grid)), np.empty(len(grid))
     width = (grid[1] - grid[0]) / deviation
     for i in range(len(grid)):
         x[i] = (grid[i] - mean) / deviation
-        no[i] = different[i] + 200 * width * _student(x[i])
-        yes[i] = same[i] + 10 * width / 1.3 * _student((x[i] - apart) / 1.3)
-    prior = math.log((matches + 10) / (count + 200))
+        no[i] = 200 * width * _student(x[i])
+        yes[i] = 10 * width / 1.3 * _student((x[i] - apart) / 1.3)
+    prior, unproven = math.log((same.sum() + 10) / (count + 200)), 50 / (same.sum() + 50)
 
-    slope, offset = 0.6 * apart, -0.3 * apart**2
+    slope, offset, repeats = 0.6 * apart, -0.3 * apart**2, 0.002
     for _ in range(30):
-        g0 = g1 = h00 = h01 = h11 = 0.0
+        g0 = g1 = h00 = h01 = h11 = repeated = 0.0
         for i in range(len(x)):
-            p = 1 / (1 + math.exp(min(-(slope * x[i] + offset + prior), 50.0)))
-            error = yes[i] * (1 - p) - no[i] * p
-            curve = (yes[i] + no[i]) * p * (1 - p) + 1e-9
+            ratio = math.exp(min(slope * x[i] + offset, 50.0))
+            strangers = different[i] / (1 + repeats * ratio)
+            repeated += different[i] - strangers
+            # Doubtful matches only echo the line that chose them. Given a full say, they would bend it until
+            # every stranger passed for a poor likeness.
+            say, odds = ratio / (ratio + 10), ratio * math.exp(prior)
+            made_up = say + (1 - say) * unproven
+            matches = made_up * yes[i] + say * same[i]
+            pairs, p = matches + made_up * no[i] + say * strangers, odds / (1 + odds)
+            error, curve = matches - pairs * p, pairs * p * (1 - p) + 1e-9
             g0, g1 = g0 + error, g1 + error * x[i]
             h00, h01, h11 = h00 + curve, h01 + curve * x[i], h11 + curve * x[i] * x[i]
+        repeats = (repeated + 0.1) / (count + 1000)
         determinant = h00 * h11 - h01 * h01
         step0, step1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
         shrink = 1 / max(1.0, 2 * abs(step1), abs(step0) / 2)
         offset, slope = offset + shrink * step0, slope + shrink * step1
         if abs(step1) + abs(step0) < 0.02:
             break
-    return slope / deviation, offset - slope * mean / deviation
+    return slope / deviation, offset - slope * mean / deviation, repeats

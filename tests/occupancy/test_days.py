@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from doortally.evaluation.site import evaluate
+from doortally.coordinator.dwell import BINS, dwell_bins, fit_dwell
+from doortally.coordinator.habits import Habits
+from doortally.evaluation.site import Replay, counter, evaluate, sample_times
 from doortally.simulation.day import Plan, drawn_people, simulate
 from support.hall import PACK
 
@@ -41,6 +43,49 @@ def test_missed_exits_stop_piling_up_once_visits_have_expired():
     plan = Plan(visits=600, hours=48, missed_out=0.15)
     figures = evaluate([simulate(plan, PEOPLE, seed=0)], PACK)[0]
     assert figures.doortally.count_error < figures.counter.count_error / 2
+
+
+def running(days, **plan):
+    """The count error on the last of some days at one site, and the counter's."""
+    replay, plan = Replay(PACK), Plan(**SHORT | plan)
+    *before, day = (simulate(plan, PEOPLE, seed) for seed in range(days))
+    for earlier in before:
+        replay(earlier, last=False)
+    times = sample_times(day)
+    return [
+        np.abs(o.counts(times) - day.inside(times)).mean() for o in (replay(day, last=True), counter(day))
+    ]
+
+
+def test_exits_that_were_missed_yesterday_are_allowed_for_today():
+    ours, plain = running(2, missed_out=0.1)
+    assert ours < plain / 3
+
+
+def test_doubtful_faces_prove_no_misses_at_a_site_that_empties_every_night():
+    assert running(3, hidden=0.15)[0] < 0.1
+
+
+def test_the_hour_at_which_staff_come_tells_them_from_missed_exits():
+    habits, hour = Habits(), 3600.0
+    rng = np.random.default_rng(0)
+    entered = np.append(rng.uniform(8, 18, 900), rng.uniform(7, 8, 30)) * hour
+    dwell = np.append(rng.lognormal(np.log(1800), 0.5, 900), rng.normal(8.5, 0.5, 30) * hour)
+    habits.unended[dwell_bins(12 * hour)] = 45
+    habits.fit(np.bincount(dwell_bins(dwell), minlength=BINS), np.zeros(BINS), np.zeros(10))
+    habits.learn_hours(entered, entered + dwell, np.ones(len(entered)))
+    staff, visitor = habits.gone(np.array([7.5, 8.5]) * hour, 13 * hour)
+    assert staff < 0.2
+    assert visitor > 0.7
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dwell_is_fitted_between_the_steps_of_the_grid(seed):
+    rng = np.random.default_rng(seed)
+    median, spread = np.exp(rng.uniform(4, 8.5)), rng.uniform(0.3, 1)
+    ended = np.bincount(dwell_bins(rng.lognormal(np.log(median), spread, 20_000)), minlength=BINS)
+    fit = fit_dwell(ended.astype(float), np.zeros(BINS), 0.0)
+    assert np.abs(np.cumsum(fit.dwell) - np.cumsum(ended) / ended.sum()).max() < 0.025
 
 
 def test_a_day_shows_no_photo_twice_while_there_are_others():

@@ -6,6 +6,7 @@ import pytest
 from doortally.coordinator import area
 from doortally.coordinator.gallery import Gallery, Sighting
 from doortally.face.template import Template
+from doortally_kernels.matching import logistic_line
 from support.hall import PACK, START, Hall, kinds
 
 
@@ -49,6 +50,19 @@ def test_a_later_exit_undoes_a_wrong_match():
     second, revised = hall.leave(1)
     assert (second.visit, revised.revises, revised.visit) == (visits[1], first.id, visits[0])
     assert hall.count() == 4
+
+
+def test_people_who_come_twice_do_not_blunt_the_calibration():
+    rng, edges = np.random.default_rng(0), np.linspace(-6, 10, 129)
+
+    def histogram(mean, count):
+        return np.histogram(rng.normal(mean, 1, count), edges)[0].astype(float)
+
+    # Two unit Gaussians 4 apart have a log-likelihood ratio of 4 x - 8.
+    different = histogram(0, 200_000) + histogram(4, 1000)
+    slope, offset, repeats = logistic_line(edges[1:] - 1 / 16, different, histogram(4, 2000), 0, 3.2)
+    assert (slope, offset) == pytest.approx((4, -8), rel=0.1)
+    assert repeats == pytest.approx(0.005, rel=0.2)
 
 
 def test_a_stranger_takes_nobodys_visit():

@@ -68,6 +68,11 @@ def test_eval_site_reports_all_three_methods(data, tmp_path):
     assert report["doortally"]["right"] >= report["best_match"]["right"] > 0.5
     assert report["counter"]["count_error"] > 0
     assert plot.read_bytes().startswith(b"\x89PNG")
+    running = json.loads(
+        doortally("eval", "site", tmp_path, "--visits", 40, "--days", 2, "--json", "--one-site").stdout
+    )
+    assert running["counter"] == report["counter"]
+    assert running["doortally"]["right"] >= running["best_match"]["right"]
     refused = doortally("eval", "site", tmp_path, "--visits", 100, "--crowd")
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "too few people" in refused.stderr

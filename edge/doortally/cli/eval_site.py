@@ -34,6 +34,9 @@ def site(
     crowd: Annotated[
         bool, typer.Option("--crowd", help="Everyone enters, then all leave, shuffled.")
     ] = False,
+    one_site: Annotated[
+        bool, typer.Option("--one-site", help="Day after day at one site, which keeps learning.")
+    ] = False,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the first day's count.")] = None,
 ) -> None:
@@ -69,11 +72,10 @@ def site(
     loaded = load_pack(pack)
     people = people_in(faces, pairs, folds, loaded)
     seeds = progress(range(seed, seed + days), "Replaying days")
-    report, first = evaluate((simulate(plan, people, day) for day in seeds), loaded)
+    report, first = evaluate((simulate(plan, people, day) for day in seeds), loaded, one_site=one_site)
     if json:
-        print(
-            msgspec.json.encode({"pack": loaded.name, "plan": plan, **msgspec.to_builtins(report)}).decode()
-        )
+        setting = {"pack": loaded.name, "plan": plan, "one_site": one_site}
+        print(msgspec.json.encode(setting | msgspec.to_builtins(report)).decode())
     else:
         print(as_text(report))
     if plot:

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from doortally.coordinator.duplicates import Doorstep
+from doortally.coordinator.dwell import dwell_bins
 from doortally.coordinator.gallery import Sighting
-from doortally.coordinator.habits import dwell_bins
 from doortally.coordinator.headcount import Headcount
 from doortally.coordinator.inputs import AreaSettings
 from doortally.coordinator.ledger import Ledger, Outlet
@@ -108,6 +108,7 @@ class Area:
         for visit in ended:
             self._close(visit, now - visit.time)
             self.ledger.expired(visit, "missed_exit", 0, time)
+        self._headcount.balance(unended=len(ended))
         self.tally.corrected_at = time
         # The correction included whoever was inside unseen.
         self.watch_from(-math.inf)
@@ -238,7 +239,7 @@ class Area:
             if visit := exit_.partner:
                 exit_.pair(None)
                 self._close(visit, None)
-        self._headcount.bound()
+        self._headcount.balance(exits=len(exits))
 
     def _expire_overdue(self, now: float) -> None:
         limit, tally = now - self.settings.max_dwell, self.tally
@@ -264,7 +265,7 @@ class Area:
         before = self._headcount.estimate(now)
         for visit in visits:
             self._close(visit, math.inf if reason == "missed_exit" else self.settings.max_dwell)
-        self._headcount.repay(len(visits))
+        self._headcount.balance(unended=len(visits))
         after = self._headcount.estimate(now)
         # The count may have let some of these people go already.
         counted = round(max(before, self.tally.count - 0.3) - after)
@@ -274,6 +275,7 @@ class Area:
     def _close(self, visit: Sighting, unended_for: float | None) -> None:
         if unended_for is not None:
             self._assignment.habits.unended[dwell_bins(unended_for)] += 1
+            self._unfitted += 1
         self.memory.erase(visit)
         self._assignment.remove_visit(visit)
         self.memory.write_learnt()

@@ -11,8 +11,9 @@ import numpy as np
 
 from doortally.arrays import Floats, Ints
 from doortally.coordinator.calibration import Calibration
+from doortally.coordinator.dwell import BINS, dwell_bins
 from doortally.coordinator.gallery import Gallery, Sighting, grown
-from doortally.coordinator.habits import BINS, Habits, dwell_bins
+from doortally.coordinator.habits import Habits
 from doortally.face.bayes import JointBayes
 from doortally_kernels import matching
 
@@ -126,9 +127,11 @@ class Assignment:
         rows = self.rows(exits)
         dwells = self._tally(rows, self.calibration.different, self.calibration.same)
         self.habits.learn(dwells, self._origins(rows, dwells))
-        slots = self.rows([exit_.partner for exit_ in exits if exit_.partner])
-        ages = self._ages(slots, now)
-        self._orphans += float(self.untaken(slots) @ (1 - self.habits.gone[ages]))
+        matched = [exit_ for exit_ in exits if exit_.partner]
+        slots = self.rows([exit_.partner for exit_ in matched if exit_.partner])
+        entered, sure = self.visits.time[slots], np.array([self.confidence(exit_) for exit_ in matched])
+        self.habits.learn_hours(entered, self.exits.time[self.rows(matched)], sure)
+        self._orphans += float(self.untaken(slots) @ (1 - self.habits.gone(entered, now)))
         for exit_ in exits:
             size = self._size[exit_.slot]
             self._claimed[self._slot[exit_.slot, :size]] -= self._claim[exit_.slot, :size]
@@ -207,6 +210,10 @@ class Assignment:
         """For each exit, the chances that no camera saw its person enter, and that a command counted them."""
         return self._fate[rows, _UNSEEN] + self._fate[rows, _EARLIER], self._fate[rows, _EXTRA]
 
+    def known_before(self, rows: Ints) -> float:
+        """How many of these exits are by people who were inside before the watch, or counted by a command."""
+        return float(self._fate[rows, _EARLIER].sum() + self._fate[rows, _EXTRA].sum())
+
     def untaken(self, slots: Ints) -> Floats:
         """For each visit, the chance that no pending exit ends it."""
         return np.asarray(1 / (1 + np.maximum(self._claimed[slots], 0)))
@@ -220,7 +227,7 @@ class Assignment:
         ages = self._ages(slots, now)
         back = self._came_back(slots)
         back /= back + self.habits.open[ages]
-        return back + (1 - back) * self.habits.gone[ages], back
+        return back + (1 - back) * self.habits.gone(self.visits.time[slots], now), back
 
     @staticmethod
     def rows(sightings: list[Sighting]) -> Ints:

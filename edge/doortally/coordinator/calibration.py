@@ -24,8 +24,6 @@ MAX_CAMERAS = 12
 _SPOILT = 0.005
 _MAX_LOG_RATIO = 18.0
 _MEMORY = 3000
-# Strangers hardly ever reach this likelihood ratio.
-_ALIKE = 1000
 
 _GRID = _LOWEST + (np.arange(CELLS - 1) + 0.5) / _CELLS_A_SPREAD
 
@@ -54,7 +52,7 @@ class Calibration:
         self._index = np.full((2 * MAX_CAMERAS, 2 * MAX_CAMERAS), -1, np.int32)
         self.different, self.same = np.zeros(0), np.zeros(0)
         self.ratio = np.zeros(0, np.float32)
-        self._fitted = np.zeros(0)
+        self._fitted, self._repeats = np.zeros(0), np.zeros(0)
         # The share of pairs of different visits that are by one person, who came twice.
         self.repeats = 0.0
 
@@ -81,11 +79,10 @@ class Calibration:
         """Refit to what is settled, and to the given evidence that is not."""
         different, same = self.different + different, self.same + same
         self._fit_changed(np.arange(self.pairs), different, same)
-        crossing = np.repeat(np.array([(a + b) % 2 for a, b in self._pairs], np.bool_), CELLS)
-        alike = crossing & (self.ratio > _ALIKE)
-        share = (same[alike].sum() + 1) / (same.sum() + 1)
+        crossing = np.array([(a + b) % 2 for a, b in self._pairs], np.bool_)
+        pairs = different.reshape(-1, CELLS).sum(1) * crossing
         # About half of the pairs lie too close in time to be one person's.
-        self.repeats = 2 * float(different[alike].sum() / (different[crossing].sum() + 1000) / share)
+        self.repeats = 2 * float(pairs @ self._repeats / (pairs.sum() + 1000))
         fade = self.different.reshape(-1, CELLS).sum(1) / 1000 + self.same.reshape(-1, CELLS).sum(1) > _MEMORY
         self.different.reshape(-1, CELLS)[fade] *= 0.8
         self.same.reshape(-1, CELLS)[fade] *= 0.8
@@ -120,14 +117,15 @@ class Calibration:
         self.different = np.append(self.different, np.zeros(CELLS))
         self.same = np.append(self.same, np.zeros(CELLS))
         self.ratio = np.append(self.ratio, np.ones(CELLS, np.float32))
-        self._fitted = np.append(self._fitted, 0)
+        self._fitted, self._repeats = np.append(self._fitted, 0), np.append(self._repeats, 0)
         self._fit((first, second), np.zeros(CELLS - 1), np.zeros(CELLS - 1))
 
     def _fit(self, pair: tuple[int, int], different: Floats, same: Floats) -> None:
         # Before any data, strangers lie between where the pack expects them and a score of 0.
         zero = -self._centre / self._spread
         guess, apart = (0.9 * zero, 4.5) if pair[0] == pair[1] else (0.35 * zero, 3.2)
-        slope, offset = logistic_line(_GRID, different, same, guess, apart)
-        start = self._index[pair] * CELLS
+        index = self._index[pair]
+        slope, offset, self._repeats[index] = logistic_line(_GRID, different, same, guess, apart)
+        start = index * CELLS
         logs = np.minimum(max(slope, 0) * _GRID + offset, _MAX_LOG_RATIO)
         self.ratio[start : start + CELLS - 1] = _SPOILT + np.exp(logs)

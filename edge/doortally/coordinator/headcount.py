@@ -20,14 +20,16 @@ from doortally.coordinator.records import Tally
 
 # The count follows the estimate once they differ by this many people, plus so many standard deviations.
 _SLACK, _SLACK_DEVIATIONS = 0.8, 0.2
-# So many standard deviations of drift prove that passages are missed.
-_DRIFT = 1.8
+# So many standard deviations of drift prove that entries are missed, where every match is clear.
+_DRIFT = 0.65
 # Where matches are mostly guesses, so are misses, and plain counting does better.
-_CLARITY = 0.4
+_CLARITY = 0.55
 # Matched exits that an area must have seen before it adds people whom no camera saw.
 _EXPERIENCE = 50
 # By so much are the odds of a miss discounted without proof, and for so many exits does proof last.
 _DISTRUST, _PROOF_LASTS = 0.01, 3000
+# Passages left over are forgotten over so many exits.
+_BALANCE_MEMORY = 2000
 
 
 class Parts(NamedTuple):
@@ -51,14 +53,9 @@ class Headcount:
 
     def proposal(self, now: float) -> int:
         """The count to publish. It stays put while the estimate is within its own noise of it."""
-        tally, habits = self._tally, self._assignment.habits
+        tally = self._tally
         trusting, wary = self._parts(now, True), self._parts(now, False)
-        # Proof is enough exits by people who clearly never entered, or a drift that noise cannot explain.
-        # People who stay all day look like such a drift, so visits must also have ended with no exit.
-        enough = 1.7 + 0.007 * habits.seen
-        drifted = abs(self._seen(trusting) - self._seen(wary)) > 1 + _DRIFT * trusting.deviation
-        lost = drifted and habits.unended.sum() > enough
-        if habits.seen > _EXPERIENCE / 2 and (lost or habits.clearly_missed > enough):
+        if self._has_proof(trusting, wary):
             tally.trusted_until = tally.exits + _PROOF_LASTS
         parts = trusting if self.proven else wary
         estimate = self._seen(parts) * self._with_unseen()
@@ -101,17 +98,38 @@ class Headcount:
         spent = min(float(extra[going].sum()), self._tally.extra, counted)
         self._set_extra(self._tally.extra - spent)
         self._tally.debt += counted - spent
+        self._tally.unmatched += len(unmatched) - round(self._assignment.known_before(rows[going]))
 
-    def repay(self, visits: int) -> None:
-        """So many visits have ended with no exit: they were probably those owed."""
-        self._tally.debt = max(self._tally.debt - visits, 0)
-        self.bound()
+    def balance(self, *, exits: int = 0, unended: int = 0) -> None:
+        """So many exits have settled, or so many visits have ended with none.
 
-    def bound(self) -> None:
-        self._tally.debt = min(self._tally.debt, len(self._assignment.visits))
+        A match that was not found leaves an exit and a visit, which cancel. What cannot cancel was missed.
+        """
+        tally, visits = self._tally, len(self._assignment.visits)
+        tally.debt = min(max(tally.debt - unended, 0), visits)
+        over = tally.unmatched - unended
+        tally.unmatched = min(max(over, 0), visits)
+        tally.unbalanced = tally.unbalanced * (1 - 1 / _BALANCE_MEMORY) ** exits + abs(over - tally.unmatched)
+        emptied = not (visits or self._assignment.exits) and tally.exits > 2 * _EXPERIENCE
+        tally.balanced = tally.unbalanced < 1 and (tally.balanced or emptied)
+        if emptied and tally.balanced:
+            tally.trusted_until = 0
 
     def forget_extra(self) -> None:
         self._set_extra(0)
+
+    def _has_proof(self, trusting: Parts, wary: Parts) -> bool:
+        habits = self._assignment.habits
+        if habits.seen < _EXPERIENCE / 2:
+            return False
+        # An area that has balanced its books has probably only met poor likenesses.
+        bar = 2 if self._tally.balanced else 1
+        strangers = habits.clearly_missed > bar * (1.7 + 0.007 * habits.seen)
+        # Only upwards: too many inside is also what people who stay all day look like.
+        drift = self._seen(trusting) - self._seen(wary)
+        too_few = (drift - 2) * habits.clarity**2 > bar * _DRIFT * trusting.deviation
+        unbalanced = self._tally.unbalanced > 1 + 0.1 * math.sqrt(habits.seen)
+        return strangers or too_few or unbalanced
 
     def _set_extra(self, extra: float) -> None:
         self._tally.extra = self._assignment.extra = float(extra)
@@ -137,8 +155,8 @@ class Headcount:
         gone, back = assignment.gone(slots, now)
         gone, back = gone * untaken, self._came_back(back, untaken, trusting)
         gone = gone if trusting else self._doubted(gone)
-        # Such visits look abandoned, but their exits are counted. About half turn out to be others'.
-        gone *= 1 - min(0.5 * sum(assignment.misplaced()) / (gone.sum() + 1e-9), 1)
+        # Such visits look abandoned, but their exits are counted.
+        gone *= 1 - min(sum(assignment.misplaced()) / (gone.sum() + 1e-9), 1)
         gone = np.maximum(gone, back)
         people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + self._excess(rows, uncounted)
         variance = float(gone @ (1 - gone) + uncounted @ (1 - uncounted))

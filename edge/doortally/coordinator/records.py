@@ -34,7 +34,9 @@ class Head(msgspec.Struct, array_like=True):
 class Tally(msgspec.Struct, array_like=True):
     """`extra` people are in the count with no visit. At least `debt` open visits are out of it.
 
-    Until `exits` reaches `trusted_until`, the area is known to miss passages.
+    Until `exits` reaches `trusted_until`, the area is known to miss passages. `unmatched` exits have settled
+    with no visit and may be those of open ones; `unbalanced` passages have turned out to have no counterpart.
+    An area is `balanced` once it has emptied with none of those.
     """
 
     time: float
@@ -48,6 +50,9 @@ class Tally(msgspec.Struct, array_like=True):
     corrected_at: float | None = None
     reset_day: int | None = None
     trusted_until: int = 0
+    unmatched: int = 0
+    unbalanced: float = 0.0
+    balanced: bool = False
     doubts: dict[str, str] = {}
 
 

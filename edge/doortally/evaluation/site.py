@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from doortally.arrays import Floats
+from doortally.coordinator.area import WINDOW
 from doortally.coordinator.inputs import AreaSettings, Matcher, SiteSettings
 from doortally.coordinator.site import Site
 from doortally.events import Entered, Event, Exited, Revised
 from doortally.simulation.day import AREA, Day
 
 # Seconds between the site's ticks. The service ticks far more often, which would only make a replay slow.
-_SAMPLE = 120.0
+_SAMPLE, _NIGHT_SAMPLE = 120.0, 600.0
+_DAY = 86400.0
 _MAX_DWELL = AreaSettings().max_dwell
 SURE = 0.9
 
@@ -55,29 +58,45 @@ class Report(Struct):
     counter: Figures
 
 
-def ours(day: Day, pack: Matcher) -> Outcome:
-    site, outcome = Site(SiteSettings({AREA: AreaSettings()}), pack, 0.0), Outcome()
-    passage_of: dict[str | None, str] = {}
+class Replay:
+    """A site that is given one day after another."""
 
-    def note(events: list[Event], now: float, passage: str = "") -> None:
-        for event in events:
-            outcome.steps.append((now, event.count))
-            if isinstance(event, Entered):
-                passage_of[event.visit] = passage
-            elif isinstance(event, Exited):
-                passage_of[event.id] = passage
-                outcome.at_once[passage] = (passage_of.get(event.visit), event.confidence)
-            elif isinstance(event, Revised):
-                outcome.matches[passage_of[event.revises]] = (passage_of.get(event.visit), event.confidence)
+    def __init__(self, pack: Matcher) -> None:
+        self._site, self._start = Site(SiteSettings({AREA: AreaSettings()}), pack, 0.0), 0.0
 
-    clock = 0.0
-    for passage in day.passages:
-        while clock < passage.time:
-            note(site.tick(clock), clock)
-            clock += _SAMPLE
-        note(site.passage(passage, passage.time), passage.time, passage.id)
-    note(site.flush(clock), clock)
-    return outcome
+    def __call__(self, day: Day, *, last: bool) -> Outcome:
+        site, start, outcome = self._site, self._start, Outcome()
+        outcome.steps = [(-np.inf, site.occupancy(AREA).count)]
+        passage_of: dict[str | None, str] = {}
+
+        def note(events: list[Event], now: float, passage: str = "") -> None:
+            for event in events:
+                outcome.steps.append((now, event.count))
+                if isinstance(event, Entered):
+                    passage_of[event.visit] = passage
+                elif isinstance(event, Exited):
+                    passage_of[event.id] = passage
+                    outcome.at_once[passage] = (passage_of.get(event.visit), event.confidence)
+                elif isinstance(event, Revised):
+                    match = (passage_of.get(event.visit), event.confidence)
+                    outcome.matches[passage_of[event.revises]] = match
+
+        clock = 0.0
+        for passage in day.passages:
+            while clock < passage.time:
+                note(site.tick(start + clock), clock)
+                clock += _SAMPLE
+            now = start + passage.time
+            note(site.passage(replace(passage, time=now), now), passage.time, passage.id)
+        if last:
+            note(site.flush(start + clock), clock)
+            return outcome
+        # The night, which is long enough for every match to settle.
+        length = math.ceil((clock + WINDOW + 2 * _NIGHT_SAMPLE) / _DAY) * _DAY
+        for time in np.arange(clock, length, _NIGHT_SAMPLE).tolist():
+            note(site.tick(start + time), time)
+        self._start += length
+        return outcome
 
 
 def best_match(day: Day, pack: Matcher) -> Outcome:
@@ -108,7 +127,7 @@ def best_match(day: Day, pack: Matcher) -> Outcome:
     return outcome
 
 
-def counter(day: Day, pack: Matcher) -> Outcome:
+def counter(day: Day) -> Outcome:
     """In minus out, never under zero, and forgetting the oldest entry after the maximum dwell."""
     outcome = Outcome()
     inside: deque[float] = deque()
@@ -123,16 +142,20 @@ def counter(day: Day, pack: Matcher) -> Outcome:
     return outcome
 
 
-METHODS: dict[str, Callable[[Day, Matcher], Outcome]] = {
-    "doortally": ours,
-    "best match, then remove": best_match,
-    "in minus out": counter,
-}
+METHODS = ("doortally", "best match, then remove", "in minus out")
 
 
-def evaluate(days: Iterable[Day], pack: Matcher) -> tuple[Report, tuple[Day, list[Outcome]]]:
-    """Score every method on every day. The first day's outcomes come along, for a plot."""
-    results = [(day, [method(day, pack) for method in METHODS.values()]) for day in days]
+def evaluate(
+    days: Iterable[Day], pack: Matcher, *, one_site: bool = False
+) -> tuple[Report, tuple[Day, list[Outcome]]]:
+    """Score every method on every day. The first day's outcomes come along, for a plot.
+
+    Each day is the first at a new site, unless they follow each other at `one_site`.
+    """
+    running, results = Replay(pack), []
+    for day in days:
+        ours = running(day, last=False) if one_site else Replay(pack)(day, last=True)
+        results.append((day, [ours, best_match(day, pack), counter(day)]))
     figures = [_figures([(day, outcomes[i]) for day, outcomes in results]) for i in range(len(METHODS))]
     inside = np.mean([day.inside(sample_times(day)).mean() for day, _ in results])
     return Report(len(results), round(float(inside), 1), *figures), results[0]
