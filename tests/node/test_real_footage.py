@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from doortally.node.bars import Bars
 from doortally.node.doorway import Doorway
 from support.footage import noisy, passages, read
 
@@ -36,6 +37,34 @@ def test_counts_the_crowd(crowd, every, change):
     passed = passages(map(change, crowd[::every]), 30 / every)
     assert 23 <= len(passed) <= 25
     assert sum(track.template is not None for track in passed) >= 23
+
+
+def padded(gray, across=133, down=0):
+    return cv2.copyMakeBorder(gray, down, down, across, across, cv2.BORDER_CONSTANT, value=16)
+
+
+@pytest.mark.parametrize(("across", "down"), [(133, 0), (0, 100)])
+def test_black_bars_change_nothing(crowd, across, down):
+    def drawn(*points):
+        return tuple(
+            ((800 * x + across) / (800 + 2 * across), (600 * y + down) / (600 + 2 * down)) for x, y in points
+        )
+
+    line, clip = ((0.3, 0.45), (1.0, 0.33)), crowd[:450:3]
+    for plain, on_bars in ((None, None), (Doorway(line), Doorway(drawn(*line)))):
+        expected = [track.time for track in passages(clip, 10, plain)]
+        found = passages((padded(gray, across, down) for gray in clip), 10, on_bars)
+        assert [track.time for track in found] == expected != []
+
+
+def test_black_bars_are_found_when_the_light_comes_on(crowd):
+    night = [padded(np.full_like(crowd[0], 16))] * 10
+    assert len(passages(night + [padded(gray) for gray in crowd[::3]], 10)) == 24
+
+
+def test_a_picture_that_fades_to_black_has_no_bars(crowd):
+    fade = np.clip(1.3 - np.abs(np.linspace(-1.6, 1.6, 800)), 0, 1)
+    assert Bars.of((crowd[0] * fade).astype(np.uint8)) == Bars((800, 600), 0, 0)
 
 
 def test_each_passage_is_timed_as_a_labelled_person_leaves(crowd, data):

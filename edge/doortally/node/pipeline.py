@@ -9,6 +9,7 @@ from time import perf_counter
 
 from doortally.arrays import Image
 from doortally.face.pack import Pack
+from doortally.node.bars import Bars
 from doortally.node.doorway import Doorway
 from doortally.node.frames import Frame
 from doortally.node.heads import HeadTracker
@@ -53,7 +54,7 @@ class Pipeline:
         self._tracker = Tracker(numbers, keep_colour=pack.needs_colour)
         self._heads = HeadTracker(numbers) if hidden_faces else None
         self._due = -math.inf
-        self._size = 0, 0
+        self._bars, self._size = Bars(), (0, 0)
 
     def wants(self, time: float) -> bool:
         """Whether `process` would look at a frame of this time."""
@@ -63,13 +64,15 @@ class Pipeline:
         if not self.wants(frame.time):
             return []
         self._due = INTERVAL + (self._due if frame.time < self._due + INTERVAL else frame.time)
-        size = frame.gray.shape[1], frame.gray.shape[0]
-        reports = self.finish() if size != self._size else []
-        self._size = size
+        reports = []
+        if frame.gray.shape[::-1] != self._bars.size:
+            reports, self._bars = self.finish(), Bars.of(frame.gray)
+        whole, frame = frame, self._bars.crop(frame)
+        size = self._size = frame.gray.shape[1], frame.gray.shape[0]
 
         with self._stage("gate"):
             moving = self._gate.moving(frame.gray)
-        if moving is None and not self._tracker.tracks and not self._heads:
+        if not self._tracker.tracks and not self._heads and (moving is None or self._bars_moved(whole)):
             return reports
         with self._stage("track"):
             picture = Picture.of(frame)
@@ -89,20 +92,31 @@ class Pipeline:
         return [self._close(track, cut_short=True) for track in self._tracker.clear()]
 
     def tracks(self) -> list[TrackView]:
-        return [track.view() for track in self._tracker.tracks]
+        return [self._bars.around(track.view()) for track in self._tracker.tracks]
+
+    @property
+    def _doorway(self) -> Doorway:
+        return self._bars.within(self.doorway)
+
+    def _bars_moved(self, frame: Frame) -> bool:
+        """Bars cannot be seen in the dark, so they are looked for again between people."""
+        before, self._bars = self._bars, Bars.of(frame.gray)
+        if self._bars != before:
+            self.finish()
+        return self._bars != before
 
     def _detect(self, picture: Picture, moving: Image) -> list[Track]:
         tracked = [track.last.spot for track in self._tracker.seen(picture.frame.time)]
-        return self._tracker.admit(picture, self._search(picture, self.doorway.watched(moving), tracked))
+        return self._tracker.admit(picture, self._search(picture, self._doorway.watched(moving), tracked))
 
     def _follow_heads(self, picture: Picture) -> list[Track]:
         if not self._heads:
             return []
         faces = [track.expected(picture.frame.time) for track in self._tracker.tracks if track.established]
-        return self._heads.update(picture, faces, partial(self.doorway.ignores, size=self._size))
+        return self._heads.update(picture, faces, partial(self._doorway.ignores, size=self._size))
 
     def _close(self, track: Track, *, cut_short: bool = False) -> TrackClosed:
-        verdict = judge(track, self.doorway, self._size, cut_short=cut_short)
+        verdict = judge(track, self._doorway, self._size, cut_short=cut_short)
         template = None
         if verdict is Verdict.PASSED:
             with self._stage("features"):
