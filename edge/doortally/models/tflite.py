@@ -21,8 +21,6 @@ _TYPES = {
 _CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3}
 # These only move or pick values, and LiteRT needs their output on the scale of their input.
 _SAME_SCALE = {"PAD", "RESHAPE", "MAX_POOL_2D", "AVERAGE_POOL_2D"}
-# The share of samples whose extreme values may be clipped, for finer steps on all the others.
-_CLIPPED = 0.02
 
 
 def write(graph: Graph, description: str) -> bytes:
@@ -71,8 +69,11 @@ def _floats(graph: Graph, outputs: list[Tensor], description: str) -> bytes:
     return file.finish(0, [numbers[tensor] for tensor in outputs], description)
 
 
-def calibrate(graph: Graph, samples: Iterable[Floats]) -> list[tuple[float, int]]:
-    """The step and zero point that suit the input and each result, for (height, width, channels) samples."""
+def calibrate(graph: Graph, samples: Iterable[Floats], clipped: float = 0.02) -> list[tuple[float, int]]:
+    """The step and zero point that suit the input and each result, for (height, width, channels) samples.
+
+    The extreme values of a share of the samples are `clipped`, for finer steps on all the others.
+    """
     tensors = [operation.output for operation in graph.operations]
     model = Model(_floats(graph, tensors, ""), "the float network")
     extremes = []
@@ -81,7 +82,7 @@ def calibrate(graph: Graph, samples: Iterable[Floats]) -> list[tuple[float, int]
         extremes.append(
             [(-float(v.min()), v.max()) for v in (sample, *map(model.output, range(len(tensors))))]
         )
-    below, above = np.maximum(np.quantile(extremes, 1 - _CLIPPED, axis=0), 0).T
+    below, above = np.maximum(np.quantile(extremes, 1 - clipped, axis=0), 0).T
     steps = np.maximum(below + above, 1e-6) / 255
     return list(zip(steps.tolist(), (np.rint(below / steps) - 128).astype(int).tolist(), strict=True))
 

@@ -55,4 +55,5 @@ def _scales(graph: Graph, photos: Sequence[Photo]) -> list[tuple[float, int]]:
     ]
     if not chips:
         raise UsageError("none of the photos shows a face: give photos like those of LFW")
-    return [(float(f"{step:.5g}"), zero) for step, zero in calibrate(graph, chips)]
+    # Clipping gains little on the usual face, and takes a rare one far from what dlib would say.
+    return [(float(f"{step:.5g}"), zero) for step, zero in calibrate(graph, chips, clipped=0)]
