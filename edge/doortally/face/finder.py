@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _CONFIRMED = 0.6
 _GUESSED = 0.97
 _SMALLEST_FACE = 20
+# A box that is off by less than this share of its width needs no second look.
+_PLACED = 0.15
 # Pictures are searched at the first of these sizes, and at the next only if that finds nothing.
 _SEARCH_SIDES = (640, 2048)
 
@@ -118,7 +120,8 @@ class FaceFinder:
             return None
         face = self.landmarker.locate(gray, box)
         if face.confidence >= _CONFIRMED:
-            return self.landmarker.locate(gray, face.box)
+            is_placed = max(abs(a - b) for a, b in zip(box, face.box, strict=True)) < _PLACED * width
+            return face if is_placed else self.landmarker.locate(gray, face.box)
         size, cx, cy = (width + height) / 2, x + width / 2, y + height / 2
         nearby = [(0, 0, 0.7), (0, 0, 1.35), (0.2, 0, 1), (-0.2, 0, 1), (0, 0.2, 1), (0, -0.2, 1)]
         boxes = [_square(cx + dx * size, cy + dy * size, zoom * size) for dx, dy, zoom in nearby]

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from importlib.resources import files
 
 import cv2
 import numpy as np
 
 from doortally.arrays import Box, Floats, Image
+from doortally.face.manifest import LANDMARKS
 
 # Pairs come first, the picture-left point of each before the picture-right one. The midline follows.
 PAIRS = (
@@ -47,8 +47,7 @@ class Landmarker:
     def __init__(self, model: bytes | None = None) -> None:
         from doortally.face.litert import Model
 
-        shipped = files("doortally") / "data" / "landmarks.tflite"
-        self._model = Model(model or shipped.read_bytes(), "the landmark model")
+        self._model = Model(model or LANDMARKS.read_bytes(), "the landmark model")
 
     def locate(self, gray: Image, box: Box) -> Landmarks:
         """One pass. The box may be a quarter off in place or size, and may overhang the picture."""

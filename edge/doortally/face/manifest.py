@@ -22,6 +22,7 @@ SCORING = "scoring.npz"
 # Whom a pack was trained on, so that an evaluation can tell if it tests on them.
 PEOPLE = "people.txt"
 SHIPPED = Path(__file__).parents[1] / "data" / "packs"
+LANDMARKS = SHIPPED.with_name("landmarks.tflite")
 
 MOST_FEATURES = 4
 _LARGEST_ARRAYS = 512 << 20
@@ -114,7 +115,7 @@ def sha256(path: Path) -> str:
 
 def fingerprint(folder: Path, manifest: Manifest) -> str:
     """Names everything that decides a template's numbers, and no more: a pack may be renamed or moved."""
-    parts: list[object] = [manifest.format]
+    parts: list[object] = [manifest.format, sha256(LANDMARKS)]
     for feature in manifest.features:
         path = feature.path(folder)
         digest = sha256(path)
