@@ -10,7 +10,7 @@ features:
 - kind: litert
   file: model.tflite
   pack: cnn
-  sha256: 01f0fbfa310ca87f5c370d361d9ce927af234448054ab8d677e21990af0b0cdf
+  sha256: ec3f9813aaccada8ae6c7b12b2f4b72fa1fc04083c33e051d3dc7a8bc4123dab
   unit: false
   options:
     align: dlib
