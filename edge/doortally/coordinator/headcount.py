@@ -21,7 +21,7 @@ from doortally.coordinator.records import Tally
 # The count follows the estimate once they differ by this many people, plus so many standard deviations.
 _SLACK, _SLACK_DEVIATIONS = 0.8, 0.2
 # So many standard deviations of drift prove that entries are missed, where every match is clear.
-_DRIFT = 0.65
+_DRIFT = 0.95
 # Where matches are mostly guesses, so are misses, and plain counting does better.
 _CLARITY = 0.55
 # Matched exits that an area must have seen before it adds people whom no camera saw.
@@ -124,7 +124,7 @@ class Headcount:
             return False
         # An area that has balanced its books has probably only met poor likenesses.
         bar = 2 if self._tally.balanced else 1
-        strangers = habits.clearly_missed > bar * (1.7 + 0.007 * habits.seen)
+        strangers = habits.clearly_missed > bar * (2.5 + 0.008 * habits.seen)
         # Only upwards: too many inside is also what people who stay all day look like.
         drift = self._seen(trusting) - self._seen(wary)
         too_few = (drift - 2) * habits.clarity**2 > bar * _DRIFT * trusting.deviation
