@@ -100,7 +100,8 @@ def test_streams_and_thumbnails_reach_the_coordinator_and_go_with_the_visit(brok
         assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"JFIF" in file.read_bytes()]
 
 
-def test_one_person_walking_ten_times_passes(broker):
+@pytest.mark.parametrize("person", range(3))
+def test_one_person_walking_ten_times_passes(broker, person):
     clock = ManualClock(1_800_000_000)
     with (
         served(broker, clock=clock, web=None) as site,
@@ -111,7 +112,7 @@ def test_one_person_walking_ten_times_passes(broker):
         deliver(entry)
         for shot in range(20):
             clock.seconds += 4
-            deliver(exit_ if shot % 2 else entry, passage(0, clock.seconds, shot))
+            deliver(exit_ if shot % 2 else entry, passage(person, clock.seconds, shot))
         clock.seconds += 1
         entry.stop_walk()
         deliver(entry)

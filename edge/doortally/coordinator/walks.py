@@ -81,6 +81,10 @@ class Walks:
                 )
             )
             test.learn(test.site.passage(replace(passage, area=_AREA), now))
+            # The same people walk again at once. Left pending, their last visits would pass for strangers'.
+            occupancy = test.site.occupancy(_AREA)
+            if occupancy.entries == occupancy.exits and not test.site.visits(_AREA, 1):
+                test.learn(test.site.flush(now))
         return True
 
     def reject(self, step: WalkStep, place: tuple[str | None, str], now: float) -> None:
