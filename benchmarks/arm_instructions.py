@@ -82,9 +82,9 @@ def lbp(frames):
 def node(frames):
     """a frame of the crowd clip, without decoding"""
     from doortally import load_pack
-    from doortally.node.frames import Frame
-    from doortally.node.pipeline import Pipeline
-    from doortally.node.reports import TrackClosed, Verdict
+    from doortally.counting.frames import Frame
+    from doortally.counting.pipeline import Pipeline
+    from doortally.counting.reports import TrackClosed, Verdict
 
     yunet = cv2.FaceDetectorYN.create(str(next(DATA.glob("peers/*.onnx"))), "", (320, 240))
     chosen = [cv2.cvtColor(cv2.resize(gray, (320, 240)), cv2.COLOR_GRAY2BGR) for gray in frames[200::200]]

@@ -20,13 +20,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from doortally import load_pack
-from doortally.evaluation.gallery import seen_people
-from doortally.evaluation.identification import identify
 from doortally.face.alignment import moved, similarity, warp
 from doortally.face.features import unit
 from doortally.face.landmarks import NAMES
 from doortally.face.lbp import SIDE
-from doortally.photos import list_photos, person_numbers
+from doortally.lab.evaluation.gallery import seen_people
+from doortally.lab.evaluation.identification import identify
+from doortally.lab.photos import list_photos, person_numbers
 
 SHAPE = load_pack("lbp").backends[0].shape
 # The outline of a face moves with its pose, so it has no say in alignment.

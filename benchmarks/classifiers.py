@@ -17,10 +17,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.svm import SVC
 
 from doortally import load_pack
-from doortally.evaluation.gallery import seen_people
 from doortally.face.features import join, unit
-from doortally.photos import person_numbers
-from doortally.training.scoring import fit_scoring
+from doortally.lab.evaluation.gallery import seen_people
+from doortally.lab.photos import person_numbers
+from doortally.lab.training.scoring import fit_scoring
 
 PAIRS_OF_EACH_KIND = 5000
 CLASSIFIERS = {

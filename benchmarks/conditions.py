@@ -19,10 +19,10 @@ from doortally.face import lbp
 from doortally.face.alignment import similarity, warp
 from doortally.face.features import Face
 from doortally.face.finder import FaceFinder
-from doortally.photos import person_numbers
-from doortally.training.lbp import LbpTrainer
-from doortally.training.samples import samples
-from doortally.training.scoring import fit_scoring
+from doortally.lab.photos import person_numbers
+from doortally.lab.training.lbp import LbpTrainer
+from doortally.lab.training.samples import samples
+from doortally.lab.training.scoring import fit_scoring
 
 
 def unmirrored(face):

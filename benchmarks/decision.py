@@ -20,9 +20,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
-from doortally.coordinator.site import AreaSettings, Passage, Site, SiteSettings
 from doortally.face.bayes import JointBayes
-from doortally.simulation.day import AREA, Plan, drawn_people, simulate
+from doortally.lab.simulation.day import AREA, Plan, drawn_people, simulate
+from doortally.occupancy.site import AreaSettings, Passage, Site, SiteSettings
 
 PACK = SimpleNamespace(fingerprint="drawn", bayes=JointBayes(np.geomspace(1.1, 0.04, 256, dtype=np.float32)))
 SETTINGS = SiteSettings({AREA: AreaSettings()})

@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 from stand_ins import Crowd, StandIn
 
+from doortally.counting.reports import TrackClosed, Verdict
 from doortally.face.pack import load_pack
 from doortally.face.template import Template
-from doortally.node.reports import TrackClosed, Verdict
 from support.broker import Mosquitto, Subscriber
 from support.site import deliver, uplink
 

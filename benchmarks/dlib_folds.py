@@ -15,11 +15,11 @@ from face_data import ROOT, TEST_FOLDS, lfw  # isort: skip
 import numpy as np
 
 from doortally import load_pack
-from doortally.evaluation.pairs import people_of
-from doortally.evaluation.verification import accuracy
-from doortally.photos import person_digest, person_key, person_numbers
-from doortally.training.dlib_recipe import fit_dlib_scoring
-from doortally.training.packs import embed_photos, write_pack
+from doortally.lab.evaluation.pairs import people_of
+from doortally.lab.evaluation.verification import accuracy
+from doortally.lab.importing.dlib_recipe import fit_dlib_scoring
+from doortally.lab.photos import person_digest, person_key, person_numbers
+from doortally.lab.training.packs import embed_photos, write_pack
 
 
 def name(photo):

@@ -12,11 +12,11 @@ os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 import numpy as np
 
-from doortally.evaluation.pairs import dealt, locate, people_of, read_pairs
-from doortally.evaluation.verification import Tally, accuracy
 from doortally.face.finder import FaceFinder
-from doortally.photos import list_photos, person_key, person_numbers, read_photo
-from doortally.progress import progress
+from doortally.lab.evaluation.pairs import dealt, locate, people_of, read_pairs
+from doortally.lab.evaluation.verification import Tally, accuracy
+from doortally.lab.photos import list_photos, person_key, person_numbers, read_photo
+from doortally.system.progress import progress
 
 logging.basicConfig(format="%(message)s", level=logging.INFO)
 

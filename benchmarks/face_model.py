@@ -16,8 +16,8 @@ import cv2
 import numpy as np
 
 from doortally import NoFaceError, load_pack
-from doortally.photos import list_photos, read_photo
-from doortally.simulation.faces import FaceModel
+from doortally.lab.photos import list_photos, read_photo
+from doortally.lab.simulation.faces import FaceModel
 
 PROBES = 300
 pack = load_pack("lbp")

@@ -14,7 +14,7 @@ SITE = "site: s\nareas: [hall]\ndoors: {front: {to: hall}}\ndevices:\n  hub: {co
 NODE = "  n{0}: {{cameras: {{c{0}: {{door: front, direction: in, source: /dev/video0}}}}}}\n"
 FILL = """
 import pathlib, sqlite3, sys
-from doortally.coordinator.store import FILE, Store
+from doortally.coordinator.storage.store import FILE, Store
 Store(pathlib.Path(sys.argv[1])).close()
 with sqlite3.connect(f"{sys.argv[1]}/{FILE}") as sql:
     sql.execute('''WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
@@ -24,7 +24,7 @@ with sqlite3.connect(f"{sys.argv[1]}/{FILE}") as sql:
 """
 RESTORE = """
 import pathlib, sys
-from doortally.coordinator.backup import restore_history
+from doortally.coordinator.storage.backup import restore_history
 restore_history(pathlib.Path(sys.argv[1]))
 """
 

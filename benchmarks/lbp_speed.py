@@ -16,7 +16,7 @@ from skimage.feature import local_binary_pattern
 from doortally import load_pack
 from doortally.face.lbp import SCALES, SIDE
 from doortally.face.shots import MAX_SHOTS, BestShots
-from doortally.photos import read_photo
+from doortally.lab.photos import read_photo
 from doortally_kernels.lbp import BINS, GRID, add_histograms
 
 

@@ -14,13 +14,13 @@ from face_data import ROOT, lfw, table  # isort: skip
 import numpy as np
 
 from doortally import load_pack
-from doortally.evaluation.gallery import describe, seen_people
-from doortally.evaluation.pairs import people_of
-from doortally.evaluation.verification import Tally, accuracy
-from doortally.photos import person_key, person_numbers
-from doortally.training.lbp import LbpTrainer
-from doortally.training.packs import choose, fit_lbp, write_lbp
-from doortally.training.teacher import Teacher
+from doortally.lab.evaluation.gallery import describe, seen_people
+from doortally.lab.evaluation.pairs import people_of
+from doortally.lab.evaluation.verification import Tally, accuracy
+from doortally.lab.photos import person_key, person_numbers
+from doortally.lab.training.lbp import LbpTrainer
+from doortally.lab.training.packs import choose, fit_lbp, write_lbp
+from doortally.lab.training.teacher import Teacher
 
 
 def main():

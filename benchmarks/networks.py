@@ -21,8 +21,8 @@ from doortally import load_pack
 from doortally.face.cnn import Network
 from doortally.face.finder import FaceFinder
 from doortally.face.manifest import known_packs
-from doortally.photos import read_photo
-from doortally.training.samples import degraded
+from doortally.lab.photos import read_photo
+from doortally.lab.training.samples import degraded
 
 DLIB = """
 import sys, time, dlib, numpy as np

@@ -147,7 +147,7 @@ def live(folder, options):
 
 
 def memory(folder, options):
-    from doortally.simulation.doorway import SimulatedCamera
+    from doortally.lab.simulation.doorway import SimulatedCamera
     from support.commands import scene
 
     # Two people every half a minute. Small frames, or decoding would take most of the time.
@@ -161,11 +161,11 @@ def memory(folder, options):
 def feed(_, options):
     """A node alone in this process, given its clip again and again without waiting for real time."""
     import doortally.cli.node  # noqa: F401
-    from doortally.clock import ManualClock
-    from doortally.config import load_config
+    from doortally.config.services import load_config
     from doortally.face.pack import load_pack
+    from doortally.node.delivery.uplink import Uplink
     from doortally.node.service import Node, open_camera
-    from doortally.node.uplink import Uplink
+    from doortally.system.clock import ManualClock
 
     config, clock = load_config(options.config, "node"), ManualClock(time.time())
     pack, closed, plays = load_pack(config.pack), [0], -(-options.frames // 900)

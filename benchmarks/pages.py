@@ -26,8 +26,8 @@ os.environ["OPENCV_FOR_THREADS_NUM"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
-from doortally.config_values import DAY
-from doortally.standalone.broker import EmbeddedBroker
+from doortally.app.standalone.broker import EmbeddedBroker
+from doortally.config.values import DAY
 from support.needs import data_folder
 from support.pages import Client, real_pack, secured, served
 from support.site import uplink
@@ -52,9 +52,9 @@ def watch(port, ca, cookie, on, pictures):
 
 def aiming(folder):
     """A node that has one core and no time to spare: it decodes and processes the crowd clip flat out."""
+    from doortally.app.node import attach_node
     from doortally.node.service import Node
     from doortally.node.sources import Capture, open_source
-    from doortally.web.attach import attach_node
 
     clip, web = str(data_folder() / "chokepoint/entry_crowd.mp4"), secured(folder)
     os.sched_setaffinity(0, CORES[:1])

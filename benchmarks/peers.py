@@ -24,11 +24,11 @@ import numpy as np
 from face_data import table
 
 from doortally import Detector
+from doortally.counting.frames import Frame
+from doortally.counting.pipeline import Pipeline
+from doortally.counting.track.face_position import FacePosition
 from doortally.face.cascade import stock_cascade
-from doortally.node.frames import Frame
-from doortally.node.pipeline import Pipeline
 from doortally.node.sources import open_source
-from doortally.node.spot import Spot
 
 FRAMES, FPS, EVERY = 806, 30, 3
 REPEATS = 5
@@ -70,7 +70,7 @@ def recall(found):
     """The share of labelled faces, 40 px wide or more, with a box of about their size centred on them."""
     truth = labels()
     hits = [
-        any(Spot.of(box).coincides(Spot.of(face)) for box in boxes)
+        any(FacePosition.of(box).coincides(FacePosition.of(face)) for box in boxes)
         for n, boxes in enumerate(found)
         for face in truth[n * EVERY]
         if face[2] >= 40
@@ -85,7 +85,7 @@ def behind_our_gate(grays, results):
     def search(picture, moving, tracked):
         seconds, boxes = results[round(picture.frame.time * FPS / EVERY)]
         spent.append(seconds)
-        return [Spot.of(box) for box in boxes]
+        return [FacePosition.of(box) for box in boxes]
 
     seconds, passages = timed(count, grays, FPS / EVERY, search=search)
     return seconds + sum(spent), passages

@@ -10,9 +10,18 @@ import time
 
 import paho.mqtt.client as mqtt
 
-from doortally import messages
-from doortally.messages import HEARTBEAT_S, MAX_BATCH, Backlog, Health, Passage, Reply, Report, Track
-from doortally.sealing import seal
+from doortally.protocol import messages
+from doortally.protocol.messages import (
+    HEARTBEAT_S,
+    MAX_BATCH,
+    Backlog,
+    Health,
+    Reply,
+    Report,
+    SentPassage,
+    TrackNotice,
+)
+from doortally.protocol.sealing import seal
 
 TOPICS = messages.Topics("doortally")
 
@@ -33,10 +42,12 @@ class StandIn:
 
     def walk(self, template, at):
         """A track opens, and passes at the monotonic time `at`."""
-        self.client.publish(TOPICS.from_node(self.name, "track"), messages.encode(Track(track=self.number)))
+        self.client.publish(
+            TOPICS.from_node(self.name, "track"), messages.encode(TrackNotice(track=self.number))
+        )
         self.number += 1
         sealed = seal(template.to_bytes(), self.reply.key, self.name, "template")
-        self.waiting.append(Passage("run", self.number, "boot", at, at - 1, time.time(), template=sealed))
+        self.waiting.append(SentPassage("run", self.number, "boot", at, at - 1, time.time(), template=sealed))
         if self.answered == self.serial:
             self.report()
 

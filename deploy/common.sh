@@ -51,5 +51,5 @@ layer() {
 }
 
 project_version() {
-    sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml
+    sed -n 's/^__version__ = "\(.*\)"/\1/p' edge/doortally/__init__.py
 }

@@ -52,7 +52,7 @@ compile_bytecode() {
 
 build_libraries() {
     install_locked "$1" --requirements pyproject.toml
-    find "$1"/{llvmlite,numba,numpy,scipy} -type d -name tests -prune -exec rm -r {} +
+    find "$1"/{llvmlite,numba,numpy} -type d -name tests -prune -exec rm -r {} +
     compile_bytecode "$1"
 }
 

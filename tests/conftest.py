@@ -1,13 +1,37 @@
+import logging
 import os
 
 import pytest
 
-from support.needs import data_folder
-
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from doortally import load_pack
+from support.broker import broker, embedded, mosquitto  # noqa: F401
+from support.commands import record_visits
+from support.needs import data_folder
+from support.portraits import faces, portrait  # noqa: F401
 
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of public test data."""
     return data_folder()
+
+
+@pytest.fixture(scope="session")
+def pack():
+    return load_pack("lbp")
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    return record_visits(tmp_path_factory.mktemp("clips"))
+
+
+@pytest.fixture(autouse=True)
+def _log_levels():
+    """Commands turn logs down for their process, which here is shared with other tests."""
+    levels = {log: log.level for log in map(logging.getLogger, ("doortally", "doortally.protocol.link"))}
+    yield
+    for log, level in levels.items():
+        log.setLevel(level)

@@ -6,7 +6,7 @@ import pytest
 
 from doortally.face.finder import FaceFinder
 from doortally.face.landmarks import MIRROR, NAMES, Landmarker
-from doortally.simulation.faces import FaceModel
+from doortally.lab.simulation.faces import FaceModel
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from support.needs import ROOT, program
 KERNEL_TESTS = [
     "tests/face/test_detector.py",
     "--deselect=tests/face/test_detector.py::test_finds_opencvs_windows_in_real_pictures",
-    "tests/packs/test_lbp_kernel.py",
+    "tests/kernels/test_lbp_kernel.py",
     "tests/occupancy/test_matching.py",
     "--deselect=tests/occupancy/test_matching.py::test_a_gallery_larger_than_the_limits_still_adds_up",
 ]

@@ -4,8 +4,8 @@ import json
 import sys
 
 from doortally import load_pack
-from doortally.node.pipeline import Pipeline
-from doortally.node.reports import TrackClosed, Verdict
+from doortally.counting.pipeline import Pipeline
+from doortally.counting.reports import TrackClosed, Verdict
 from doortally.node.sources import open_source
 
 pipeline, reports = Pipeline(load_pack("lbp")), []

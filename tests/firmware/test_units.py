@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from doortally.device.layout import unit
+from doortally.fleet.device.layout import unit
 from support.needs import ROOT, program
 
 LONG_RUNNING = [unit(service) for service in ("agent", "bridge", "broker", "coordinator", "node-front")]

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from doortally.coordinator import area
-from doortally.coordinator.gallery import Gallery, Sighting
 from doortally.face.template import Template
+from doortally.occupancy import area
+from doortally.occupancy.gallery import Gallery, Sighting
 from doortally_kernels.matching import logistic_line
 from support.hall import PACK, START, Hall, kinds
 

@@ -6,7 +6,7 @@ from datetime import time
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doortally.coordinator.site import AreaSettings, Door, SiteSettings
+from doortally.occupancy.site import AreaSettings, Door, SiteSettings
 from support.hall import START, Hall, latest_matches
 
 SITE = SiteSettings(

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from doortally import load_pack
-from doortally.evaluation.pairs import people_of, read_pairs
-from doortally.photos import list_photos, person_key
+from doortally.lab.evaluation.pairs import people_of, read_pairs
+from doortally.lab.photos import list_photos, person_key
 from support import chokepoint
 from support.commands import doortally
 from support.shuffle import run_shuffled

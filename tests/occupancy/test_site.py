@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
-from doortally.coordinator import area
-from doortally.coordinator.site import AreaSettings, Door, Site, SiteSettings
 from doortally.errors import DoortallyError, UsageError
-from doortally.events import Command, Event
+from doortally.occupancy import area
+from doortally.occupancy.site import AreaSettings, Door, Site, SiteSettings
+from doortally.protocol.events import Command, Event
 from support.hall import PACK, START, Hall, kinds
 
 DAY = 86400

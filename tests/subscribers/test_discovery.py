@@ -3,7 +3,7 @@
 import json
 import re
 
-from doortally.config import AreaConfig, ExpectedNode
+from doortally.config.services import AreaConfig, ExpectedNode
 from support.broker import Subscriber, wait_for
 from support.pages import NAMES, served
 from support.site import deliver, passage, uplink

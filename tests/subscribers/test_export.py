@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from doortally.clock import ManualClock
-from doortally.config import AreaConfig, load_config
-from doortally.coordinator.history import History
+from doortally.app.standalone.broker import EmbeddedBroker
+from doortally.config.services import AreaConfig, load_config
+from doortally.coordinator.storage.history import History
 from doortally.errors import UsageError
-from doortally.standalone.broker import EmbeddedBroker
 from doortally.subscribers.export import export
+from doortally.system.clock import ManualClock
 from support.pages import NAMES
 from support.site import coordinator, deliver, passage, uplink
 

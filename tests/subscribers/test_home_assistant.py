@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from doortally.config import AreaConfig
-from doortally.messages import Health
+from doortally.config.services import AreaConfig
+from doortally.protocol.messages import Health
 from support.broker import free_port, wait_for
 from support.pages import NAMES, served
 from support.site import deliver, passage, uplink

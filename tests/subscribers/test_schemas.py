@@ -6,10 +6,10 @@ import re
 import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
 
-from doortally.clock import ManualClock
-from doortally.config import AreaConfig
-from doortally.messages import Health
+from doortally.config.services import AreaConfig
+from doortally.protocol.messages import Health
 from doortally.subscribers.asyncapi import files
+from doortally.system.clock import ManualClock
 from support.broker import Subscriber, wait_for
 from support.needs import ROOT
 from support.pages import NAMES, served

@@ -19,16 +19,16 @@ from typer.testing import CliRunner
 
 import doortally.cli.site  # noqa: F401
 from doortally.cli import app
-from doortally.config import load_config
-from doortally.coordinator.backup import restore_history
+from doortally.config.services import load_config
+from doortally.config.yamlfile import read_yaml
 from doortally.coordinator.service import Coordinator
-from doortally.device.agent import Agent
-from doortally.device.layout import UPDATE, AgentConfig, Layout
-from doortally.device.provision import REPORT, provision
-from doortally.device.system import System
+from doortally.coordinator.storage.backup import restore_history
 from doortally.errors import DoortallyError
-from doortally.node.uplink import Uplink
-from doortally.yamlfile import read_yaml
+from doortally.fleet.device.agent import Agent
+from doortally.fleet.device.layout import UPDATE, AgentConfig, Layout
+from doortally.fleet.device.provision import REPORT, provision
+from doortally.fleet.device.system import System
+from doortally.node.delivery.uplink import Uplink
 from support.broker import free_port, wait_for
 from support.needs import program
 from support.site import PACK

@@ -13,7 +13,7 @@ from contextlib import suppress
 import paho.mqtt.client as mqtt
 import pytest
 
-from doortally.config import BrokerConfig
+from doortally.config.services import BrokerConfig
 from support.needs import program
 
 
@@ -78,7 +78,7 @@ def mosquitto(tmp_path):
 
 @pytest.fixture
 def embedded():
-    from doortally.standalone.broker import EmbeddedBroker
+    from doortally.app.standalone.broker import EmbeddedBroker
 
     with EmbeddedBroker() as server:
         yield server
@@ -87,7 +87,7 @@ def embedded():
 @pytest.fixture
 def broker(tmp_path):
     """Mosquitto where it is installed, else the embedded broker. Connect with `broker.config`."""
-    from doortally.standalone.broker import EmbeddedBroker
+    from doortally.app.standalone.broker import EmbeddedBroker
 
     try:
         server = Mosquitto(tmp_path / "mosquitto")

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 
 import cv2
 
-from doortally.coordinator.site import Passage, Site, SiteSettings
-from doortally.node.pipeline import Pipeline
-from doortally.node.reports import TrackClosed, Verdict
+from doortally.counting.pipeline import Pipeline
+from doortally.counting.reports import TrackClosed, Verdict
 from doortally.node.sources import open_source
+from doortally.occupancy.site import Passage, Site, SiteSettings
 from support.hall import latest_matches
 
 FPS = 30

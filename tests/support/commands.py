@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from doortally.simulation.doorway import Scene, SimulatedCamera, procession
-from doortally.simulation.faces import FaceModel
+from doortally.lab.simulation.doorway import Scene, SimulatedCamera, procession
+from doortally.lab.simulation.faces import FaceModel
 
 DOORTALLY = [sys.executable, "-m", "doortally"]
 

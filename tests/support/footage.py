@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from doortally import load_pack
-from doortally.node.frames import Frame
-from doortally.node.pipeline import Pipeline
-from doortally.node.reports import TrackClosed, Verdict
+from doortally.counting.frames import Frame
+from doortally.counting.pipeline import Pipeline
+from doortally.counting.reports import TrackClosed, Verdict
 from doortally.node.sources import open_source
 
 # As in a node. Tests run side by side, and OpenCV's threads would only fight over the cores.

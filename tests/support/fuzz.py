@@ -20,16 +20,16 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from doortally.clock import ManualClock
-from doortally.config import AreaConfig, CoordinatorConfig, DoorConfig, load_config
-from doortally.coordinator.desk import Desk
-from doortally.coordinator.inbox import Arrival
-from doortally.coordinator.store import Store
+from doortally.config.services import AreaConfig, CoordinatorConfig, DoorConfig, load_config
+from doortally.coordinator.ingest.dispatcher import Dispatcher
+from doortally.coordinator.ingest.inbox import Arrival
+from doortally.coordinator.storage.store import Store
 from doortally.errors import UsageError
 from doortally.face.template import Template
-from doortally.link import Message
-from doortally.messages import Health, Passage, Reply, Report, Track, decode, encode
-from doortally.sealing import seal
+from doortally.protocol.link import Message
+from doortally.protocol.messages import Health, Reply, Report, SentPassage, TrackNotice, decode, encode
+from doortally.protocol.sealing import seal
+from doortally.system.clock import ManualClock
 from support.site import DIMENSIONS, PACK, template
 
 MAX_MEMORY = 2 * 1024**3
@@ -137,7 +137,7 @@ def _sound_message(rng, number, node, clock, key):
     if kind == "command":
         return kind, {"id": str(number), "command": rng.choice(["reset", "set_count"]), "count": 5}
     if kind != "report":
-        return kind, msgspec.to_builtins(Track(track=1, verdict="still"))
+        return kind, msgspec.to_builtins(TrackNotice(track=1, verdict="still"))
     face = template(rng.randrange(50), number)
     if rng.random() < 0.1:
         face = Template(
@@ -158,7 +158,9 @@ def _sound_message(rng, number, node, clock, key):
         health=Health(camera="ok", numbers={"celsius": 50}),
         walk="walk" if rng.random() < 0.01 else None,
         passages=(
-            Passage(run, number + 1, f"boot-{number // 300}", now - 1, now - 3, clock.wall(), False, sealed),
+            SentPassage(
+                run, number + 1, f"boot-{number // 300}", now - 1, now - 3, clock.wall(), False, sealed
+            ),
         ),
     )
     return kind, msgspec.msgpack.decode(encode(report))
@@ -175,7 +177,9 @@ def messages(count, seed, each=lambda: None):
         for number in range(count):
             each()
             if number % 500 == 0:
-                desk = Desk(config, PACK, clock, store.load(), lambda reason, _: outcomes.update([reason]))
+                desk = Dispatcher(
+                    config, PACK, clock, store.load(), lambda reason, _: outcomes.update([reason])
+                )
             clock.seconds += rng.expovariate(1 / 3)
             node = f"node-{rng.randrange(5)}"
             kind, value = _sound_message(rng, number, node, clock, key)

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from doortally.coordinator.site import AreaSettings, Passage, Site, SiteSettings
-from doortally.events import Command
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
+from doortally.occupancy.site import AreaSettings, Passage, Site, SiteSettings
+from doortally.protocol.events import Command
 
 START = 1_800_000_000.0
 # Faces that are easy to tell apart, so that these tests are about logic and not about luck.

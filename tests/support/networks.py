@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from doortally.models.dlib_resnet import FILE
-from doortally.models.graph import Graph
-from doortally.models.tflite import write
+from doortally.lab.networks.dlib_resnet import FILE
+from doortally.lab.networks.graph import Graph
+from doortally.lab.networks.tflite import write
 from support.needs import missing
 
 OPTIONS = {"align": "arcface", "channels": "rgb", "mean": 127.5, "std": 127.5}

@@ -18,10 +18,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from doortally.config import WebConfig
-from doortally.config_values import Address
-from doortally.coordinator.plugins import attach
-from doortally.passwords import hash_password
+from doortally.app.coordinator import attach
+from doortally.config.services import WebConfig
+from doortally.config.values import Address
+from doortally.system.passwords import hash_password
 from support.broker import wait_for
 from support.site import coordinator, uplink
 
@@ -124,10 +124,10 @@ def real_pack():
 @contextmanager
 def filming(broker, direction="in", state_dir=None, *, web=LOOPBACK, **settings):
     """A running node on the real pipeline. `.walk(person)` sends someone past, and gives the verdict."""
+    from doortally.app.node import attach_node
+    from doortally.lab.simulation.doorway import Scene, SimulatedCamera, Walker
+    from doortally.lab.simulation.faces import FaceModel
     from doortally.node.service import Node
-    from doortally.simulation.doorway import Scene, SimulatedCamera, Walker
-    from doortally.simulation.faces import FaceModel
-    from doortally.web.attach import attach_node
 
     scene, stop, closed = Scene([]), threading.Event(), []
     with uplink(broker, direction, state_dir, pack=real_pack(), web=web, **settings) as link:

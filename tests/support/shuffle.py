@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from doortally.evaluation.pairs import people_of, read_pairs
-from doortally.photos import list_photos, person_key, read_photo
-from doortally.simulation.doorway import Scene, SimulatedCamera, procession
-from doortally.simulation.faces import Head
+from doortally.lab.evaluation.pairs import people_of, read_pairs
+from doortally.lab.photos import list_photos, person_key, read_photo
+from doortally.lab.simulation.doorway import Scene, SimulatedCamera, procession
+from doortally.lab.simulation.faces import Head
 from support.commands import doortally, json_lines
 from support.needs import data_folder
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from doortally.clock import Clock
-from doortally.config import AreaConfig, Config, CoordinatorConfig, NodeConfig
+from doortally.config.services import AreaConfig, Config, CoordinatorConfig, NodeConfig
 from doortally.coordinator.service import Coordinator
+from doortally.counting.reports import TrackClosed, Verdict
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
-from doortally.node.reports import TrackClosed, Verdict
-from doortally.node.uplink import Uplink
+from doortally.node.delivery.uplink import Uplink
+from doortally.system.clock import Clock
 
 DIMENSIONS = 256
 

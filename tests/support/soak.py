@@ -21,10 +21,10 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from doortally.config import AreaConfig
-from doortally.coordinator import store
-from doortally.coordinator.history import History
-from doortally.events import Entered, Exited
+from doortally.config.services import AreaConfig
+from doortally.coordinator.storage import store
+from doortally.coordinator.storage.history import History
+from doortally.protocol.events import Entered, Exited
 from support.broker import Cable, Mosquitto, Subscriber, wait_for
 from support.site import BoardClock, coordinator, passage, uplink
 
@@ -80,7 +80,7 @@ def run_coordinator(config, folder, clock):
     logging.disable(logging.WARNING)
     service = coordinator(broker, folder / "coordinator", clock, areas=areas, retention=3000 * DAY)
     service._on_event.clear()
-    site = service._desk.site
+    site = service._dispatcher.site
     count = site.passage
     site.passage = lambda passage, now: [
         replace(event, door=passage.id) if isinstance(event, Entered | Exited) else event

@@ -13,7 +13,7 @@ import av
 import cv2
 import numpy as np
 
-from doortally.simulation.doorway import Scene
+from doortally.lab.simulation.doorway import Scene
 from support.broker import free_port, wait_for
 from support.needs import program
 

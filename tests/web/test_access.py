@@ -7,9 +7,9 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from doortally.config import WebConfig
-from doortally.config_values import Address
-from doortally.coordinator import plugins
+from doortally.app import coordinator as app_coordinator
+from doortally.config.services import WebConfig
+from doortally.config.values import Address
 from doortally.errors import UsageError
 from doortally.web import logins
 from doortally.web.guard import STATIC, Guarded
@@ -182,7 +182,7 @@ def test_losing_the_default_port_does_not_stop_the_count(broker, monkeypatch, ca
         web = replace(LOOPBACK, listen=Address(*taken.getsockname()))
         with pytest.raises(UsageError, match="already in use"), served(broker, web=web):
             pass
-        monkeypatch.setattr(plugins, "WebConfig", lambda: web)
+        monkeypatch.setattr(app_coordinator, "WebConfig", lambda: web)
         with served(broker, web=web) as service:
             assert service.page is None
     assert "Counting goes on with no page" in caplog.text

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from doortally.node.frames import Frame
-from doortally.node.pipeline import Pipeline
+from doortally.counting.frames import Frame
+from doortally.counting.pipeline import Pipeline
 from doortally.node.sources import Capture, open_source
 from doortally.web.advice import Adviser
 from support.pages import real_pack

@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from doortally.clock import ManualClock
-from doortally.config import AreaConfig, ExpectedNode
+from doortally.config.services import AreaConfig, ExpectedNode
+from doortally.system.clock import ManualClock
 from support.broker import Subscriber, wait_for
 from support.pages import NAMES, served
 from support.site import deliver, passage, uplink

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from doortally.config import AreaConfig, DoorConfig, ExpectedNode
-from doortally.messages import Health
-from doortally.node.reports import Verdict
+from doortally.config.services import AreaConfig, DoorConfig, ExpectedNode
+from doortally.counting.reports import Verdict
+from doortally.protocol.messages import Health
 from support.broker import wait_for
 from support.needs import program
 from support.pages import NAMES, PASSWORD, filming, real_pack, secured, served

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 from doortally import Detector
-from doortally.clock import ManualClock
-from doortally.messages import WalkStep
-from doortally.node.doorway import Doorway
-from doortally.node.reports import Verdict
-from doortally.web import aiming, pictures, walk
+from doortally.counting.doorway import Doorway
+from doortally.counting.reports import Verdict
+from doortally.node import pictures
+from doortally.protocol.messages import WalkStep
+from doortally.system.clock import ManualClock
+from doortally.web import aiming, walk
 from support.broker import wait_for
 from support.pages import filming, real_pack, served
 from support.site import deliver, passage, uplink
@@ -76,7 +77,7 @@ def test_a_slow_picture_waits_in_proportion(monkeypatch):
 
 
 def test_a_node_with_no_page_imports_no_server():
-    code = "import sys, doortally.web.attach; print({'starlette', 'uvicorn'} & set(sys.modules))"
+    code = "import sys, doortally.app.node; print({'starlette', 'uvicorn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -10,9 +10,11 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from doortally import __version__
 from doortally.errors import DoortallyError
 
 # Help drawn by rich would take twice as long to appear.
@@ -21,8 +23,19 @@ app = typer.Typer(
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"doortally {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _root() -> None:
+def _root(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and stop."),
+    ] = False,
+) -> None:
     """Doorway cameras that count who is inside, and publish it over MQTT."""
 
 

@@ -9,7 +9,7 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import UsageError
-from doortally.process import prepare_for_video
+from doortally.system.process import prepare_for_video
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +56,8 @@ def bench(
     import msgspec
     from rich.console import Console
 
-    from doortally.bench.results import read_results
-    from doortally.bench.tables import show_comparison, show_results
+    from doortally.lab.bench.results import read_results
+    from doortally.lab.bench.tables import show_comparison, show_results
 
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
     if compare:
@@ -73,9 +73,9 @@ def bench(
     if source is not None and resolution:
         raise UsageError("--resolution: --source is timed at its own; leave one of them out")
 
-    from doortally.bench.run import Plan, run_bench
     from doortally.face.manifest import known_packs
     from doortally.face.pack import load_pack
+    from doortally.lab.bench.run import Plan, run_bench
 
     packs = list(dict.fromkeys(pack or (["lbp"] if quick else ["lbp", *known_packs()])))
     for name in packs:

@@ -7,7 +7,7 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import UsageError
-from doortally.process import prepare_for_video
+from doortally.system.process import prepare_for_video
 
 
 @app.command()
@@ -24,15 +24,15 @@ def check(
 
     import msgspec
 
-    from doortally.config import load_config
-    from doortally.device.layout import Layout
+    from doortally.config.services import load_config
+    from doortally.fleet.device.layout import Layout
 
     configs = [load_config(path) for path in files or Layout().configs()]
     if not configs:
         raise UsageError("this machine has no services from a card; name a service's file with --config")
 
-    from doortally.checks.findings import lines, passed
-    from doortally.checks.service import check_all
+    from doortally.fleet.checks.findings import lines, passed
+    from doortally.fleet.checks.service import check_all
 
     # The findings say it all once; the parts would log it again.
     logging.getLogger("doortally").setLevel(logging.CRITICAL)

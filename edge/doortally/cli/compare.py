@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.process import prepare_for_video
+from doortally.system.process import prepare_for_video
 
 
 @app.command()
@@ -19,8 +19,8 @@ def compare(
 ) -> None:
     """Score two photos or clips: above 0 favours one person, below 0 two."""
     prepare_for_video()
-    from doortally.evaluation.clips import template_of
     from doortally.face.pack import load_pack
+    from doortally.lab.evaluation.clips import template_of
 
     loaded = load_pack(pack)
     first, second = template_of(loaded, a, "A"), template_of(loaded, b, "B")

@@ -16,17 +16,17 @@ def coordinator(
     config_file: Annotated[Path, typer.Option("--config", help="The coordinator's YAML file.")],
 ) -> None:
     """Run the coordinator's service: match passages, keep the count and publish it."""
-    from doortally.config import load_config
+    from doortally.config.services import load_config
 
     # Before the slow imports, so that a typing error shows at once.
     config = load_config(config_file, "coordinator")
 
-    from doortally.coordinator.backup import restore_history
-    from doortally.coordinator.plugins import attach
+    from doortally.app.coordinator import attach
     from doortally.coordinator.service import Coordinator
+    from doortally.coordinator.storage.backup import restore_history
     from doortally.face.pack import load_pack
-    from doortally.process import stop_on_signals
-    from doortally.systemd import Watchdog, notify
+    from doortally.system.process import stop_on_signals
+    from doortally.system.systemd import Watchdog, notify
 
     stop = stop_on_signals()
     assert config.state_dir

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.process import prepare_for_video, stop_on_signals
+from doortally.system.process import prepare_for_video, stop_on_signals
 
 _INTRODUCTION = """\
 [bold]A simulated hall with one door.[/] One camera faces the people coming in, and another
@@ -32,10 +32,10 @@ def demo(
     out, err = Console(highlight=False, soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)
     err.print(_INTRODUCTION)
     with err.status("Starting. The first start compiles the kernels, which takes a while."):
+        from doortally.app.standalone.demo import run_demo
+        from doortally.app.standalone.narrator import Narrator
         from doortally.face.pack import load_pack
-        from doortally.simulation.visitors import visitors
-        from doortally.standalone.demo import run_demo
-        from doortally.standalone.narrator import Narrator
+        from doortally.lab.simulation.visitors import visitors
 
         story, loaded = visitors(rounds, seed), load_pack(pack)
 

@@ -18,9 +18,9 @@ def apply(
     root: Annotated[Path, typer.Option(help="Only write the files, below this folder.")] = Path("/"),
 ) -> None:
     """Take a right doortally.yaml from the boot partition, and start what the last good one asks for."""
-    from doortally.device.layout import Layout, unit
-    from doortally.device.provision import provision
-    from doortally.device.system import System
+    from doortally.fleet.device.layout import Layout, unit
+    from doortally.fleet.device.provision import provision
+    from doortally.fleet.device.system import System
 
     try:
         actions = provision(boot, System(Layout(root.resolve())))
@@ -35,11 +35,11 @@ def agent(
     config_file: Annotated[Path, typer.Option("--config", help="The file that `apply` wrote.")],
 ) -> None:
     """Answer the installer's laptop: updates, checks and backups."""
-    from doortally.device.agent import Agent
-    from doortally.device.layout import AgentConfig
-    from doortally.process import stop_on_signals
-    from doortally.systemd import Watchdog, notify
-    from doortally.yamlfile import read_yaml
+    from doortally.config.yamlfile import read_yaml
+    from doortally.fleet.device.agent import Agent
+    from doortally.fleet.device.layout import AgentConfig
+    from doortally.system.process import stop_on_signals
+    from doortally.system.systemd import Watchdog, notify
 
     with Agent(read_yaml(config_file, AgentConfig)) as service:
         stop, watchdog = stop_on_signals(), Watchdog()
@@ -54,6 +54,6 @@ def history(state_dir: Annotated[Path, typer.Option(help="The coordinator's stat
     """Write the history and calibration, with no template or key, to standard output."""
     import sys
 
-    from doortally.coordinator.backup import export_history
+    from doortally.coordinator.storage.backup import export_history
 
     export_history(state_dir, sys.stdout.buffer)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from doortally.cli import app
-from doortally.process import prepare_for_video
+from doortally.system.process import prepare_for_video
 
 if TYPE_CHECKING:
-    from doortally.evaluation.report import Result
     from doortally.face.pack import Pack
+    from doortally.lab.evaluation.report import Result
 
 eval_app = typer.Typer(no_args_is_help=True, help="Measure how well packs tell people apart.")
 app.add_typer(eval_app, name="eval")
@@ -35,9 +35,9 @@ def verify(
 ) -> None:
     """Same person or not: accuracy, ROC, equal error rate, and the rate at 0.1% false accepts."""
     prepare_for_video()
-    from doortally.evaluation.pairs import dealt, locate, parse_folds, people_of, read_pairs
-    from doortally.evaluation.report import verification
-    from doortally.photos import list_photos, person_key
+    from doortally.lab.evaluation.pairs import dealt, locate, parse_folds, people_of, read_pairs
+    from doortally.lab.evaluation.report import verification
+    from doortally.lab.photos import list_photos, person_key
 
     photos = list_photos(faces)
     path = pairs or faces / "pairs.txt"
@@ -66,10 +66,10 @@ def identify(
 ) -> None:
     """Who is this: rank curves, and rank 1 at 1% false alarms among strangers."""
     prepare_for_video()
-    from doortally.evaluation.identification import gallery_size
-    from doortally.evaluation.pairs import chosen_photos
-    from doortally.evaluation.report import identification
-    from doortally.photos import person_numbers
+    from doortally.lab.evaluation.identification import gallery_size
+    from doortally.lab.evaluation.pairs import chosen_photos
+    from doortally.lab.evaluation.report import identification
+    from doortally.lab.photos import person_numbers
 
     photos = chosen_photos(faces, pairs, folds)
     size = gallery_size(person_numbers(photos), gallery)
@@ -79,8 +79,8 @@ def identify(
 def _report(
     measure: "Callable[[Pack], Result]", names: list[str] | None, json: bool, plot: Path | None
 ) -> None:
-    from doortally.evaluation.report import as_json, as_text, plotter
     from doortally.face.pack import load_pack
+    from doortally.lab.evaluation.report import as_json, as_text, plotter
 
     draw = plotter(plot) if plot else None
     packs = [load_pack(name) for name in names or ["lbp"]]

@@ -7,7 +7,7 @@ import typer
 
 from doortally.cli.eval import Faces, Folds, Pairs, eval_app
 from doortally.errors import UsageError
-from doortally.process import prepare_for_video
+from doortally.system.process import prepare_for_video
 
 
 def _share(text: str) -> typer.models.OptionInfo:
@@ -46,12 +46,12 @@ def site(
 
     import msgspec
 
-    from doortally.evaluation.report import plotter
-    from doortally.evaluation.site import evaluate
-    from doortally.evaluation.site_report import as_text, draw, people_in
     from doortally.face.pack import load_pack
-    from doortally.progress import progress
-    from doortally.simulation.day import Plan, simulate
+    from doortally.lab.evaluation.report import plotter
+    from doortally.lab.evaluation.site import evaluate
+    from doortally.lab.evaluation.site_report import as_text, draw, people_in
+    from doortally.lab.simulation.day import Plan, simulate
+    from doortally.system.progress import progress
 
     if math.isnan(dwell + spread + missed + doubled + hidden):
         raise UsageError("an option is NaN: give a number")

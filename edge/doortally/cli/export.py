@@ -41,11 +41,11 @@ def export(
     from contextlib import closing
     from zoneinfo import ZoneInfo
 
-    from doortally.config import load_config
-    from doortally.coordinator.history import History
-    from doortally.coordinator.store import FILE
+    from doortally.config.services import load_config
+    from doortally.config.yamlfile import suggest
+    from doortally.coordinator.storage.history import History
+    from doortally.coordinator.storage.store import FILE
     from doortally.subscribers.export import export, parse_span
-    from doortally.yamlfile import suggest
 
     if (config_file is None) == (state_dir is None):
         raise UsageError("give either --config with the coordinator's file, or --state-dir")
@@ -92,7 +92,7 @@ def schemas(
     prefix: Annotated[str, typer.Option(help="The prefix of the site's topics.")] = "doortally",
 ) -> None:
     """Write the AsyncAPI document and the JSON Schemas of the MQTT payloads."""
-    from doortally.config_values import parse_prefix
+    from doortally.config.values import parse_prefix
     from doortally.subscribers.asyncapi import files
 
     try:

@@ -75,7 +75,7 @@ def import_model(
     replace: Annotated[bool, typer.Option("--replace", help="Replace another pack of this name.")] = False,
 ) -> None:
     """Install a face network as a pack. Prints the pack's folder."""
-    from doortally.models.importing import DLIB, import_dlib, import_own
+    from doortally.lab.importing.packs import DLIB, import_dlib, import_own
 
     if name != DLIB:
         folder = import_own(name, source, manifest_path=manifest, faces=faces, overwrite=replace)
@@ -98,12 +98,12 @@ def train_landmarks(
     steps: Annotated[int, typer.Option(min=1, max=200_000)] = 16_000,
 ) -> None:
     """Train the landmark network."""
-    from doortally.evaluation.pairs import people_of, read_pairs
-    from doortally.photos import list_photos, person_key
-    from doortally.training.cnn import require_torch
+    from doortally.lab.evaluation.pairs import people_of, read_pairs
+    from doortally.lab.photos import list_photos, person_key
+    from doortally.lab.training.cnn import require_torch
 
     require_torch()
-    from doortally.training import landmarks
+    from doortally.lab.training import landmarks
 
     if not out.parent.is_dir() or out.is_dir():
         raise UsageError(f"--out: {out} cannot be written; give a file's name in a folder that exists")
@@ -119,10 +119,10 @@ def fit_dlib(
     out: Annotated[Path, typer.Option(help="The folder to write.")],
 ) -> None:
     """Fit the 8-bit scales and the scoring that an import gives to dlib's network."""
-    from doortally.models.importing import read_dlib
-    from doortally.photos import list_photos
-    from doortally.training.dlib_recipe import fit_recipe
-    from doortally.training.packs import check_target, choose
+    from doortally.lab.importing.dlib_recipe import fit_recipe
+    from doortally.lab.importing.packs import read_dlib
+    from doortally.lab.photos import list_photos
+    from doortally.lab.training.packs import check_target, choose
 
     graph, photos = read_dlib(source), choose(list_photos(faces))
     check_target(out, overwrite=False)

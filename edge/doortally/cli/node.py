@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.process import prepare_for_video, stop_on_signals
+from doortally.system.process import prepare_for_video, stop_on_signals
 
 log = logging.getLogger(__name__)
 
@@ -17,18 +17,18 @@ log = logging.getLogger(__name__)
 def node(config_file: Annotated[Path, typer.Option("--config", help="The node's YAML file.")]) -> None:
     """Run one camera's service. A file plays in real time, and ends once its passages are confirmed."""
     prepare_for_video()
-    from doortally.config import load_config
+    from doortally.config.services import load_config
 
     # Before the slow imports, so that a typing error shows at once.
     config = load_config(config_file, "node")
     assert config.node
 
-    from doortally.checks.board import watch_board
+    from doortally.app.node import attach_node
     from doortally.face.pack import load_pack
+    from doortally.fleet.checks.board import watch_board
+    from doortally.node.delivery.uplink import Uplink
     from doortally.node.service import Node, open_camera
-    from doortally.node.uplink import Uplink
-    from doortally.systemd import Watchdog, notify
-    from doortally.web.attach import attach_node
+    from doortally.system.systemd import Watchdog, notify
 
     with open_camera(config.node, f"{config_file}: node.source") as source:
         pack = load_pack(config.pack)

@@ -13,7 +13,7 @@ _SHORTEST = 10
 @app.command()
 def password() -> None:
     """Read a password of your own, and print its hash for a page's `password_hash` or `reader_hash`."""
-    from doortally.passwords import hash_password
+    from doortally.system.passwords import hash_password
 
     if sys.stdin.isatty():
         text = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)

@@ -11,10 +11,10 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import DoortallyError, UsageError
-from doortally.process import prepare_for_video, stop_on_signals
+from doortally.system.process import prepare_for_video, stop_on_signals
 
 if TYPE_CHECKING:
-    from doortally.events import Event
+    from doortally.protocol.events import Event
 
 _SOURCE = "a video, a folder of numbered frames, rtsp://, http:// (MJPEG), /dev/videoN or picamera:N"
 _INTERRUPTED = 130
@@ -50,7 +50,7 @@ def run(
     if fps is not None and not 0.1 <= fps <= 240:
         raise UsageError(f"--fps: {fps:g} is out of range; give 0.1 to 240")
 
-    from doortally.standalone.door import run_door
+    from doortally.app.standalone.door import run_door
 
     stop = stop_on_signals()
     lines = _JsonLines(stop)

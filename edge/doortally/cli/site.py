@@ -12,8 +12,8 @@ from doortally.cli import app
 from doortally.errors import DoortallyError, UsageError
 
 if TYPE_CHECKING:
-    from doortally.installer.project import Project
-    from doortally.installer.remote import Remote
+    from doortally.fleet.laptop.project import Project
+    from doortally.fleet.laptop.remote import Remote
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +39,17 @@ def _files() -> Iterator[None]:
 
 
 def _open(path: Path, *, may_create: bool = False) -> "Project":
-    from doortally.installer.project import Project
+    from doortally.fleet.laptop.project import Project
 
     return Project(path, may_create=may_create)
 
 
 def _dial(project: "Project", via: str | None, wait: float) -> "Remote":
-    from doortally.config_values import parse_address
-    from doortally.installer.remote import Remote
+    from doortally.config.values import parse_address
+    from doortally.fleet.laptop.remote import Remote
 
     # A broker restarts during a push, and a failure is reported once, at the end.
-    logging.getLogger("doortally.link").setLevel(logging.ERROR)
+    logging.getLogger("doortally.protocol.link").setLevel(logging.ERROR)
     try:
         return Remote(project, wait, parse_address(via, project.site.port) if via else None)
     except ValueError as error:
@@ -66,7 +66,7 @@ def init(path: SiteFile = _DEFAULT) -> None:
         raise UsageError(f"{path}: exists already; edit it, or name another file")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
-    path.write_bytes(files("doortally.installer").joinpath("example.yaml").read_bytes())
+    path.write_bytes(files("doortally.fleet.laptop").joinpath("example.yaml").read_bytes())
     print(f"Edit {path}, then run: doortally site make {path}")
 
 
@@ -74,7 +74,7 @@ def init(path: SiteFile = _DEFAULT) -> None:
 @_files()
 def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     """Make each device's card and each subscriber's login. Running it again keeps the secrets."""
-    from doortally.installer.overview import overview
+    from doortally.fleet.laptop.overview import overview
 
     project = _open(path, may_create=True)
     print(*overview(project, project.make(renew=renew)), sep="\n")
@@ -92,7 +92,7 @@ def push(
     wait: Wait = _WAIT_S,
 ) -> None:
     """Make the cards, and send those that changed to the running devices."""
-    from doortally.installer import jobs
+    from doortally.fleet.laptop import jobs
 
     project = _open(path)
     chosen = project.choose(devices)
@@ -113,7 +113,7 @@ def check(
     wait: Wait = _WAIT_S,
 ) -> None:
     """Run `doortally check` on the running devices."""
-    from doortally.installer import jobs
+    from doortally.fleet.laptop import jobs
 
     project = _open(path)
     chosen = project.choose(devices)
@@ -131,7 +131,7 @@ def revoke(
     wait: Wait = _WAIT_S,
 ) -> None:
     """Lock a stolen device or a subscriber out of the running site."""
-    from doortally.installer import jobs
+    from doortally.fleet.laptop import jobs
 
     project = _open(path)
     jobs.revoke(project, name, lambda: _dial(project, via, wait))
@@ -148,7 +148,7 @@ def backup(
     """Save the authority, lines, zones, calibration and history in one file. It never holds a template."""
     import time
 
-    from doortally.installer import jobs
+    from doortally.fleet.laptop import jobs
 
     project = _open(path)
     to = to or project.folder / f"{project.site.site}-{time.strftime('%Y-%m-%d-%H%M%S')}.zip"
@@ -167,7 +167,7 @@ def restore(
     folder: Annotated[Path, typer.Argument(help="Where the site's folder is to be.")] = Path(),
 ) -> None:
     """Make the site's folder again from a backup, as on a new laptop."""
-    from doortally.installer import backup
+    from doortally.fleet.laptop import backup
 
     make(backup.restore(backup.read_backup(archive), folder))
 
@@ -182,7 +182,7 @@ def reissue(
     ] = None,
 ) -> None:
     """Make the files for a dead or reflashed device's new SD card, with what a backup has of it."""
-    from doortally.installer import backup
+    from doortally.fleet.laptop import backup
 
     project = _open(path)
     archive = archive or max(project.folder.glob(f"{project.site.site}-[0-9]*.zip"), default=None)

@@ -8,7 +8,7 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import DoortallyError, UsageError
-from doortally.process import prepare_for_video
+from doortally.system.process import prepare_for_video
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +56,9 @@ def train(
     if steps and not cnn:
         raise UsageError("--steps is for a network; add --cnn BACKBONE, or leave it out")
     prepare_for_video()
-    from doortally.evaluation.pairs import parse_folds, people_of, read_pairs
     from doortally.face.manifest import find_pack
-    from doortally.photos import list_photos
+    from doortally.lab.evaluation.pairs import parse_folds, people_of, read_pairs
+    from doortally.lab.photos import list_photos
 
     photos = list_photos(faces)
     without: set[str] = set()
@@ -70,9 +70,9 @@ def train(
     sources = [find_pack(source) for source in features or []]
 
     from doortally.face.pack import Pack
-    from doortally.training.cnn import Transfer
-    from doortally.training.packs import check_target, choose, train_cnn, train_lbp, train_scoring
-    from doortally.training.teacher import Teacher
+    from doortally.lab.training.cnn import Transfer
+    from doortally.lab.training.packs import check_target, choose, train_cnn, train_lbp, train_scoring
+    from doortally.lab.training.teacher import Teacher
 
     photos = choose(photos, without)
     taught_by = Teacher.named(teacher) if teacher else None

@@ -1,1 +1,1 @@
-"""From passages to visits, counts and events."""
+"""The coordinator's service: it hears the nodes, stores what `occupancy` decides, and publishes it."""

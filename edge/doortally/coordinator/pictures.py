@@ -1,9 +1,9 @@
 """Thumbnails of open visits and the latest picture of each watched camera. In memory only, and opt-in."""
 
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from doortally.events import Event, Exited, Expired, Revised
+from doortally.protocol.events import Event, Exited, Expired, Revised
+from doortally.system.bounded import remember
 
 MAX_THUMBNAILS = 2000
 # A camera streams for this long after someone last asked for its picture.
@@ -13,8 +13,8 @@ WATCH_S = 10.0
 class Pictures:
     """The coordinator's thread writes, and any thread may read."""
 
-    def __init__(self, streams: bool) -> None:
-        self._streams = streams
+    def __init__(self, streams: bool, monotonic: Callable[[], float]) -> None:
+        self._streams, self._monotonic = streams, monotonic
         self._thumbnails: dict[str, bytes] = {}
         self._watched: dict[str, float] = {}
         self._latest: dict[str, bytes] = {}
@@ -25,19 +25,17 @@ class Pictures:
     def watch(self, node: str) -> bytes | None:
         """The node's latest picture. Asking is what makes it send them, within a heartbeat."""
         if self._streams:
-            self._watched[node] = time.monotonic() + WATCH_S
+            self._watched[node] = self._monotonic() + WATCH_S
         return self._latest.get(node)
 
     def watched(self, node: str) -> bool:
-        return time.monotonic() < self._watched.get(node, 0)
+        return self._monotonic() < self._watched.get(node, 0)
 
     def show(self, node: str, picture: bytes) -> None:
         self._latest[node] = picture
 
     def keep(self, visit: str, thumbnail: bytes) -> None:
-        self._thumbnails[visit] = thumbnail
-        if len(self._thumbnails) > MAX_THUMBNAILS:
-            del self._thumbnails[next(iter(self._thumbnails))]
+        remember(self._thumbnails, visit, thumbnail, MAX_THUMBNAILS)
 
     def forget(self, events: Iterable[Event]) -> None:
         """Drops the thumbnails of the visits that these events end, and the pictures that nobody watches."""

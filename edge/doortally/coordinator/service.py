@@ -13,21 +13,21 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
-from doortally import messages
-from doortally.clock import Clock
-from doortally.config import Config
-from doortally.coordinator.desk import Answer, Desk
-from doortally.coordinator.inbox import Inbox
-from doortally.coordinator.inputs import Matcher
-from doortally.coordinator.outlet import AreaStates, Outlet
-from doortally.coordinator.roster import NodeState
-from doortally.coordinator.site import OpenVisit
-from doortally.coordinator.store import Batch, Store
-from doortally.database import is_refusal
+from doortally.config.services import Config
+from doortally.coordinator.ingest.dispatcher import Answer, Dispatcher
+from doortally.coordinator.ingest.inbox import Inbox
+from doortally.coordinator.ingest.node_registry import NodeState
+from doortally.coordinator.publisher import AreaStates, Publisher
+from doortally.coordinator.storage.store import Batch, Store
 from doortally.errors import DoortallyError, UsageError
-from doortally.events import Command, CommandResult, Event, Occupancy
-from doortally.link import Link, guarded
-from doortally.messages import Reply
+from doortally.occupancy.inputs import Matcher
+from doortally.occupancy.site import OpenVisit
+from doortally.protocol import messages
+from doortally.protocol.events import Command, CommandResult, Event, Occupancy
+from doortally.protocol.link import Link, guarded
+from doortally.protocol.messages import Reply
+from doortally.system.clock import Clock
+from doortally.system.database import is_refusal
 
 log = logging.getLogger(__name__)
 
@@ -72,19 +72,20 @@ class Coordinator:
         self._inbox = Inbox(self._clock)
         self._store = Store(config.state_dir)
         try:
-            self._desk, published = self._restore(pack)
+            self._dispatcher, published = self._restore(pack)
         except BaseException:
             self._store.close()
             raise
         self._store.last_event = max(self._store.last_event, published)
-        self._outlet, self._published = Outlet(self._store, self.topics, published), published
-        self.history, self.pictures = self._store.history, self._desk.pictures
-        self._areas = AreaStates({area: self._desk.site.occupancy(area) for area in self.settings.areas})
+        self._publisher, self._published = Publisher(self._store, self.topics, published), published
+        self.history, self.pictures = self._store.history, self._dispatcher.pictures
+        self._areas = AreaStates(
+            {area: self._dispatcher.site.occupancy(area) for area in self.settings.areas}
+        )
         # A batch that the disk has refused, with its areas. Nothing more is taken in until it is stored.
         self._stuck: tuple[Batch, set[str]] | None = None
         self._disk_problem: str | None = None
         self._on_event: list[Callable[[Event], object]] = []
-        self._on_occupancy: list[Callable[[Occupancy], object]] = []
         self._on_progress: list[Callable[[], object]] = []
         self._tick_due = self._chores_due = self._state_due = self._prune_due = self._scrub_due = 0.0
         self._patient_until = time.monotonic() + PATIENCE_S
@@ -100,10 +101,10 @@ class Coordinator:
             self.link.subscribe(self.topics.area(area, "command"), self._inbox.put)
         self.link.on_connect(lambda _: self._inbox.wake.set())
 
-    def _restore(self, pack: Matcher) -> tuple[Desk, int]:
+    def _restore(self, pack: Matcher) -> tuple[Dispatcher, int]:
         try:
             saved = self._store.load()
-            desk = Desk(self.settings, pack, self._clock, saved, self._inbox.drop)
+            dispatcher = Dispatcher(self.settings, pack, self._clock, saved, self._inbox.drop)
             published = int(saved[1].get("published", b"0"))
         except UsageError:
             # It is from a later release, and nothing is wrong with it.
@@ -114,10 +115,13 @@ class Coordinator:
                     f"state_dir: the state cannot be read ({error}); check the disk"
                 ) from None
             self._store.set_aside(str(error))
-            desk, published = Desk(self.settings, pack, self._clock, ({}, {}), self._inbox.drop), 0
+            dispatcher, published = (
+                Dispatcher(self.settings, pack, self._clock, ({}, {}), self._inbox.drop),
+                0,
+            )
         if self._store.damage:
-            desk.doubt("state lost")
-        return desk, published
+            dispatcher.doubt("state lost")
+        return dispatcher, published
 
     def __enter__(self) -> Self:
         self._stack.callback(self._store.close)
@@ -132,18 +136,15 @@ class Coordinator:
         self._thread.join()
         with self._stack, self._lock, suppress(sqlite3.Error, DoortallyError):
             deadline = time.monotonic() + 2
-            self._outlet.pump(self.link.session, self._areas.current)
-            while self._outlet.busy and time.monotonic() < deadline:
+            self._publisher.pump(self.link.session, self._areas.current)
+            while self._publisher.busy and time.monotonic() < deadline:
                 time.sleep(0.005)
-                self._outlet.pump(self.link.session, self._areas.current)
+                self._publisher.pump(self.link.session, self._areas.current)
             if self._failure is None:
                 self._commit(with_published=True)
 
     def on_event(self, listener: Callable[[Event], object]) -> None:
         self._on_event.append(listener)
-
-    def on_occupancy(self, listener: Callable[[Occupancy], object]) -> None:
-        self._on_occupancy.append(listener)
 
     def on_progress(self, listener: Callable[[], object]) -> None:
         """Called about once a second, for as long as both the coordinator's thread and the link's work."""
@@ -161,26 +162,26 @@ class Coordinator:
     def snapshot(self) -> Snapshot:
         with self._lock:
             return Snapshot(
-                time=self._desk.timeline.wall(),
+                time=self._dispatcher.timeline.wall(),
                 areas=dict(self._areas.current),
-                nodes=self._desk.roster.states(self._desk.timeline.skew),
+                nodes=self._dispatcher.nodes.states(self._dispatcher.timeline.skew),
                 connected=self.link.session is not None,
                 problems=list(filter(None, (self._store.damage, self._disk_problem, self.link.problem))),
-                passages=self._desk.passages,
-                duplicates=self._desk.duplicates,
+                passages=self._dispatcher.passages,
+                duplicates=self._dispatcher.duplicates,
                 dropped=dict(self._inbox.dropped),
             )
 
     def visits(self, area: str, limit: int | None = None) -> list[OpenVisit]:
         """The open visits, newest first."""
         with self._lock:
-            return self._desk.site.visits(area, limit)
+            return self._dispatcher.site.visits(area, limit)
 
     def command(self, area: str, command: Command) -> CommandResult:
         with self._lock:
             if self._stuck:
                 return CommandResult(id=command.id, ok=False, error=self._disk_problem)
-            result = self._desk.command(area, command)
+            result = self._dispatcher.command(area, command)
             self._commit()
             if self._stuck:
                 return replace(result, ok=False, error=f"{self._disk_problem}; the command waits for that")
@@ -188,11 +189,11 @@ class Coordinator:
 
     def tick(self) -> None:
         """Lets time pass. With a clock that runs, the service does so by itself."""
-        self._apply(self._desk.tick)
+        self._apply(self._dispatcher.tick)
 
     def flush(self) -> None:
         """Makes every pending match final. For when files end, not for a shutdown."""
-        self._apply(self._desk.flush)
+        self._apply(self._dispatcher.flush)
 
     def _apply(self, change: Callable[[], None]) -> None:
         with self._lock:
@@ -213,7 +214,7 @@ class Coordinator:
                 if more:
                     time.sleep(1e-4)
                 else:
-                    self._inbox.wake.wait(0.01 if self._outlet.busy else self._tick_due - time.monotonic())
+                    self._inbox.wake.wait(0.01 if self._publisher.busy else self._tick_due - time.monotonic())
         except sqlite3.Error as error:
             self._store.condemn(error)
             self._failure = DoortallyError(f"state_dir: the database has failed ({error}); start again")
@@ -228,10 +229,10 @@ class Coordinator:
             pass
         if began >= self._tick_due:
             self._tick_due = began + TICK_S
-            if self._patient_until and self._desk.caught_up:
+            if self._patient_until and self._dispatcher.caught_up:
                 self._patient_until = 0.0
             if self._clock.runs and not self._stuck and began >= self._patient_until:
-                self._desk.tick()
+                self._dispatcher.tick()
         if began >= self._chores_due:
             self._chores_due = began + CHORES_S
             self._chores(began)
@@ -241,12 +242,12 @@ class Coordinator:
 
     def _take_next(self) -> bool:
         try:
-            if not self._stuck and self._desk.count():
+            if not self._stuck and self._dispatcher.count():
                 return True
             if (arrival := self._inbox.take()) is None:
                 return False
             if not self._stuck:
-                self._desk.handle(arrival)
+                self._dispatcher.handle(arrival)
             elif arrival.kind == "command":
                 self._answer(arrival.sender, CommandResult(id=None, ok=False, error=self._disk_problem))
             else:
@@ -254,29 +255,29 @@ class Coordinator:
         except Exception:
             log.exception("a message could not be handled")
             self._inbox.drop("failed", "a node")
-            self._desk.doubt("fault")
+            self._dispatcher.doubt("fault")
         return True
 
     def _chores(self, began: float) -> None:
         # A node whose report is still in the inbox is not silent.
         if not self._stuck and self._inbox.lag() < CHORES_S:
-            self._desk.roster.review(self._desk.now())
+            self._dispatcher.nodes.review(self._dispatcher.now())
         self._commit(with_published=True)
         if began >= self._prune_due:
             with suppress(sqlite3.OperationalError):
-                more = self._store.prune(self._desk.now() - self.settings.retention)
+                more = self._store.prune(self._dispatcher.now() - self.settings.retention)
                 self._prune_due = began + (0 if more else min(PRUNE_S, self.settings.retention))
         for listener in self._on_progress if self.link.alive else ():
             guarded(listener)
 
     def _commit(self, with_published: bool = False) -> None:
-        batch, areas = self._stuck or self._desk.take_batch()
-        published = self._outlet.published
+        batch, areas = self._stuck or self._dispatcher.take_batch()
+        published = self._publisher.published
         if published != self._published and (batch or with_published):
             batch.service["published"] = b"%d" % published
         try:
             if batch:
-                self._store.commit(batch, self._desk.timeline.now())
+                self._store.commit(batch, self._dispatcher.timeline.now())
                 self._published = published
         except sqlite3.Error as error:
             if not is_refusal(error):
@@ -289,7 +290,7 @@ class Coordinator:
         if self._stuck:
             log.info("the state can be written again")
         self._stuck = self._disk_problem = None
-        self._areas.commit(self._desk.site.occupancy(area) for area in areas)
+        self._areas.commit(self._dispatcher.site.occupancy(area) for area in areas)
         if self._store.needs_scrub and time.monotonic() >= self._scrub_due:
             self._scrub_due = time.monotonic() + CHORES_S / 2
             with suppress(sqlite3.OperationalError):
@@ -297,23 +298,20 @@ class Coordinator:
         self._announce(batch.events)
 
     def _announce(self, events: list[Event]) -> None:
-        doubts = self._desk.roster.doubts()
+        doubts = self._dispatcher.nodes.doubts()
         for area in self.settings.areas if self._stuck else ():
             doubts[area] = (*doubts.get(area, ()), "coordinator: disk full")
-        changed = self._areas.update(doubts, self._desk.timeline.wall())
+        self._areas.update(doubts, self._dispatcher.timeline.wall())
         # Under load, the retained topics skip counts that are about to change again.
         settled = not self._inbox or time.monotonic() >= self._state_due
         if settled:
             self._state_due = time.monotonic() + TICK_S
-        self._outlet.pump(self.link.session, self._areas.current if settled else {})
+        self._publisher.pump(self.link.session, self._areas.current if settled else {})
         for event in events:
             for listener in self._on_event:
                 guarded(listener, event)
-        for state in changed:
-            for watcher in self._on_occupancy:
-                guarded(watcher, state)
-        while self._desk.answers and not self._stuck:
-            self._answer(*self._desk.answers.popleft())
+        while self._dispatcher.answers and not self._stuck:
+            self._answer(*self._dispatcher.answers.popleft())
 
     def _answer(self, to: str, answer: Answer) -> None:
         if isinstance(answer, Reply):

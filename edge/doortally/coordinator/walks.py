@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from doortally.coordinator.inputs import AreaSettings, Matcher, Passage, SiteSettings
-from doortally.coordinator.site import Site
-from doortally.events import Event, Exited, Revised
-from doortally.messages import Report, Walk, WalkStep
+from doortally.occupancy.inputs import AreaSettings, DoorId, Matcher, Passage, SiteSettings
+from doortally.occupancy.site import Site
+from doortally.protocol.events import Event, Exited, Revised
+from doortally.protocol.messages import Report, Walk, WalkStep
 
 MAX_STEPS = 500
 MAX_WALK_S = 1800.0
@@ -45,9 +45,9 @@ class _Test:
 class Walks:
     def __init__(self, pack: Matcher) -> None:
         self._pack = pack
-        self._tests: dict[tuple[str | None, str], _Test] = {}
+        self._tests: dict[DoorId, _Test] = {}
 
-    def hear(self, node: str, place: tuple[str | None, str], report: Report, now: float) -> None:
+    def hear(self, node: str, place: DoorId, report: Report, now: float) -> None:
         """Starts, extends or ends the test at a node's door."""
         test = self._tests.get(place)
         if (
@@ -60,12 +60,12 @@ class Walks:
         if test and test.owner == node:
             test.end = min(now + SILENT_S, test.start + MAX_WALK_S) if report.walk else min(test.end, now)
 
-    def view(self, node: str, place: tuple[str | None, str]) -> Walk | None:
+    def view(self, node: str, place: DoorId) -> Walk | None:
         """The test at a door, for the node that asked for it."""
         test = self._tests.get(place)
         return Walk(id=test.id, steps=tuple(test.steps)) if test and test.owner == node else None
 
-    def take(self, passage: Passage, place: tuple[str | None, str], flagged: bool, now: float) -> bool:
+    def take(self, passage: Passage, place: DoorId, flagged: bool, now: float) -> bool:
         """Says True if the passage was part of a test."""
         test = self._tests.get(place)
         if test is None or not (flagged or test.start <= passage.time < test.end):
@@ -87,7 +87,7 @@ class Walks:
                 test.learn(test.site.flush(now))
         return True
 
-    def reject(self, step: WalkStep, place: tuple[str | None, str], now: float) -> None:
+    def reject(self, step: WalkStep, place: DoorId, now: float) -> None:
         """Notes a track that was no passage."""
         if (test := self._tests.get(place)) and now < test.end and len(test.steps) < MAX_STEPS:
             test.steps.append(msgspec.structs.replace(step, seconds=now - test.start))

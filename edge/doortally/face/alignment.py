@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from doortally.arrays import Floats, Image
+from doortally.system.arrays import Floats, Image
 
 
 def similarity(points: Floats, target: Floats) -> Floats:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from doortally.arrays import Floats, Ints
+from doortally.system.arrays import Floats, Ints
 
 # Variances are rounded to this step, so that any mix of shot counts falls into a few groups.
 _STEP = 1 / 64

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
-from doortally.arrays import Floats, Ints
 from doortally.errors import UsageError
+from doortally.system.arrays import Floats, Ints
 from doortally_kernels.haar import LARGEST_RECTANGLE
 
 # x, y, width, height, weight

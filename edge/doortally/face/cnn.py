@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from doortally.arrays import Floats, Image
 from doortally.errors import UsageError
 from doortally.face.alignment import similarity, warp
 from doortally.face.features import Face
 from doortally.face.landmarks import NAMES
 from doortally.face.litert import Model
+from doortally.system.arrays import Floats, Image
 
 LARGEST_FILE = 512 << 20
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off")

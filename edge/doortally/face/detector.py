@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from doortally.arrays import Image, Ints
 from doortally.errors import UsageError
 from doortally.face.cascade import Cascade, load_cascade, stock_cascade
+from doortally.system.arrays import Image, Ints
 from doortally_kernels.haar import scan
 
 # OpenCV drops windows whose standard deviation is no more than this.

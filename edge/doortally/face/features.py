@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from doortally.arrays import Floats, Image
+from doortally.system.arrays import Floats, Image
 
 if TYPE_CHECKING:
     from doortally.face.landmarks import Landmarks

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from doortally.arrays import Box, Image
 from doortally.errors import UsageError
 from doortally.face.features import Face
 from doortally.face.landmarks import Landmarker, Landmarks
 from doortally.face.shots import BestShots, Shot
+from doortally.system.arrays import Box, Image
 
 if TYPE_CHECKING:
     from doortally.face.detector import Detector

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from doortally.arrays import Box, Floats, Image
 from doortally.face.manifest import LANDMARKS
+from doortally.system.arrays import Box, Floats, Image
 
 # Pairs come first, the picture-left point of each before the picture-right one. The midline follows.
 PAIRS = (

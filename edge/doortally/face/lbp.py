@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 
-from doortally.arrays import Floats, Image
 from doortally.errors import UsageError
 from doortally.face.alignment import bent
 from doortally.face.features import Face, unit
 from doortally.face.landmarks import NAMES
 from doortally.face.manifest import read_arrays
+from doortally.system.arrays import Floats, Image
 from doortally_kernels.lbp import BINS, GRID, add_histograms
 
 # Changing any of these changes what a stored model means: raise `_FORMAT` with them.

@@ -14,8 +14,8 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
+from doortally.config.yamlfile import Invalid, read_yaml
 from doortally.errors import UsageError
-from doortally.yamlfile import Invalid, read_yaml
 
 MANIFEST = "pack.yaml"
 SCORING = "scoring.npz"

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from doortally.arrays import Box, Image
 from doortally.errors import NoFaceError, UsageError
 from doortally.face.bayes import JointBayes
 from doortally.face.features import Backend, Face, Projection
 from doortally.face.manifest import SCORING, Feature, find_pack, fingerprint, read_arrays, read_manifest
 from doortally.face.template import MAX_DIMENSIONS, Template, TemplateError
+from doortally.system.arrays import Box, Image
 
 if TYPE_CHECKING:
     from doortally.face.finder import FaceFinder
@@ -130,7 +130,7 @@ class Pack:
     def score(self, a: Template, b: Template) -> float:
         """The log-likelihood ratio of "same person" against "different people"."""
         for template in (a, b):
-            if template.pack != self.fingerprint or template.vector.shape != (self.dimensions,):
+            if not template.belongs_to(self.fingerprint, self.dimensions):
                 raise TemplateError(
                     f"a template of pack {template.pack} cannot be scored by {self.name} "
                     f"({self.fingerprint}): make both with the same pack"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from doortally.arrays import Box, Floats, Image
+from doortally.system.arrays import Box, Floats, Image
 
 if TYPE_CHECKING:
     from doortally.face.landmarks import Landmarks
@@ -87,12 +87,6 @@ class BestShots:
             return False
         newest.shot = _crop(gray, colour() if colour else None, landmarks.box, quality)
         return True
-
-    def merge(self, other: BestShots) -> None:
-        """Take in the shots of a later fragment of the same track."""
-        self._stretches += other._stretches
-        self._last_news = other._last_news or self._last_news
-        self._thin()
 
     def _is_news(self, look: Floats, size: float) -> bool:
         if self._last_news:

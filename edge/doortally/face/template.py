@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from doortally.arrays import Floats
 from doortally.errors import DoortallyError
+from doortally.system.arrays import Floats
 
 MAX_DIMENSIONS = 1024
 MAX_SHOTS = 1e6
@@ -32,6 +32,12 @@ class Template:
     vector: Floats = field(repr=False)
     shots: float
     pack: str
+
+    def belongs_to(self, pack: str, dimensions: int) -> bool:
+        """Whether the pack with this fingerprint could have made this template."""
+        # Half precision, in which templates are stored, ends near 65,000. NaN fails the comparison too.
+        in_range = self.vector.shape == (dimensions,) and bool(np.abs(self.vector).max() < 6e4)
+        return self.pack == pack and self.shots > 0 and in_range
 
     def to_bytes(self) -> bytes:
         fingerprint = self.pack.encode()

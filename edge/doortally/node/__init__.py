@@ -1,1 +1,1 @@
-"""One camera: from frames to passages."""
+"""One camera's service: it reads frames, has `counting` judge them, and delivers the passages."""

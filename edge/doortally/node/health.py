@@ -3,11 +3,13 @@
 import cv2
 import numpy as np
 
-from doortally.arrays import Floats, Image
-from doortally.messages import CameraState
-from doortally.node.frames import Frame
+from doortally.counting.frames import Frame
 from doortally.node.sources.live import SILENT, LiveSource
+from doortally.protocol.messages import CameraState
+from doortally.system.arrays import Floats, Image
 
+# The looks a second that a node needs to follow people who walk.
+NEEDED_FPS = 10.0
 # In seconds. Each fault must show within ten.
 _NO_FRAME = 3.0
 _COVERED = 4.0

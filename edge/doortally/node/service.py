@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from doortally.config import NodeConfig
+from doortally.config.services import NodeConfig
+from doortally.counting.doorway import Doorway
+from doortally.counting.frames import Frame
+from doortally.counting.pipeline import Pipeline
+from doortally.counting.reports import TrackClosed, TrackOpened, TrackView
 from doortally.face.pack import Pack
-from doortally.messages import Health
-from doortally.node.doorway import Doorway
-from doortally.node.frames import Frame
+from doortally.node.delivery.uplink import Uplink
 from doortally.node.health import CameraWatch
-from doortally.node.pipeline import Pipeline
-from doortally.node.reports import TrackClosed, TrackOpened, TrackView
 from doortally.node.sources import Capture, LiveSource, Source, open_source
-from doortally.node.uplink import Uplink
+from doortally.protocol.messages import Health
 
 log = logging.getLogger(__name__)
 

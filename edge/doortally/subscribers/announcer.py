@@ -8,11 +8,11 @@ import msgspec
 
 from doortally.coordinator.service import Coordinator, Snapshot
 from doortally.errors import DoortallyError
-from doortally.events import Event, Exited, Revised
-from doortally.files import replace_file
-from doortally.link import Message, Session
+from doortally.protocol.events import Event, Exited, Revised
+from doortally.protocol.link import Message, Session
 from doortally.subscribers import dwell
 from doortally.subscribers.discovery import Devices
+from doortally.system.files import replace_file
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from doortally.config_values import ID_PATTERN
-from doortally.events import Command, CommandResult, Event, Occupancy
-from doortally.messages import NodeHealth, Topics
+from doortally.config.values import ID_PATTERN
+from doortally.protocol.events import Command, CommandResult, Event, Occupancy
+from doortally.protocol.messages import NodeHealth, Topics
 from doortally.subscribers.dwell import Dwell
 
 Json = dict[str, Any]

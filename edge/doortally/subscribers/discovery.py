@@ -7,8 +7,8 @@ import re
 from importlib.metadata import version
 from typing import Any, get_args
 
-from doortally.events import MAX_COUNT, Event
-from doortally.messages import CameraState, Topics
+from doortally.protocol.events import MAX_COUNT, Event
+from doortally.protocol.messages import CameraState, Topics
 
 Entity = dict[str, Any]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from doortally.config_values import DAY
-from doortally.coordinator.history import History
-from doortally.events import SCHEMA
+from doortally.config.values import DAY
+from doortally.coordinator.storage.history import History
+from doortally.protocol.events import SCHEMA
 
 
 class Dwell(Struct, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from doortally.coordinator.history import History
+from doortally.coordinator.storage.history import History
 
 Table = Literal["visits", "hours"]
 # `excel` is CSV with the byte-order mark without which Excel misreads accents.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 from msgspec import Struct
 
-from doortally.arrays import Image
-from doortally.node.reports import TrackView
+from doortally.counting.reports import TrackView
+from doortally.system.arrays import Image
 
 # The least width of a face at its nearest, in pixels.
 MIN_SIZE = 55

@@ -3,10 +3,10 @@
 import asyncio
 import time
 
+from doortally.node.pictures import Pace, still_of
 from doortally.node.service import Node, View
+from doortally.protocol.stills import Still
 from doortally.web.advice import Adviser
-from doortally.web.pictures import Pace, still_of
-from doortally.web.stills import Still
 
 # It switches itself off after this long, and sooner if the page stops asking for pictures.
 ON_FOR_S = 600.0

@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from doortally.coordinator.roster import NodeState
+from doortally.coordinator.ingest.node_registry import NodeState
 from doortally.coordinator.service import Coordinator, Snapshot
-from doortally.events import SCHEMA, moment
+from doortally.protocol.events import SCHEMA, moment
 from doortally.subscribers import dwell
 from doortally.subscribers.export import Format, Table, export, parse_span
 from doortally.web import metrics

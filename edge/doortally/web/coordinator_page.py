@@ -14,16 +14,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from doortally import messages
-from doortally.config import WebConfig
-from doortally.config_values import ID_PATTERN
+from doortally.config.services import WebConfig
+from doortally.config.values import ID_PATTERN
 from doortally.coordinator.service import Coordinator
-from doortally.events import Command
+from doortally.protocol import messages
+from doortally.protocol.events import Command
+from doortally.protocol.stills import Still
 from doortally.subscribers.dwell import summarise
 from doortally.web.answers import answer, body_of, query_of
 from doortally.web.api import Api, area_of, areas_of, nodes_of
 from doortally.web.guard import Guarded
-from doortally.web.stills import Still
 
 _CURVE_POINTS = 300
 _EVENTS = 40

@@ -14,8 +14,8 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
-from doortally.config import WebConfig
-from doortally.config_values import parse_address
+from doortally.config.services import WebConfig
+from doortally.config.values import parse_address
 from doortally.errors import DoortallyError
 from doortally.web.answers import answer, body_of, refusal
 from doortally.web.logins import SESSION_S, Logins

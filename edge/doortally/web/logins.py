@@ -5,14 +5,15 @@ import hmac
 import logging
 import secrets
 import time
-from typing import Any, Literal
+from typing import Literal
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from doortally.config import WebConfig
-from doortally.messages import Bucket, Limit
-from doortally.passwords import verify_password
+from doortally.config.services import WebConfig
+from doortally.protocol.messages import Bucket, Limit
+from doortally.system.bounded import remember
+from doortally.system.passwords import verify_password
 
 log = logging.getLogger(__name__)
 
@@ -60,21 +61,19 @@ class Logins:
                     log.warning("a login from %s failed", address)
                     return None
                 proven[digest] = role
-            self._proven[address] = proven
-            _trim(self._proven)
+            remember(self._proven, address, proven, _MOST_REMEMBERED)
             return proven[digest]
 
     def _count_try(self, address: str) -> None:
         now = time.monotonic()
-        tries = self._tries.setdefault(address, Bucket(_ONE_ADDRESS, now))
-        _trim(self._tries)
+        tries = self._tries.get(address) or Bucket(_ONE_ADDRESS, now)
+        remember(self._tries, address, tries, _MOST_REMEMBERED)
         if not (tries.take(now) and self._all_tries.take(now)):
             raise HTTPException(429, "too many tries; wait a minute", {"Retry-After": "60"})
 
     def open_session(self) -> str:
         token = secrets.token_urlsafe(32)
-        self._sessions[token] = time.monotonic() + SESSION_S
-        _trim(self._sessions)
+        remember(self._sessions, token, time.monotonic() + SESSION_S, _MOST_REMEMBERED)
         return token
 
     def has_session(self, token: str) -> bool:
@@ -82,8 +81,3 @@ class Logins:
 
     def close_session(self, token: str) -> None:
         self._sessions.pop(token, None)
-
-
-def _trim(memory: dict[str, Any]) -> None:
-    if len(memory) > _MOST_REMEMBERED:
-        del memory[next(iter(memory))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import Metric
 
-from doortally.config import CoordinatorConfig
+from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.service import Snapshot
 from doortally.subscribers.dwell import Dwell
 

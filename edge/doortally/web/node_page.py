@@ -11,14 +11,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from doortally.config import WebConfig
-from doortally.events import moment
-from doortally.node.reports import TrackClosed, Verdict
+from doortally.config.services import WebConfig
+from doortally.counting.reports import TrackClosed, Verdict
+from doortally.node.drawing import Drawing, Drawings
 from doortally.node.service import Node
+from doortally.protocol.events import moment
 from doortally.web import walk
 from doortally.web.aiming import Aiming
 from doortally.web.answers import answer, body_of
-from doortally.web.drawing import Drawing, Drawings
 from doortally.web.guard import Guarded
 
 # A forgotten walk test keeps its door from counting, so it ends by itself: a minute a walk, and this.
@@ -79,7 +79,7 @@ class NodePage:
             }
         )
 
-    def _report(self) -> walk.Report | None:
+    def _report(self) -> walk.WalkReport | None:
         config, seen = self._node.config, self._node.uplink.walk
         if not (self._walk and seen):
             return None

@@ -12,8 +12,8 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
-from doortally.config import WebConfig
-from doortally.config_values import Address
+from doortally.config.services import WebConfig
+from doortally.config.values import Address
 from doortally.errors import UsageError
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from doortally.messages import WalkStep
-from doortally.node.reports import Verdict
+from doortally.counting.reports import Verdict
+from doortally.protocol.messages import WalkStep
 
 # A count passes within this share of the walks, so ten walks must be counted exactly.
 COUNT_TOLERANCE = 0.05
@@ -50,7 +50,7 @@ class Line(Struct, frozen=True):
     detail: str
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class WalkReport(Struct, frozen=True, kw_only=True):
     door: str
     started: datetime
     plan: Plan
@@ -61,7 +61,7 @@ class Report(Struct, frozen=True, kw_only=True):
     glimpses: str
 
 
-def report(door: str, direction: str, started: datetime, plan: Plan, steps: Sequence[WalkStep]) -> Report:
+def report(door: str, direction: str, started: datetime, plan: Plan, steps: Sequence[WalkStep]) -> WalkReport:
     """`direction` is that of the camera whose page runs the test."""
     passages = [step for step in steps if step.verdict == Verdict.PASSED]
     slack = int(COUNT_TOLERANCE * plan.walks)
@@ -75,7 +75,7 @@ def report(door: str, direction: str, started: datetime, plan: Plan, steps: Sequ
         checks.append(Check("Matched", found, f"{least}+", found >= least))
     followed = [step for step in steps if step.verdict != Verdict.TOO_BRIEF]
     brief = len(steps) - len(followed)
-    return Report(
+    return WalkReport(
         door=door,
         started=started,
         plan=plan,

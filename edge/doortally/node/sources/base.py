@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from doortally.node.frames import Frame
+from doortally.counting.frames import Frame
 
 # Whether the frame of this time will be looked at. A source does as little as it can for the others.
 Wants = Callable[[float], bool]

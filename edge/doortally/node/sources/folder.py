@@ -9,11 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from doortally.arrays import Image
+from doortally.counting.frames import Frame
 from doortally.errors import UsageError
-from doortally.node.frames import Frame
 from doortally.node.sources.base import Capture, Source, Wants, every_frame
-from doortally.node.sources.pictures import Turn
+from doortally.node.sources.pictures import Orientation
+from doortally.system.arrays import Image
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class FrameFolder(Source):
         self.name = str(path)
         self._key = key
         self._fps = capture.fps or _DEFAULT_FPS
-        self._turn = Turn.clockwise(capture.rotate)
+        self._turn = Orientation.clockwise(capture.rotate)
         try:
             # Hidden files are what a desktop leaves behind, such as macOS's ._0001.jpg.
             found = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and p.name[0] != "."]

@@ -6,10 +6,10 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-from doortally.arrays import Image
+from doortally.counting.frames import Frame
 from doortally.errors import DoortallyError
-from doortally.node.frames import Frame
 from doortally.node.sources.base import Source, Wants, every_frame
+from doortally.system.arrays import Image
 
 # In seconds. A camera's driver gives up after these, and the source then opens it again.
 OPEN_TIMEOUT = 8.0

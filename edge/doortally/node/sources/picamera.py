@@ -5,11 +5,11 @@ from functools import cache, partial
 
 import cv2
 
-from doortally.arrays import Image
-from doortally.node.frames import Frame
+from doortally.counting.frames import Frame
 from doortally.node.sources.base import CAMERA_SIZE, Capture
 from doortally.node.sources.live import READ_TIMEOUT, CameraError, Grab
-from doortally.node.sources.pictures import Turn
+from doortally.node.sources.pictures import Orientation
+from doortally.system.arrays import Image
 
 # Twice the rate at which the pipeline looks, and short enough an exposure for a walking face.
 _DEFAULT_FPS = 20.0
@@ -33,7 +33,7 @@ def pi_camera(number: int, capture: Capture) -> Generator[Grab | None, None, Non
             )
         )
         width, height = camera.camera_configuration()["main"]["size"]
-        turn = Turn.clockwise(capture.rotate)
+        turn = Orientation.clockwise(capture.rotate)
         camera.start()
         while True:
             planes = camera.capture_array("main", wait=READ_TIMEOUT)
@@ -46,7 +46,7 @@ def pi_camera(number: int, capture: Capture) -> Generator[Grab | None, None, Non
         camera.close()
 
 
-def _frame(planes: Image, width: int, turn: Turn, time: float) -> Frame:
+def _frame(planes: Image, width: int, turn: Orientation, time: float) -> Frame:
     """`planes` holds Y, then U and V, in rows that may be longer than the picture is wide."""
     colour = cache(lambda: turn(cv2.cvtColor(planes, cv2.COLOR_YUV2BGR_I420)[:, :width]))
     return Frame(turn(planes[: len(planes) * 2 // 3, :width]), time, colour)

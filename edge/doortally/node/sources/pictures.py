@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from doortally.arrays import Image
-from doortally.node.frames import Frame
+from doortally.counting.frames import Frame
+from doortally.system.arrays import Image
 
 # Formats whose first plane is the grey picture, a byte a pixel.
 _PLANAR = frozenset(
@@ -21,7 +21,7 @@ _PLANAR = frozenset(
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class Orientation:
     """One of the eight ways to lay a picture down: transposed or not, then flipped."""
 
     transpose: bool = False
@@ -29,17 +29,17 @@ class Turn:
     flip_y: bool = False
 
     @staticmethod
-    def clockwise(degrees: int) -> "Turn":
-        return Turn(degrees in (90, 270), degrees in (90, 180), degrees in (180, 270))
+    def clockwise(degrees: int) -> "Orientation":
+        return Orientation(degrees in (90, 270), degrees in (90, 180), degrees in (180, 270))
 
     @staticmethod
-    def of(picture: av.VideoFrame) -> "Turn":
+    def of(picture: av.VideoFrame) -> "Orientation":
         """What the picture's display matrix asks for, as phones record it."""
         matrix = picture.side_data.get("DISPLAYMATRIX")
         if matrix is None:
-            return Turn()
+            return Orientation()
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        return Turn(True, c < 0, b < 0) if abs(b) > abs(a) else Turn(False, a < 0, d < 0)
+        return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
 
     def __call__(self, image: Image) -> Image:
         if self.transpose:
@@ -59,8 +59,8 @@ class Converter:
     """Makes the frames of one stream."""
 
     def __init__(self, stream: av.VideoStream, rotate: int) -> None:
-        self._mounted = Turn.clockwise(rotate)
-        self._recorded: Turn | None = None
+        self._mounted = Orientation.clockwise(rotate)
+        self._recorded: Orientation | None = None
         # Analogue-era formats have oblong pixels. The detector bears a tenth of distortion, not more.
         aspect = float(stream.sample_aspect_ratio or 1)
         self._stretch = aspect if abs(aspect - 1) > 0.1 and 0.25 <= aspect <= 4 else None
@@ -70,7 +70,7 @@ class Converter:
 
     def frame(self, picture: av.VideoFrame, time: float) -> Frame:
         if self._recorded is None:
-            self._recorded = Turn.of(picture)
+            self._recorded = Orientation.of(picture)
         planar = picture
         if picture.format.name not in _PLANAR:
             planar = self._to_gray.reformat(picture, format="gray", threads=1)

@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from doortally.node.frames import Frame
+from doortally.counting.frames import Frame
 from doortally.node.sources.base import CAMERA_SIZE, MAX_PIXELS, Capture
 from doortally.node.sources.live import ENDED, OPEN_TIMEOUT, READ_TIMEOUT, SILENT, CameraError, Grab
 from doortally.node.sources.pictures import Converter, first_plane

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import av
 
+from doortally.counting.frames import Frame
 from doortally.errors import UsageError
-from doortally.node.frames import Frame
 from doortally.node.sources.base import MAX_PIXELS, Capture, Source, Wants, every_frame
 from doortally.node.sources.folder import PICTURE_SUFFIXES
 from doortally.node.sources.pictures import Converter

@@ -1,0 +1,37 @@
+"""What a coordinator runs beside its count."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from doortally.config.services import WebConfig
+from doortally.coordinator.service import Coordinator
+from doortally.errors import UsageError
+from doortally.fleet.checks.board import watch_board
+from doortally.subscribers.announcer import Announcer
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def attach(coordinator: Coordinator) -> Iterator[str | None]:
+    """Starts the parts that the configuration asks for. Yields the page's address, if there is one."""
+    Announcer(coordinator)
+    with ExitStack() as stack:
+        checks: dict[str, str] = {}
+        stack.enter_context(watch_board(coordinator.config, coordinator.link, checks))
+        url = None
+        if web := coordinator.settings.web:
+            from doortally.web.coordinator_page import CoordinatorPage
+            from doortally.web.server import serve
+
+            page = CoordinatorPage(coordinator, web, checks)
+            try:
+                url = stack.enter_context(serve(page.app, web, "coordinator.web"))
+                log.info("coordinator: the page is at %s", url)
+            except UsageError as error:
+                # Many programs want the default port, and losing it is no reason to stop counting.
+                if web != WebConfig():
+                    raise
+                log.error("%s. Counting goes on with no page", error)
+        yield url

@@ -1,0 +1,81 @@
+"""One door with an entry camera and perhaps an exit camera: what `doortally run` does."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from doortally.app.standalone.replay import Replay
+from doortally.app.standalone.station import open_station, run_nodes
+from doortally.config.services import AreaConfig, CoordinatorConfig, Direction, NodeConfig
+from doortally.errors import UsageError
+from doortally.face.pack import load_pack
+from doortally.node.service import Node, open_camera
+from doortally.node.sources import LiveSource
+from doortally.protocol.events import Event
+from doortally.system.clock import ManualClock
+
+AREA = "hall"
+DOOR = "front"
+
+
+def door_camera(direction: Direction, source: str) -> NodeConfig:
+    return NodeConfig(id=f"{DOOR}-{direction}", area=AREA, door=DOOR, direction=direction, source=source)
+
+
+def run_door(
+    entry: str,
+    exit_: str | None,
+    pack_name: str,
+    on_event: Callable[[Event], None],
+    stop: threading.Event,
+    *,
+    start: float | None = None,
+    state_dir: Path | None = None,
+    fps: float | None = None,
+    hidden_faces: bool = False,
+) -> bool:
+    """Returns False if `stop` cut files short. Cameras have no end, so stopping them is finishing.
+
+    Beside a live camera, a file plays in real time.
+    """
+    given: dict[str, tuple[Direction, str | None]] = {"--entry": ("in", entry), "--exit": ("out", exit_)}
+    cameras = {}
+    for key, (direction, address) in given.items():
+        if address is not None:
+            if not address.strip():
+                raise UsageError(f"{key}: is empty; give a video file, a folder of frames or a camera")
+            cameras[key] = replace(door_camera(direction, address), fps=fps, hidden_faces=hidden_faces)
+    nodes = list(cameras.values())
+    site = CoordinatorConfig(areas={AREA: AreaConfig()}, home_assistant=False, web=None)
+
+    with ExitStack() as stack:
+        sources = [stack.enter_context(open_camera(camera, key)) for key, camera in cameras.items()]
+        live = [source for source in sources if isinstance(source, LiveSource)]
+        if live and start is not None:
+            raise UsageError("--start: a live camera runs on the real clock; leave --start out")
+        pack = load_pack(pack_name)
+        if live:
+            for source in live:
+                source.expect_picture(stop, grace=3.0)
+            station = stack.enter_context(open_station(site, nodes, pack, on_event, state_dir=state_dir))
+            parts = zip(nodes, sources, station.uplinks, strict=True)
+            run_nodes([Node(node, source, pack, uplink) for node, source, uplink in parts], stop)
+            station.settle()
+            if state_dir is None:
+                # No later run will revise what is still pending.
+                station.coordinator.flush()
+            return True
+
+        if start is None:
+            # A run that continues an earlier one must not go back in time. Any other must be repeatable.
+            start = int(time.time() if state_dir else Path(sources[0].name).stat().st_mtime)
+        clock = ManualClock(start)
+        station = stack.enter_context(
+            open_station(site, nodes, pack, on_event, clock=clock, state_dir=state_dir)
+        )
+        Replay(station, clock).play(sources, pack, stop)
+        return not stop.is_set()

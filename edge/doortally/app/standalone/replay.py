@@ -1,0 +1,77 @@
+"""Recordings on one clock, as fast as they can be read."""
+
+import heapq
+import itertools
+import math
+import threading
+from collections.abc import Generator, Sequence
+
+from doortally.app.standalone.station import Station
+from doortally.counting.pipeline import Report
+from doortally.counting.reports import TrackClosed, Verdict
+from doortally.errors import UsageError
+from doortally.face.pack import Pack
+from doortally.node.service import make_pipeline
+from doortally.node.sources import Source
+from doortally.system.clock import ManualClock
+from doortally.system.process import usable_cores
+
+# A track closes some time after its person passed. The coordinator's clock runs this many seconds behind the
+# frames, so that it meets the passages in the order in which they happened.
+_HOLD = 10.0
+# With more decoding threads than this, the pipeline is what everything waits for.
+_MOST_THREADS = 4
+
+
+class Replay:
+    """Nothing here depends on how fast the machine is, so the same files give the same events."""
+
+    def __init__(self, station: Station, clock: ManualClock) -> None:
+        self._station = station
+        self._clock = clock
+        self._held: list[tuple[float, int, int, TrackClosed]] = []
+        self._errors: list[UsageError] = []
+
+    def play(self, sources: Sequence[Source], pack: Pack, stop: threading.Event) -> None:
+        """A file that turns out to be damaged raises its error after the events that came before."""
+        end = 0.0
+        cameras = [self._steps(camera, source, pack) for camera, source in enumerate(sources)]
+        steps = heapq.merge(*cameras, key=lambda step: step[0])
+        for end, camera, reports in itertools.takewhile(lambda _: not stop.is_set(), steps):
+            for report in reports:
+                if isinstance(report, TrackClosed) and report.verdict is Verdict.PASSED:
+                    heapq.heappush(self._held, (report.time, camera, report.track, report))
+            self._catch_up(end - _HOLD)
+        for unread in cameras:
+            unread.close()
+        self._catch_up(max([end, *(held[0] for held in self._held)]))
+        self._station.coordinator.flush()
+        if self._errors:
+            raise self._errors[0]
+
+    def _steps(
+        self, camera: int, source: Source, pack: Pack
+    ) -> Generator[tuple[float, int, list[Report]], None, None]:
+        time, pipeline = 0.0, make_pipeline(self._station.uplinks[camera].node, pack)
+        source.hurry(min(usable_cores(), _MOST_THREADS))
+        try:
+            for frame in source.frames(pipeline.wants):
+                time = frame.time
+                yield time, camera, pipeline.process(frame)
+        except UsageError as error:
+            self._errors.append(error)
+        yield time, camera, pipeline.finish()
+
+    def _catch_up(self, until: float) -> None:
+        while self._held and self._held[0][0] <= until:
+            time, camera, _, passage = heapq.heappop(self._held)
+            self._advance(time)
+            self._station.uplinks[camera].send(passage)
+            self._station.settle()
+        self._advance(until)
+
+    def _advance(self, seconds: float) -> None:
+        if (second := math.floor(seconds)) > self._clock.seconds:
+            self._clock.seconds = second
+            self._station.coordinator.tick()
+        self._clock.seconds = max(self._clock.seconds, seconds)

@@ -1,0 +1,1 @@
+"""The files that people type, and the settings that are read from them."""

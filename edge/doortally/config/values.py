@@ -1,0 +1,142 @@
+"""The kinds of value that configuration files hold, each with the parser that explains a wrong one."""
+
+import datetime
+import ipaddress
+import re
+import zoneinfo
+from functools import cache
+from typing import Annotated, NamedTuple
+from urllib.parse import urlsplit
+
+from doortally.config.yamlfile import Parse, number, quote, suggest
+
+ID_PATTERN = "[a-z0-9_-]{1,64}"
+DAY = 86400.0
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
+}
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @property
+    def loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_id(text: str) -> str:
+    if not re.fullmatch(ID_PATTERN, text):
+        raise ValueError(
+            f"{quote(text)} cannot be an id, because ids become MQTT topics and file names; "
+            "use up to 64 of a-z, 0-9, _ and -, and put free text in 'name'"
+        )
+    return text
+
+
+def parse_name(text: str) -> str:
+    if len(text) > 200:
+        raise ValueError("is over 200 characters; shorten it")
+    return text
+
+
+def parse_prefix(text: str) -> str:
+    if len(text) > 128 or not re.fullmatch(r"[\w.-]+(/[\w.-]+)*", text, re.ASCII):
+        raise ValueError(f"{quote(text)} cannot start a topic; use words joined by /, such as site/doortally")
+    return text
+
+
+def parse_duration(text: str) -> float:
+    """Seconds. A bare number is refused: 12 might be hours or seconds."""
+    part = r"(\d+(?:\.\d+)?) ?([a-z]+) ?"
+    parts = re.findall(part, text.lower()) if re.fullmatch(f"(?:{part})+", text.lower()[:40]) else []
+    if not parts or len(text) > 40 or any(unit not in _UNITS for _, unit in parts):
+        raise ValueError(f"{quote(text)} is not a duration; give it a unit, as in 90s, 45m, 1h30m or 30d")
+    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    if not 1 <= seconds <= 3660 * DAY:
+        raise ValueError(f"{quote(text)} is out of range; use 1s to 3660d")
+    return seconds
+
+
+def parse_time_of_day(text: str) -> datetime.time:
+    match = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?", text, re.ASCII)
+    if not match:
+        raise ValueError(f"{quote(text)} is not a time of day; use the 24-hour clock, as in 03:30")
+    return datetime.time(int(match[1]), int(match[2]), int(match[3] or 0))
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in sorted(zoneinfo.available_timezones())}
+
+
+def parse_time_zone(text: str) -> str:
+    if text.lower() not in _zones():
+        cities = {key.rpartition("/")[2]: name for key, name in _zones().items()}
+        remedy = suggest(text.rpartition("/")[2].replace(" ", "_"), cities)
+        city = re.fullmatch("did you mean '(.*)'\\?", remedy)
+        example = cities[city[1]] if city else "Europe/Lisbon"
+        raise ValueError(f"{quote(text)} is not a time zone; use a name such as {example}")
+    return _zones()[text.lower()]
+
+
+def parse_address(text: str, default_port: int | None = None) -> Address:
+    """`host:port`. A port alone means loopback."""
+    try:
+        parts = urlsplit(f"//127.0.0.1:{text}" if text.isdecimal() else f"//{text}")
+        host, port = parts.hostname or "", default_port if parts.port is None else parts.port
+        if port is not None and parts.netloc.endswith(text) and re.fullmatch(r"[\w.:%-]+", host, re.ASCII):
+            host.encode("idna")
+            if "@" not in text:
+                return Address(host, port)
+    except ValueError:
+        pass
+    raise ValueError(
+        f"{quote(text)} is not an address; write host:port, as in 127.0.0.1:{default_port or 8080}"
+    )
+
+
+def _password_hash(text: str) -> str:
+    if not re.fullmatch(r"scrypt\$([0-9a-f]{2})+\$([0-9a-f]{2})+", text):
+        raise ValueError("is not a password's hash; make one with `doortally password`")
+    return text
+
+
+def _size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{2,4}) ?[xX×] ?(\d{2,4})", text)
+    if not match or min(int(match[1]), int(match[2])) < 64:
+        raise ValueError(f"{quote(text)} is not a picture size; write width x height, as in 640x480")
+    return int(match[1]), int(match[2])
+
+
+def _share(text: str) -> float:
+    value: float = number(text, float)
+    if not 0 <= value <= 1:
+        raise ValueError(f"{quote(text)} is not a share of the picture; use 0 to 1, not pixels")
+    return value
+
+
+Id = Annotated[str, Parse(parse_id)]
+Name = Annotated[str, Parse(parse_name)]
+Prefix = Annotated[str, Parse(parse_prefix)]
+Duration = Annotated[float, Parse(parse_duration)]
+TimeOfDay = Annotated[datetime.time, Parse(parse_time_of_day)]
+TimeZone = Annotated[str, Parse(parse_time_zone)]
+Listen = Annotated[Address, Parse(parse_address)]
+Capacity = Annotated[int, Parse(lambda text: number(text, int, 1, 1_000_000))]
+FrameRate = Annotated[float, Parse(lambda text: number(text, float, 0.1, 240))]
+PasswordHash = Annotated[str, Parse(_password_hash)]
+Size = Annotated[tuple[int, int], Parse(_size)]
+Share = Annotated[float, Parse(_share)]
+Point = tuple[Share, Share]

@@ -1,0 +1,313 @@
+"""Turns each message into changes of state, and the answer that may go out once those are committed.
+
+There is no socket, disk or thread here. `take_batch` hands over everything that must be stored.
+"""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC
+from functools import partial
+from typing import TypeAlias
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec.structs import replace
+
+from doortally.config.services import CoordinatorConfig
+from doortally.coordinator.ingest.backlogs import Backlogs, NextPassage
+from doortally.coordinator.ingest.inbox import Arrival
+from doortally.coordinator.ingest.node_registry import NodeRegistry, Record, Refusal
+from doortally.coordinator.ingest.timeline import Timeline
+from doortally.coordinator.pictures import Pictures
+from doortally.coordinator.storage.store import KEYRING, Batch
+from doortally.coordinator.walks import Walks
+from doortally.face.template import Template, TemplateError
+from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Passage, SiteSettings, fits
+from doortally.occupancy.site import Site
+from doortally.protocol.events import Command, CommandResult, Entered, Event
+from doortally.protocol.messages import (
+    VERSION,
+    Backlog,
+    Envelope,
+    Malformed,
+    Reply,
+    Report,
+    TrackNotice,
+    WalkStep,
+    decode,
+)
+from doortally.protocol.sealing import Content, KeyGone, Keyring, SealError
+from doortally.system.clock import Clock
+
+Answer: TypeAlias = Reply | CommandResult
+
+# No track is open for longer. The bound keeps a wild `since` out of the site.
+_MAX_TRACK_S = 600.0
+
+
+def site_settings(config: CoordinatorConfig) -> SiteSettings:
+    return SiteSettings(
+        areas={
+            name: AreaSettings(capacity=area.capacity, max_dwell=area.max_dwell, daily_reset=area.daily_reset)
+            for name, area in config.areas.items()
+        },
+        doors={name: Door(*config.sides(name)) for name in config.doors},
+        timezone=ZoneInfo(config.time_zone) if config.time_zone else UTC,
+    )
+
+
+class Dispatcher:
+    """`drop(reason, sender)` is told of whatever is thrown away."""
+
+    def __init__(
+        self,
+        config: CoordinatorConfig,
+        pack: Matcher,
+        clock: Clock,
+        saved: tuple[Mapping[str, bytes], Mapping[str, bytes]],
+        drop: Callable[[str, str], None],
+    ) -> None:
+        site, service = saved
+        self._config, self._pack, self._drop = config, pack, drop
+        self.timeline = Timeline(clock, service.get("timeline"))
+        self.site = Site(site_settings(config), pack, self.timeline.now(), site or None)
+        self.nodes = NodeRegistry(config, pack.fingerprint, self.site, service, clock.waited)
+        self.pictures = Pictures(config.streams, clock.waited)
+        self.passages = self.duplicates = 0
+        self._keyring = Keyring(service.get(KEYRING))
+        self._walks = Walks(pack)
+        self._backlogs = Backlogs(self.nodes.absent if clock.runs else lambda _: False, clock.waited)
+        self._batch = Batch()
+        # To whom, and what. These may go out once the next batch is committed.
+        self.answers: deque[tuple[str, Answer]] = deque()
+        if service.get("epoch") != self.site.epoch.encode():
+            self._batch.service["epoch"] = self.site.epoch.encode()
+        self._rotate(self.now())
+
+    def now(self) -> float:
+        self.timeline.follow_wall()
+        self.site.skew = self.timeline.skew
+        return self.timeline.now()
+
+    def handle(self, arrival: Arrival) -> None:
+        """A report's passages only join the queue that `count` works through."""
+        answer: Answer | None = None
+        try:
+            match arrival.kind:
+                case "report":
+                    answer = self._report(arrival)
+                case "command":
+                    answer = self._command(arrival)
+                case "track":
+                    self._track(arrival)
+                case "picture" if self.pictures.watched(arrival.sender):
+                    if picture := self._open(arrival.message.payload, arrival.sender, "picture"):
+                        self.pictures.show(arrival.sender, picture)
+                case "status" if arrival.message.payload == b"offline":
+                    self.nodes.went_offline(arrival.sender)
+        except Malformed:
+            self._drop("malformed", arrival.sender)
+        if answer:
+            self.answers.append((arrival.sender, answer))
+
+    def count(self) -> bool:
+        """Counts the next passage. Says False if none is ready."""
+        turn = self._backlogs.take(self.timeline.now())
+        if turn:
+            if turn.last:
+                self.answers.append((turn.node, self._reply(turn.node, turn.report)))
+            self._count(turn)
+        return turn is not None
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether every known node has delivered its backlog, or is not there to."""
+        return not self._backlogs.busy and not self.nodes.unheard
+
+    def command(self, area: str, command: Command) -> CommandResult:
+        if area not in self._config.areas:
+            return CommandResult(id=command.id, ok=False, error="there is no such area")
+        self.nodes.review(self.now())
+        result, events = self.site.command(area, command, self.now())
+        self._happened(events)
+        return result
+
+    def tick(self) -> None:
+        now = self.now()
+        self._rotate(now)
+        self._walks.tick(now)
+        self._happened(self.site.tick(now))
+
+    def flush(self) -> None:
+        self._happened(self.site.flush(self.now()))
+
+    def doubt(self, why: str) -> None:
+        """Makes every area doubtful until its count is next set."""
+        for area in self._config.areas:
+            self.site.blind("coordinator", "", area, why, self.now())
+        self.site.sighted("coordinator")
+
+    def take_batch(self) -> tuple[Batch, set[str]]:
+        """What is to be stored, and the areas whose occupancy has changed."""
+        batch, self._batch = self._batch, Batch()
+        changes = self.site.changes()
+        batch.site.update(changes.records)
+        batch.service.update(self.nodes.changes())
+        if batch or self.timeline.changed:
+            batch.service["timeline"], self.timeline.changed = self.timeline.to_bytes(), False
+        return batch, changes.areas
+
+    def _rotate(self, now: float) -> None:
+        if self._keyring.rotate(now):
+            self._batch.service[KEYRING] = self._keyring.to_bytes()
+
+    def _happened(self, events: list[Event]) -> None:
+        self._batch.events += events
+        self.pictures.forget(events)
+
+    def _report(self, arrival: Arrival) -> Reply | None:
+        node, payload = arrival.sender, arrival.message.payload
+        envelope = decode(payload, Envelope)
+        if arrival.message.retained:
+            raise Malformed("a report is never retained")
+        if envelope.version != VERSION:
+            formats = f"{node} speaks format {envelope.version} and the coordinator {VERSION}"
+            return self._refuse(
+                node, envelope, Refusal("other_version", f"{formats}; install one release on both")
+            )
+        report = decode(payload, Report)
+        refusal = self.nodes.refusal(node, report)
+        if report.trial:
+            return _refusing(envelope, refusal) if refusal else Reply(run=report.run, serial=report.serial)
+        if refusal:
+            if refusal.reason == "elsewhere" and self._config.id:
+                # It is another coordinator's, unless none has ever answered it.
+                return _refusing(envelope, refusal) if report.echo is None else None
+            return self._refuse(node, envelope, refusal, self.nodes.areas(report.door, report.area))
+        record = self.nodes.accept(node, report, self.now())
+        if record.anchors.observe(report, arrival.time, self.timeline):
+            self.nodes.changed.add(node)
+        self._walks.hear(node, self._door(record), report, self.now())
+        new = tuple(passage for passage in report.passages if record.is_new(passage))
+        if repeats := len(report.passages) - len(new):
+            self.duplicates += repeats
+            report = replace(
+                report, passages=new, outbox=Backlog(waiting=max(report.outbox.waiting - repeats, 0))
+            )
+        place = partial(record.anchors.place, report=report, timeline=self.timeline)
+        held = self._backlogs.add(node, report, self.nodes.areas(report.door, report.area), place)
+        return None if held else self._reply(node, report)
+
+    def _reply(self, node: str, report: Report) -> Reply:
+        now = self.timeline.now()
+        return Reply(
+            run=report.run,
+            serial=report.serial,
+            now=now,
+            key=self._keyring.public_key,
+            thumbnails=self._config.thumbnails,
+            watched=self.pictures.watched(node),
+            walk=self._walks.view(node, self._door(self.nodes.records[node])),
+        )
+
+    def _refuse(self, node: str, envelope: Envelope, refusal: Refusal, areas: Sequence[str] = ()) -> Reply:
+        self.nodes.refuse(node, refusal.text, areas)
+        self._drop(refusal.reason, node)
+        return _refusing(envelope, refusal)
+
+    def _door(self, record: Record) -> DoorId:
+        return self.site.settings.door_id(record.door, record.area)
+
+    def _count(self, turn: NextPassage) -> None:
+        node, report, sent, placed = turn.node, turn.report, turn.passage, turn.placed
+        record, now = self.nodes.records[node], self.now()
+        if not record.is_new(sent):
+            return
+        # First, so that a passage that fails cannot fail for ever.
+        record.confirm(sent)
+        self.nodes.changed.add(node)
+        passage = Passage(
+            id=f"{node}/{sent.run}/{sent.number}",
+            camera=node,
+            door=report.door,
+            direction=report.direction,
+            time=placed.time,
+            template=self._template(sent.template, node),
+            time_uncertain=placed.uncertain,
+            area=report.area,
+            since=placed.time - min(max(sent.time - sent.since, 0), _MAX_TRACK_S),
+        )
+        self.passages += 1
+        self.nodes.count_track(node, "passed")
+        if self._walks.take(passage, self._door(record), sent.test, now):
+            return
+        events = self.site.passage(passage, now)
+        self._happened(events)
+        if self._config.thumbnails and (thumbnail := self._open(sent.thumbnail, node, "thumbnail")):
+            for event in events:
+                if isinstance(event, Entered):
+                    self.pictures.keep(event.visit, thumbnail)
+
+    def _template(self, sealed: bytes | None, node: str) -> Template | None:
+        """Somebody passed, whatever became of the template: a bad one is dropped, and the passage counts."""
+        if (data := self._open(sealed, node, "template")) is None:
+            return None
+        try:
+            template = Template.from_bytes(data)
+            if fits(template, self._pack):
+                return template
+            self._drop("template_of_other_pack", node)
+        except TemplateError:
+            self._drop("template_malformed", node)
+        return None
+
+    def _open(self, sealed: bytes | None, node: str, content: Content) -> bytes | None:
+        try:
+            return self._keyring.open(sealed, node, content) if sealed else None
+        except SealError as error:
+            self._drop(f"{content}_key_gone" if isinstance(error, KeyGone) else f"{content}_malformed", node)
+            return None
+
+    def _track(self, arrival: Arrival) -> None:
+        verdict = decode(arrival.message.payload, TrackNotice).verdict
+        if record := self.nodes.records.get(arrival.sender):
+            self.nodes.count_track(arrival.sender, verdict or "opened")
+            if verdict:
+                step = WalkStep(node=arrival.sender, direction=record.direction, seconds=0, verdict=verdict)
+                self._walks.reject(step, self._door(record), self.timeline.now())
+
+    def _command(self, arrival: Arrival) -> CommandResult | None:
+        payload = arrival.message.payload
+        if not payload:
+            # That is how a retained message is cleared.
+            return None
+        try:
+            command = msgspec.json.decode(payload, type=Command)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            self._drop("malformed", f"the command topic of {arrival.sender}")
+            example = '{"id": "a1", "command": "set_count", "count": 12}'
+            return CommandResult(id=_id_of(payload), ok=False, error=f"{str(error)[:200]}; send {example}")
+        if arrival.message.retained:
+            why = "a retained command would run again at each restart; publish it without retain"
+            return CommandResult(id=command.id, ok=False, error=why)
+        return self.command(arrival.sender, command)
+
+
+def _refusing(envelope: Envelope, refusal: Refusal) -> Reply:
+    return Reply(
+        run=envelope.run,
+        serial=envelope.serial,
+        refusal=refusal.text,
+        elsewhere=refusal.reason == "elsewhere",
+    )
+
+
+class _Identified(msgspec.Struct):
+    id: str
+
+
+def _id_of(payload: bytes) -> str | None:
+    try:
+        return msgspec.json.decode(payload, type=_Identified).id[:128]
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+        return None

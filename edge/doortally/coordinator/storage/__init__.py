@@ -1,0 +1,1 @@
+"""The coordinator's database: its state, its history and its backups."""

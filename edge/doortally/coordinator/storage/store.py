@@ -1,0 +1,183 @@
+"""The coordinator's one writer: state, events and history, committed together."""
+
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+
+from doortally.coordinator.storage import history
+from doortally.protocol.events import Event
+from doortally.system.database import Database, shield, unshield
+from doortally.system.files import replace_file
+
+log = logging.getLogger(__name__)
+
+FILE = "coordinator.db"
+KEYRING = "keyring"
+MIGRATIONS = tuple(
+    path.read_text()
+    for path in sorted(Path(__file__).with_name("schema").glob("*.sql"), key=lambda path: int(path.stem))
+)
+# Rows that one call of `prune` erases, so that it never holds up a passage for long.
+_PRUNE_ROWS = 1000
+_NONCE = 12
+
+
+@dataclass(slots=True)
+class Batch:
+    """What one commit writes. None erases a record."""
+
+    site: dict[str, bytes | None] = field(default_factory=dict)
+    service: dict[str, bytes | None] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.site or self.service or self.events)
+
+
+def _is_secret(key: str) -> bool:
+    return key == KEYRING or key.startswith("template/")
+
+
+class Store:
+    """With no folder, it lives in memory.
+
+    Secrets are encrypted under a key in a file of its own. That does not hide them from whoever has the card.
+    It means that a copy of the database, a backup or a damaged file set aside, holds no face.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self._database = Database(folder and folder / FILE, MIGRATIONS, "wal")
+        self._folder = folder
+        self._lock = threading.RLock()
+        try:
+            self._begin()
+        except BaseException:
+            self._database.close()
+            raise
+        self.history = history.History(folder / FILE) if folder else history.History(self._sql, self._lock)
+
+    def _begin(self) -> None:
+        self._sql = self._database.sql
+        # Only a checkpoint ever waits, for a reader, and it can try again later.
+        self._sql.execute("PRAGMA busy_timeout = 50")
+        key, path = b"", self._folder and self._folder / "coordinator.key"
+        if path and path.exists() and self._sql.execute("SELECT 1 FROM secrets").fetchone():
+            key = path.read_bytes()
+        if len(key) != 32:
+            key = os.urandom(32)
+            if path:
+                replace_file(path, key)
+        self._cipher = ChaCha20Poly1305(key)
+        self.last_event: int = self._sql.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
+        # A crash may have left erased rows in the log.
+        self.needs_scrub = True
+
+    @property
+    def damage(self) -> str | None:
+        return self._database.damage
+
+    def set_aside(self, reason: str) -> None:
+        """For records that SQLite finds sound and their readers do not."""
+        self._database.set_aside(reason)
+        self._begin()
+
+    def condemn(self, error: sqlite3.Error) -> None:
+        self._database.condemn(error)
+
+    def load(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
+        """The site's records and the service's. Secrets that no longer open are erased."""
+        site, service = (dict(self._sql.execute(f"SELECT * FROM {name}")) for name in ("site", "service"))
+        unreadable = []
+        for key, value in self._sql.execute("SELECT * FROM secrets").fetchall():
+            try:
+                value = unshield(value)
+                secret = self._cipher.decrypt(value[:_NONCE], value[_NONCE:], key.encode())
+                (service if key == KEYRING else site)[key] = secret
+            except (InvalidTag, ValueError):
+                unreadable.append((key,))
+        if unreadable:
+            log.error("coordinator.key does not open %d templates and keys; the count stays", len(unreadable))
+            with self._database.transaction() as sql:
+                sql.executemany("DELETE FROM secrets WHERE key = ?", unreadable)
+        return site, service
+
+    def commit(self, batch: Batch, now: float) -> None:
+        """Writes all of the batch, or raises `sqlite3.Error` and writes none of it."""
+        with self._lock, self._database.transaction() as sql:
+            self._write(sql, "site", batch.site)
+            self._write(sql, "service", batch.service)
+            sql.executemany(
+                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (
+                    (number, now, e.area, e.seq, e.recorded_at.timestamp(), e.count, msgspec.json.encode(e))
+                    for number, e in enumerate(batch.events, self.last_event + 1)
+                ),
+            )
+            history.record(sql, batch.events, now)
+        self.last_event += len(batch.events)
+
+    def _write(self, sql: sqlite3.Connection, table: str, records: Mapping[str, bytes | None]) -> None:
+        for key, value in records.items():
+            target = table
+            if _is_secret(key):
+                target = "secrets"
+                self.needs_scrub |= value is None or key == KEYRING
+                if value is not None:
+                    nonce = os.urandom(_NONCE)
+                    value = shield(nonce + self._cipher.encrypt(nonce, value, key.encode()))
+            if value is None:
+                sql.execute(f"DELETE FROM {target} WHERE key = ?", (key,))
+            else:
+                sql.execute(
+                    f"INSERT INTO {target} VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+                    (key, value),
+                )
+
+    def scrub(self) -> None:
+        """Empties the write-ahead log, which until then holds the pages that erased secrets were on."""
+        with self._lock:
+            busy, _, _ = self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        self.needs_scrub = bool(busy)
+
+    def events_after(self, number: int, limit: int) -> Sequence[tuple[int, str, bytes]]:
+        """The number, area and JSON of each next event."""
+        with self._lock:
+            query = "SELECT id, area, payload FROM events WHERE id > ? ORDER BY id LIMIT ?"
+            return self._sql.execute(query, (number, limit)).fetchall()
+
+    def prune(self, before: float) -> bool:
+        """Erases some of the events and visits that were stored before that time. Says if it found any."""
+        with self._lock:
+            events, visits = (self._last_before(table, before) for table in ("events", "visits"))
+            if not events and not visits:
+                return False
+            with self._database.transaction() as sql:
+                sql.execute(
+                    "REPLACE INTO erased SELECT area, max(seq) FROM events NOT INDEXED"
+                    " WHERE id <= ? GROUP BY area",
+                    (events,),
+                )
+                sql.execute("DELETE FROM events WHERE id <= ?", (events,))
+                sql.execute("DELETE FROM visits WHERE id <= ?", (visits,))
+        self.needs_scrub = True
+        return True
+
+    def _last_before(self, table: str, before: float) -> int:
+        oldest = f"SELECT id, stored FROM {table} ORDER BY id LIMIT {_PRUNE_ROWS}"
+        return (
+            self._sql.execute(f"SELECT max(id) FROM ({oldest}) WHERE stored < ?", (before,)).fetchone()[0]
+            or 0
+        )
+
+    def close(self) -> None:
+        self.history.close()
+        with self._lock:
+            self._database.close()

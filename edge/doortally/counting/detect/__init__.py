@@ -1,0 +1,1 @@
+"""Finds what is worth following in a frame."""

@@ -1,0 +1,1 @@
+"""Decides whether a track was a passage."""

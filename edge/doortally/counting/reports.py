@@ -1,0 +1,56 @@
+"""What the pipeline says about its tracks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from doortally.system.arrays import Box
+
+if TYPE_CHECKING:
+    from doortally.face.template import Template
+
+
+class Verdict(StrEnum):
+    """Whether a track was a passage, or why not."""
+
+    PASSED = "passed"
+    TOO_BRIEF = "too_brief"
+    STILL = "still"
+    NO_APPROACH = "no_approach"
+    DID_NOT_LEAVE = "did_not_leave"
+    DID_NOT_CROSS = "did_not_cross"
+    IGNORED = "ignored"
+    REFLECTION = "reflection"
+
+
+@dataclass(frozen=True, slots=True)
+class TrackOpened:
+    track: int
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class TrackClosed:
+    """The end of a track, on the frames' clock. For a passage, `time` is when the person passed.
+
+    Only a passage has a template, and only if it gave a usable shot. `since` is when the track opened.
+    """
+
+    track: int
+    since: float
+    time: float
+    verdict: Verdict
+    template: Template | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TrackView:
+    """An open track as a page draws it, in the frame's pixels."""
+
+    track: int
+    box: Box
+    path: tuple[tuple[float, float], ...]
+    yaw: float
+    pitch: float

@@ -1,0 +1,1 @@
+"""Follows detections from one frame to the next."""

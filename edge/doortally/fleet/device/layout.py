@@ -1,0 +1,63 @@
+"""Where things are on a device."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from doortally.config.services import BrokerConfig
+from doortally.fleet.device.card import FILE, Key
+
+CONFIG = "config.yaml"
+# In the agent's state: a card on its way to root, and root's reason for refusing it.
+UPDATE = "update.bin"
+REFUSAL = "refusal.txt"
+# In a node's state and in the coordinator's.
+DRAWING = "doorway.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """A service is `agent`, `broker`, `bridge`, `coordinator` or `node-<camera>`.
+
+    The card is the only setting that a device stores. The rest is written to memory at each boot, so a change
+    is one atomic write, and a new release never meets an old one's files.
+    """
+
+    root: Path = Path("/")
+
+    @property
+    def card(self) -> Path:
+        return self.state("device") / FILE
+
+    @property
+    def services(self) -> Path:
+        return self.root / "run/doortally"
+
+    @property
+    def networks(self) -> Path:
+        return self.root / "run/NetworkManager/system-connections"
+
+    @property
+    def time_servers(self) -> Path:
+        return self.root / "run/systemd/timesyncd.conf.d"
+
+    def state(self, service: str) -> Path:
+        return self.root / "var/lib/doortally" / service
+
+    def configs(self) -> list[Path]:
+        """Those of the coordinator and the nodes."""
+        folders = (*self.services.glob("coordinator"), *sorted(self.services.glob("node-*")))
+        return [folder / CONFIG for folder in folders]
+
+
+def unit(service: str) -> str:
+    return f"doortally-{service.replace('node-', 'node@', 1)}.service"
+
+
+class AgentConfig(Struct, frozen=True, kw_only=True):
+    root: Path
+    device: str
+    issued: int
+    broker: BrokerConfig
+    key: Key

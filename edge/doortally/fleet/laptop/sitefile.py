@@ -1,0 +1,171 @@
+"""The site file: the areas, doors and devices of one site, as its installer writes them."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from doortally.config.services import AreaConfig, CoordinatorConfig, DoorConfig, ExpectedNode
+from doortally.config.values import DAY, Duration, Id, Name, Prefix, TimeZone
+from doortally.config.yamlfile import Invalid, suggest
+from doortally.fleet.device import admin
+from doortally.fleet.device.card import (
+    FIRST_PAGE_PORT,
+    MAX_CAMERAS,
+    Building,
+    Camera,
+    Host,
+    Line,
+    Port,
+    Wifi,
+    host_name,
+)
+
+# A coordinator's card lists every login, and must stay within what a device reads.
+MAX_DEVICES = 250
+MAX_SITE_CAMERAS = 250
+MAX_SUBSCRIBERS = 100
+
+
+class Device(Struct, frozen=True, kw_only=True):
+    """One board."""
+
+    coordinator: bool = False
+    # What the network's DHCP or DNS gives this board, for networks that do not carry .local names.
+    address: Host | None = None
+    wifi: bool = True
+    page: bool = True
+    cameras: dict[Id, Camera] = {}
+
+    def __post_init__(self) -> None:
+        if not self.cameras and not self.coordinator:
+            raise Invalid("cameras", "is missing; give the device a camera, or 'coordinator: true'")
+        if len(self.cameras) > MAX_CAMERAS:
+            raise Invalid("cameras", f"has over {MAX_CAMERAS}; give the others to another board")
+        sources = [camera.source for camera in self.cameras.values()]
+        for name, camera in self.cameras.items():
+            if camera.source.startswith(("picamera:", "/dev/")) and sources.count(camera.source) > 1:
+                raise Invalid(f"cameras.{name}.source", "is another camera's too; give each its own")
+
+
+class Subscriber(Struct, frozen=True, kw_only=True):
+    access: Literal["counts", "events"] = "events"
+    commands: bool = False
+
+
+class BridgeEntry(Building, frozen=True, kw_only=True):
+    """With no `ca`, the building's broker needs a certificate from a public authority."""
+
+    ca: Path | None = None
+
+
+class SiteFile(Struct, frozen=True, kw_only=True):
+    site: Id
+    name: Name | None = None
+    time_zone: TimeZone | None = None
+    time_server: Host | None = None
+    wifi: Wifi | None = None
+    areas: dict[Id, AreaConfig]
+    doors: dict[Id, DoorConfig]
+    devices: dict[Id, Device]
+    subscribers: dict[Id, Subscriber] = {}
+    bridge: BridgeEntry | None = None
+    port: Port = 8883
+    prefix: Prefix = "doortally"
+    pack: Line = "lbp"
+    retention: Duration = 30 * DAY
+    home_assistant: bool = True
+    home_assistant_prefix: Prefix = "homeassistant"
+
+    def __post_init__(self) -> None:
+        for key, count, most in (
+            ("devices", len(self.devices), MAX_DEVICES),
+            ("devices", len(self.cameras), MAX_SITE_CAMERAS),
+            ("subscribers", len(self.subscribers), MAX_SUBSCRIBERS),
+        ):
+            if count > most:
+                raise Invalid(key, f"a site holds up to {most} of each; divide this one into several")
+        if sum(device.coordinator for device in self.devices.values()) != 1:
+            raise Invalid("devices", "needs exactly one with 'coordinator: true'")
+        if 0 <= self.port - FIRST_PAGE_PORT <= MAX_CAMERAS:
+            raise Invalid("port", "is that of a page; use another, such as 8883")
+        roots = (f"{self.prefix}/", f"{self.prefix}-link/", f"{admin.ROOT}/")
+        if roots[0].startswith(roots[2]):
+            raise Invalid("prefix", "is kept for the installer's own messages; use another")
+        discovery = f"{self.home_assistant_prefix}/"
+        # Subscribers may read all of the discovery prefix.
+        if any(root.startswith(discovery) or discovery.startswith(root) for root in roots):
+            raise Invalid("prefix", "overlaps home_assistant_prefix; give them different first words")
+        if not self.time_zone and any(area.daily_reset is not None for area in self.areas.values()):
+            raise Invalid("time_zone", "is missing, and daily_reset needs it; add one such as Europe/Lisbon")
+        self._check_devices()
+        self.settings()
+
+    def _check_devices(self) -> None:
+        taken: dict[str, str] = {}
+        for name, device in self.devices.items():
+            if not 1 <= len(host_name(self.site, name)) <= 63:
+                raise Invalid(
+                    f"devices.{name}", "makes, with the site's id, too long a host name; shorten it"
+                )
+            claims = [f"the address {host}" for host in self.hosts(name)]
+            for claim in claims + [f"a camera '{camera}'" for camera in device.cameras]:
+                if taken.setdefault(claim, name) != name:
+                    raise Invalid(f"devices.{name}", f"has {claim}, as '{taken[claim]}' does; change one")
+            for key, camera in device.cameras.items():
+                if camera.door not in self.doors:
+                    remedy = suggest(camera.door, self.doors) if self.doors else "declare it under 'doors'"
+                    raise Invalid(
+                        f"devices.{name}.cameras.{key}.door", f"there is no door '{camera.door}'; {remedy}"
+                    )
+
+    @property
+    def hub(self) -> str:
+        """The device that is the coordinator."""
+        return next(name for name, device in self.devices.items() if device.coordinator)
+
+    @property
+    def cameras(self) -> dict[str, Camera]:
+        return {name: camera for device in self.devices.values() for name, camera in device.cameras.items()}
+
+    def hosts(self, device: str) -> list[str]:
+        """A device's name on the local network, then any address. The last is the one to dial."""
+        return [f"{host_name(self.site, device)}.local", *filter(None, [self.devices[device].address])]
+
+    def settings(self) -> CoordinatorConfig:
+        cameras = self.cameras
+        return CoordinatorConfig(
+            name=self.name,
+            areas=self.areas,
+            doors=self.doors,
+            nodes={
+                name: ExpectedNode(name=camera.name, door=camera.door, direction=camera.direction)
+                for name, camera in cameras.items()
+            },
+            time_zone=self.time_zone,
+            retention=self.retention,
+            home_assistant=self.home_assistant,
+            home_assistant_prefix=self.home_assistant_prefix,
+            thumbnails=any(camera.thumbnails for camera in cameras.values()),
+            streams=any(camera.streams for camera in cameras.values()),
+        )
+
+    def warnings(self) -> list[str]:
+        """What is allowed, and yet will most likely give a wrong count."""
+        watched = {(camera.door, camera.direction) for camera in self.cameras.values()}
+        found = [
+            f"door '{door}' has no camera with direction '{direction}', so whoever goes that way is not "
+            "counted; add one, unless the door is one-way"
+            for door in self.doors
+            for direction in ("in", "out")
+            if (door, direction) not in watched
+        ]
+        joined = {area for door in self.doors.values() for area in (door.from_, door.to)}
+        found += [
+            f"area '{area}' has no door; add one under 'doors'" for area in self.areas if area not in joined
+        ]
+        if self.wifi and "\N{NO-BREAK SPACE}" in self.wifi.ssid:
+            found.append("wifi.ssid holds a no-break space, as text copied from an email may; type it again")
+        if self.bridge and not self.bridge.tls:
+            found.append("the bridge has no TLS: its password and the events cross the network in the clear")
+        return found

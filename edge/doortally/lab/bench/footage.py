@@ -1,0 +1,28 @@
+"""The built-in footage: drawn and coded as H.264 on the board itself, so there is nothing to download."""
+
+from pathlib import Path
+
+import numpy as np
+
+from doortally.lab.bench.worker import Clip
+from doortally.lab.simulation.doorway import Scene, SimulatedCamera, procession
+from doortally.lab.simulation.faces import FaceModel
+
+SIZES = {"480p": (640, 480), "720p": (1280, 720), "1080p": (1920, 1080)}
+CROWD = "crowd"
+# When each person starts, in seconds. The crowd has about five people in view at once.
+_SCENES = {"empty": [], "one person": [0.2], CROWD: [0.2 + 0.8 * index for index in range(10)]}
+# From the last start until that person's track has closed.
+_TAIL = 5.5
+
+
+def record_footage(folder: Path, resolution: str) -> list[Clip]:
+    model = FaceModel.load()
+    clips = []
+    for scene, starts in _SCENES.items():
+        rng = np.random.default_rng(0)
+        walkers = procession([model.head(rng) for _ in starts], starts, rng)
+        path = folder / f"{resolution} {scene}.mp4"
+        SimulatedCamera(Scene(walkers, SIZES[resolution]), starts[-1] + _TAIL if starts else 3.0).record(path)
+        clips.append(Clip(scene, str(path), len(walkers)))
+    return clips

@@ -1,0 +1,1 @@
+"""Describes networks, fetches their weights, and writes them as `.tflite` files."""

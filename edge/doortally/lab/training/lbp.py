@@ -1,0 +1,223 @@
+"""Fits the LBP back end's three projections."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.linalg import eigh, qr, solve
+
+from doortally.errors import UsageError
+from doortally.face.alignment import moved, similarity
+from doortally.face.features import Face, unit
+from doortally.face.landmarks import MIRROR, NAMES
+from doortally.face.lbp import (
+    EYE_DISTANCE,
+    PATCHES,
+    SCALES,
+    SIDE,
+    SPLINE_SIDE,
+    LbpFeatures,
+    describe_patches,
+    frontalised,
+    histograms,
+)
+from doortally.lab.photos import Photo
+from doortally.lab.training.algebra import eigh_against, thin_plate_weights
+from doortally.lab.training.samples import COPIES, samples
+from doortally.lab.training.scoring import person_means
+from doortally.lab.training.teacher import Teacher
+from doortally.system.arrays import Floats, Ints
+from doortally.system.progress import progress
+from doortally_kernels.lbp import GRID
+
+CELL_DIMENSIONS = 20
+PATCH_DIMENSIONS = 32
+FACE_DIMENSIONS = 400
+# How far a patch's covariance is pulled towards a sphere.
+_SHRINK = 0.3
+# The penalty on the weights that give the teacher's vector, and how much of its variance that vector keeps.
+_RIDGE, _KEPT = 500, 0.998
+_MOST_SAID = 128
+# Thin-plate smoothing, which keeps a misplaced landmark from tearing the face.
+_STIFFNESS = 200
+_SAMPLE, _MOST_IN_CAST, _MOST_MADE_UP = 200, 5000, 10_000
+_ONE = np.ones(1, np.float32)
+
+
+class LbpTrainer:
+    """Describes the photos once, and then fits to any subset of them, as a cross-validation needs.
+
+    The mean shape and the cells' basis come from the few `faces`. `described` is as `samples` gives it, for
+    `most` photos at most, and `found` are the indices in it.
+
+    With no teacher, the features keep what varies most between people. With one, they keep what predicts the
+    teacher's vector, on the photos and on people made up from `faces`.
+    """
+
+    def __init__(
+        self,
+        faces: Sequence[Face],
+        described: Iterable[tuple[int, list[Face]]],
+        most: int,
+        teacher: Teacher | None = None,
+    ) -> None:
+        few = faces[:: max(len(faces) // _SAMPLE, 1)]
+        self._shape = _stored(_mean_shape(few))
+        self._spline = _stored(_spline(self._shape))
+        self._cell_basis = _stored(_cell_basis(np.array([self._histograms(face) for face in few])))
+
+        made_up = min(most, _MOST_MADE_UP) if teacher else 0
+        # 215 kB a row, so kept on disk. Each patch's rows lie together, as the fit reads them.
+        layout = (PATCHES, most + made_up, COPIES, GRID * GRID * CELL_DIMENSIONS)
+        with tempfile.TemporaryFile() as file:
+            os.posix_fallocate(file.fileno(), 0, 2 * math.prod(layout))
+            self._patches = np.memmap(file, np.float16, "r+", shape=layout)
+        self._rows = 0
+        found, said = [], []
+        for index, copies in described:
+            self._add(copies)
+            found.append(index)
+            if teacher:
+                said.append(np.tile(teacher.network.embed(copies[:1], _ONE), (COPIES, 1)))
+        for copies, vectors in teacher.made_up(faces, made_up) if teacher else ():
+            self._add(copies)
+            said.append(vectors)
+        self.found = np.array(found)
+        self._said = np.array(said, np.float32)
+        if teacher and teacher.unit:
+            self._said = unit(self._said - self._said.mean(axis=(0, 1)))
+
+    @classmethod
+    def of(cls, photos: Sequence[Photo], sample: Sequence[Photo], teacher: Teacher | None) -> LbpTrainer:
+        """Whatever subset is fitted later, the trainer has learnt from `sample`."""
+        sample = list({photo.person: photo for photo in sample}.values())
+        sample = sample[:: math.ceil(len(sample) / (_MOST_IN_CAST if teacher else _SAMPLE))]
+        faces = [copies[0] for _, copies in samples(sample, "Measuring faces", quiet=True)]
+        if not faces:
+            raise UsageError(f"no face found in {sample[0].path} or the other photos: check the folder")
+        return cls(faces, samples(photos, "Describing photos"), len(photos), teacher)
+
+    def fit(self, photos: Ints, people: Ints) -> tuple[LbpFeatures, list[Floats]]:
+        """The back end fitted to these rows of `found`, and its embedding of every row: (photo, copy, k).
+
+        The embedding comes in parts: principal components, then the guess at a teacher's vector.
+        """
+        rows = np.append(photos, np.arange(len(self.found), self._rows))
+        said = _main_part(_flat(self._said[rows])) if len(self._said) else None
+        reduced: Floats = np.empty((self._rows, COPIES, PATCHES, PATCH_DIMENSIONS), np.float32)
+        means, bases = [], []
+        for patch in progress(range(PATCHES), "Fitting patches"):
+            values = self._patches[patch, : self._rows].astype(np.float32)
+            means.append(_stored(values.mean(axis=1)[rows].mean(axis=0)))
+            values -= means[-1]
+            own = values[rows]
+            bases.append(_stored(_telling(own, people) if said is None else _predictive(_flat(own), said)))
+            reduced[:, :, patch] = unit(_flat(values) @ bases[-1]).reshape(len(values), COPIES, -1)
+        reduced = reduced.reshape(len(reduced), COPIES, -1)
+        heads = [_stored(_principal_axes(reduced.mean(axis=1)[photos], FACE_DIMENSIONS))]
+        if said is not None:
+            heads.append(_stored(_ridge(_flat(reduced[rows]), said)))
+        count = len(self.found)
+        embeddings: list[Floats] = [
+            (_flat(reduced[:count]) @ head).reshape(count, COPIES, -1) for head in heads
+        ]
+        parts = self._shape, self._spline, self._cell_basis, np.array(means), np.array(bases)
+        return LbpFeatures(*parts, np.hstack(heads)), embeddings
+
+    def _add(self, copies: Sequence[Face]) -> None:
+        for copy, face in enumerate(copies):
+            self._patches[:, self._rows, copy] = describe_patches(self._histograms(face), self._cell_basis)
+        self._rows += 1
+
+    def _histograms(self, face: Face) -> Floats:
+        return histograms([frontalised(face, self._shape, self._spline)], _ONE, self._shape)
+
+
+def _flat(values: Floats) -> Floats:
+    return values.reshape(-1, values.shape[-1])
+
+
+def _stored(array: Floats) -> Floats:
+    """Rounded as the pack's file rounds it, so that later steps fit what a node will compute."""
+    return np.ascontiguousarray(array, np.float16).astype(np.float32)
+
+
+def _mean_shape(faces: Sequence[Face]) -> Floats:
+    """The symmetric mean of the faces' landmarks, placed in the aligned view."""
+    eyes = np.array(((-0.5, 0), (0.5, 0)))
+    shapes = [moved(face.landmarks.points, similarity(face.landmarks.eyes, eyes)) for face in faces]
+    shape = np.median(shapes, axis=0)
+    shape = (shape + shape[MIRROR] * (-1, 1)) / 2
+    placed: Floats = (shape - (0, shape[NAMES.index("nose_tip"), 1])) * EYE_DISTANCE + (SIDE - 1) / 2
+    return placed
+
+
+def _spline(shape: Floats) -> Floats:
+    """A thin-plate spline from `shape` to any other is linear in that other's points."""
+    steps = (np.arange(SPLINE_SIDE) + 0.5) * SIDE / SPLINE_SIDE - 0.5
+    grid = np.stack(np.meshgrid(steps, steps), axis=-1)
+    weights = thin_plate_weights(shape, _flat(grid), _STIFFNESS)
+    return weights.reshape(SPLINE_SIDE, SPLINE_SIDE, -1)
+
+
+def _cell_basis(sums: Floats) -> Floats:
+    sums = sums - sums.mean(axis=0)
+    cells = (_flat(sums[:, scale]) for scale in range(len(SCALES)))
+    return np.array([eigh(rows.T @ rows)[1][:, ::-1][:, :CELL_DIMENSIONS] for rows in cells])
+
+
+def _telling(values: Floats, people: Ints) -> Floats:
+    """The directions in which a patch varies most, measured against its variation within one person."""
+    flat = _flat(values)
+    total = flat.T @ flat / len(flat)
+    means, counts, _ = person_means(values.mean(axis=1), people)
+    means *= np.sqrt(counts / len(values), dtype=np.float32)[:, None]
+    return _strongest(total, total - means.T @ means)
+
+
+def _predictive(values: Floats, said: Floats) -> Floats:
+    """The directions of a patch that correlate best with the teacher's vector."""
+    shared = values.T @ said / said.std(axis=0)
+    return _strongest(shared @ shared.T, values.T @ values)
+
+
+def _strongest(signal: Floats, noise: Floats) -> Floats:
+    noise = noise / (np.trace(noise) / len(noise) + 1e-12)
+    noise = (1 - _SHRINK) * noise + _SHRINK * np.eye(len(noise), dtype=np.float32)
+    basis: Floats = eigh_against(signal, noise)[1][:, ::-1][:, :PATCH_DIMENSIONS]
+    return basis
+
+
+def _main_part(said: Floats) -> Floats:
+    """Centred, scaled, and without the dimensions that the teacher leaves almost empty."""
+    said = said - said.mean(axis=0)
+    variances, axes = eigh(said.T @ said)
+    count = min(int(np.searchsorted(np.cumsum(variances[::-1]), _KEPT * variances.sum())) + 1, _MOST_SAID)
+    main: Floats = said @ axes[:, ::-1][:, :count]
+    main /= main.std() + 1e-12
+    return main
+
+
+def _ridge(rows: Floats, said: Floats) -> Floats:
+    """Centres `rows` in place."""
+    rows -= rows.mean(axis=0)
+    gram = rows.T @ rows
+    gram[np.diag_indices_from(gram)] += _RIDGE
+    weights: Floats = solve(gram, rows.T @ said)
+    return weights
+
+
+def _principal_axes(rows: Floats, count: int) -> Floats:
+    """Subspace iteration from a random start: a full eigendecomposition would take ten times as long."""
+    rows = rows - rows.mean(axis=0)
+    count = min(count, max(len(rows) // 4, 2))
+    axes: Floats = np.random.default_rng(0).standard_normal((rows.shape[1], count + 200), np.float32)
+    covariance = rows.T @ rows
+    for _ in range(3):
+        axes = qr(covariance @ axes)[0]
+    turned: Floats = axes @ eigh(axes.T @ covariance @ axes)[1][:, ::-1][:, :count]
+    return turned

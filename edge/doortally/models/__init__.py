@@ -1,1 +1,0 @@
-"""Writes `.tflite` files, and turns other people's networks into packs."""

@@ -1,0 +1,1 @@
+"""Keeps each passage until the coordinator has confirmed it."""

@@ -1,0 +1,306 @@
+"""A node's side of the link: takes closed tracks, and sees each passage through to the coordinator."""
+
+from __future__ import annotations
+
+import logging
+import math
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Self
+
+from msgspec.structs import replace
+
+from doortally.config.services import Config
+from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
+from doortally.errors import DoortallyError, UsageError
+from doortally.node.delivery.health_topic import HealthTopic, within_limits
+from doortally.node.delivery.outbox import Outbox
+from doortally.protocol import messages
+from doortally.protocol.link import Link, Message, Session
+from doortally.protocol.messages import (
+    HEARTBEAT_S,
+    LIMITS,
+    Bucket,
+    Health,
+    Limit,
+    Reply,
+    Report,
+    SentPassage,
+    TrackNotice,
+    Walk,
+)
+from doortally.protocol.sealing import Content, seal
+from doortally.system.bounded import remember
+from doortally.system.clock import Clock
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 1.0
+# How long another coordinator has to take a node that one of them does not know.
+ELSEWHERE_S = 5.0
+MAX_WALK_S = 1800.0
+# Thumbnails, and templates that have no key yet, wait in memory only.
+MAX_HELD = 1024
+# Just under what the coordinator allows.
+_PACE = Limit(LIMITS["report"].size // 2, 0.8 * LIMITS["report"].rate, LIMITS["report"].burst / 2)
+
+
+class Uplink:
+    """Use it as a context manager. No method waits for the broker unless its name says so.
+
+    One batch is on its way at a time, always from the front of the outbox, so passages arrive in order. While
+    the coordinator is silent, only empty reports go out.
+    """
+
+    def __init__(self, config: Config, pack: str, clock: Clock | None = None) -> None:
+        assert config.node is not None
+        self.node, self.topics = config.node, messages.Topics(config.prefix)
+        self.refusal: str | None = None
+        self.walk: Walk | None = None
+        self.link = Link(
+            config.broker, f"{config.prefix}-node-{self.node.id}", self.topics.node(self.node.id, "status")
+        )
+        self.link.subscribe(self.topics.to_node(self.node.id), self._received)
+        self._health_topic = HealthTopic(self.link, self.topics, self.node)
+        self.link.on_connect(self._connected)
+        self.outbox = Outbox(config.state_dir)
+        self._pack, self._clock = pack, clock or Clock()
+        self._run = secrets.token_hex(8)
+        self._number = self._blind_spells = 0
+        self._health = Health()
+        self._held: dict[tuple[int, Content], bytes] = {}
+        self._walk_ends = -math.inf
+        # The latest report sent, the latest answered, and the first that holds the latest news.
+        self._serial = self._answered = self._news = 0
+        # The serial of the batch on its way, and the outbox id that its reply confirms.
+        self._batch = (0, 0)
+        self._replies: list[tuple[Reply, float]] = []
+        self._reply: Reply | None = None
+        self._reply_clock = 0.0
+        self._sent_at = -math.inf
+        self._wanted_at = self._progress = time.monotonic()
+        self._pace = Bucket(_PACE, time.monotonic())
+        self._sending = threading.Lock()
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._work, name="uplink", daemon=True)
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._stack.callback(self.outbox.close)
+        self._stack.enter_context(self.link)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.link.session and self._reply and not self.refusal:
+            self._wait(self._delivered, 2.0)
+        self._stop.set()
+        self._wake.set()
+        self._thread.join(10)
+        self._stack.close()
+
+    def send(self, report: TrackOpened | TrackClosed, thumbnail: bytes | None = None) -> None:
+        """Reports a track. A passage is on disk when this returns. Times are the clock's monotonic ones."""
+        closed = report if isinstance(report, TrackClosed) else None
+        if closed and closed.verdict == Verdict.PASSED:
+            with self._sending:
+                self._keep(closed, thumbnail)
+            self._wake.set()
+            return
+        track = TrackNotice(track=int(report.track), verdict=closed.verdict.value if closed else None)
+        self.link.publish(self.topics.from_node(self.node.id, "track"), messages.encode(track), qos=0)
+
+    def set_health(self, health: Health) -> None:
+        before, self._health = self._health, health
+        if health.camera != before.camera:
+            self._blind_spells += health.blind and not before.blind
+            self._tell()
+
+    @property
+    def watched(self) -> bool:
+        """Whether someone looks at this camera on the coordinator's page, and both ends allow that."""
+        reply = self._reply
+        return bool(self.node.streams and reply and reply.watched and self.answered)
+
+    def start_walk(self, seconds: float = MAX_WALK_S) -> None:
+        """Until `stop_walk`, passages through this door go to `walk` and leave the count alone."""
+        self.walk = Walk(id=secrets.token_hex(8))
+        self._walk_ends = time.monotonic() + min(seconds, MAX_WALK_S)
+        self._tell()
+
+    def stop_walk(self) -> None:
+        self._walk_ends = -math.inf
+        self._tell()
+
+    @property
+    def walking(self) -> bool:
+        return time.monotonic() < self._walk_ends
+
+    @property
+    def answered(self) -> bool:
+        """Whether a coordinator has accepted a report lately."""
+        return self._reply is not None and time.monotonic() - self._wanted_at < 3 * HEARTBEAT_S
+
+    @property
+    def alive(self) -> bool:
+        return self.link.alive and self._thread.is_alive() and time.monotonic() - self._progress < 60
+
+    def wait_ready(self, timeout: float | None = None) -> bool:
+        """Waits for the coordinator's first answer. Raises `UsageError` if that is a refusal."""
+        return self._wait_or_fail(lambda: self._reply is not None, timeout)
+
+    def drain(self, timeout: float | None = None) -> bool:
+        """Waits until the coordinator has confirmed every passage. Raises `UsageError` if it refuses to."""
+        return self._wait_or_fail(self._delivered, timeout)
+
+    def _delivered(self) -> bool:
+        return not len(self.outbox) and self._answered >= max(self._news, 1)
+
+    def _wait(self, condition: Callable[[], bool], timeout: float | None) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: condition() or self.refusal or self._stop.is_set(), timeout)
+            return condition()
+
+    def _wait_or_fail(self, condition: Callable[[], bool], timeout: float | None) -> bool:
+        done = self._wait(condition, timeout)
+        if self.refusal:
+            raise UsageError(self.refusal)
+        if not done and self._stop.is_set():
+            raise DoortallyError("the uplink has stopped; unconfirmed passages stay in the outbox")
+        return done
+
+    def _tell(self) -> None:
+        with self._changed:
+            self._news = self._serial + 1
+        self._wake.set()
+
+    def _keep(self, track: TrackClosed, thumbnail: bytes | None) -> None:
+        self._number += 1
+        sealed = None
+        if track.template and (key := self.outbox.public_key):
+            sealed = seal(track.template.to_bytes(), key, self.node.id, "template")
+        elif track.template:
+            self._hold("template", track.template.to_bytes())
+        if thumbnail and self.node.thumbnails and len(thumbnail) <= messages.MAX_THUMBNAIL_BYTES:
+            self._hold("thumbnail", thumbnail)
+        at, since = float(track.time), float(track.since)
+        wall = self._clock.wall() - (self._clock.monotonic() - at)
+        self.outbox.put(
+            SentPassage(self._run, self._number, self._clock.boot, at, since, wall, self.walking, sealed)
+        )
+
+    def _hold(self, content: Content, data: bytes) -> None:
+        remember(self._held, (self._number, content), data, MAX_HELD)
+
+    def _connected(self, _: Session) -> None:
+        self._tell()
+
+    def _received(self, message: Message) -> None:
+        try:
+            reply = messages.decode(message.payload, Reply)
+        except messages.Malformed:
+            return
+        if reply.run == self._run and reply.serial <= self._serial and len(self._replies) < 100:
+            self._replies.append((reply, self._clock.monotonic()))
+            self._wake.set()
+
+    def _work(self) -> None:
+        try:
+            while not self._stop.is_set():
+                self._wake.clear()
+                self._progress = time.monotonic()
+                while self._replies:
+                    self._read(*self._replies.pop(0))
+                with self._changed:
+                    self._changed.notify_all()
+                pause = self._report(time.monotonic())
+                self._health_topic.publish(
+                    self._health, self.outbox.backlog(), self.refusal, time.monotonic()
+                )
+                self._wake.wait(pause)
+        finally:
+            self._stop.set()
+            with self._changed:
+                self._changed.notify_all()
+
+    def _read(self, reply: Reply, arrived: float) -> None:
+        if reply.refusal or reply.key is None:
+            hopeless = not reply.elsewhere or (reply.serial - self._answered) * RETRY_S > ELSEWHERE_S
+            if hopeless and reply.refusal != self.refusal:
+                self.refusal = reply.refusal
+                log.error("%s", self.refusal)
+            return
+        if self.refusal:
+            log.info("the coordinator accepts this node again")
+        self.refusal, self._reply, self._reply_clock = None, reply, arrived
+        self._wanted_at = time.monotonic()
+        if reply.walk and self.walk and reply.walk.id == self.walk.id:
+            self.walk = reply.walk
+        if reply.serial == self._batch[0]:
+            self.outbox.confirm(self._batch[1])
+            if self._serial > reply.serial:
+                # A later report said that these still waited, and other nodes' backlogs may wait for them.
+                self._tell()
+        self.outbox.remember(reply.key)
+        self._answered = max(self._answered, reply.serial)
+        if self._held:
+            with self._sending:
+                if not len(self.outbox):
+                    self._held.clear()
+
+    def _report(self, now: float) -> float:
+        """Sends a report if one is due. Returns how long nothing more is."""
+        loaded = bool(len(self.outbox)) and self._answered >= max(self._batch[0], 1) and not self.refusal
+        interval = RETRY_S if self._answered < self._serial or self.walking else HEARTBEAT_S
+        if not (loaded or self._news > self._serial or now >= self._sent_at + interval):
+            return self._sent_at + interval - now
+        if not self.link.session:
+            return RETRY_S
+        if not self._pace.take(now):
+            return 1 / _PACE.rate
+        with self._changed:
+            self._serial += 1
+        if self._serial - self._answered == 10 and not self.refusal:
+            log.warning("the coordinator does not answer, so passages wait here; check it, and the prefix")
+        backlog = self.outbox.backlog()
+        report = Report(
+            run=self._run,
+            serial=self._serial,
+            name=self.node.name,
+            area=self.node.area,
+            door=self.node.door,
+            direction=self.node.direction,
+            pack=self._pack,
+            boot=self._clock.boot,
+            passages=self._next_batch() if loaded else (),
+            sent=(sent := self._clock.monotonic()),
+            echo=self._reply.now + sent - self._reply_clock if self._reply else None,
+            health=within_limits(self._health),
+            blind_spells=self._blind_spells + self.outbox.losses,
+            outbox=backlog,
+            walk=self.walk.id if self.walk and self.walking else None,
+        )
+        self.link.publish(self.topics.from_node(self.node.id, "report"), messages.encode(report), qos=0)
+        self._sent_at = now
+        return RETRY_S
+
+    def _next_batch(self) -> tuple[SentPassage, ...]:
+        batch, size, key = [], 0, self.outbox.public_key
+        for number, passage in self.outbox.oldest():
+            if self._held and passage.run == self._run and key:
+                wanted: list[Content] = ["template"]
+                if self._reply and self._reply.thumbnails:
+                    wanted.append("thumbnail")
+                for content in wanted:
+                    if data := self._held.get((passage.number, content)):
+                        passage = replace(passage, **{content: seal(data, key, self.node.id, content)})
+            batch.append(passage)
+            self._batch = (self._serial, number)
+            size += len(passage.template or b"") + len(passage.thumbnail or b"")
+            if size > _PACE.size:
+                break
+        return tuple(batch)

@@ -1,0 +1,137 @@
+"""The pictures that a node makes for pages, and what they may cost it. They exist in memory only."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+
+from doortally.counting.frames import Frame
+from doortally.counting.reports import TrackClosed, Verdict
+from doortally.node.delivery.uplink import Uplink
+from doortally.node.service import Node, View
+from doortally.protocol import messages
+from doortally.protocol.sealing import seal
+from doortally.protocol.stills import Mark, Still
+from doortally.system.arrays import Box, Image
+
+# The share of one core that pictures may take, however many people watch.
+CPU_SHARE = 0.08
+# The pipeline looks at no more frames than this.
+_MOST_A_SECOND = 10
+_LONGEST_SIDE = 640
+_PATH_POINTS = 24
+_THUMBNAIL_SIDE = 112
+_THUMBNAIL_MARGIN = 1.5
+_IDLE_S = 0.5
+
+
+def _jpeg(picture: Image, quality: int) -> bytes:
+    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
+def still_of(view: View, node: Node) -> Still:
+    height, width = view.frame.gray.shape
+    picture = view.frame.colour()
+    # Halving first averages, where one long step would alias.
+    while (shrink := _LONGEST_SIDE / max(picture.shape)) < 1:
+        step = max(shrink, 0.5)
+        picture = cv2.resize(picture, None, fx=step, fy=step)
+
+    def share(x: float, y: float) -> tuple[float, float]:
+        return round(float(x) / width, 3), round(float(y) / height, 3)
+
+    marks = tuple(
+        Mark(
+            track.track,
+            (*share(*track.box[:2]), *share(*track.box[2:])),
+            tuple(share(*point) for point in track.path[-_PATH_POINTS:]),
+        )
+        for track in view.tracks
+    )
+    return Still(time=float(view.frame.time), jpeg=_jpeg(picture, 70), tracks=marks, line=node.doorway.line)
+
+
+class Pace:
+    """Spaces one thread's pictures out, so that a slow board sends fewer and goes on counting."""
+
+    def __init__(self) -> None:
+        self._cpu: float | None = None
+        self._due = 0.0
+
+    def wait(self) -> float:
+        """Seconds until the next picture."""
+        return max(self._due - time.monotonic(), 0)
+
+    @contextmanager
+    def picture(self) -> Iterator[None]:
+        """Its cost is all that the thread has done since the last one, sending that included."""
+        began = time.monotonic()
+        if self._cpu is None or began > self._due + 1:
+            self._cpu = time.thread_time()
+        yield
+        cost, self._cpu = time.thread_time() - self._cpu, time.thread_time()
+        self._due = began + min(max(cost / CPU_SHARE, 1 / _MOST_A_SECOND), 2)
+
+
+def send_picture(uplink: Uplink, picture: bytes) -> None:
+    if uplink.watched and (key := uplink.outbox.public_key):
+        sealed = seal(picture, key, uplink.node.id, "picture")
+        uplink.link.publish(uplink.topics.from_node(uplink.node.id, "picture"), sealed, qos=0)
+
+
+@contextmanager
+def streaming(node: Node) -> Iterator[None]:
+    """Sends pictures to the coordinator whenever somebody watches this camera there."""
+    stop, pace = threading.Event(), Pace()
+
+    def stream() -> None:
+        sent = None
+        while not stop.wait(max(pace.wait(), 0.02) if node.uplink.watched else _IDLE_S):
+            view = node.view() if node.uplink.watched else None
+            if view and view.frame.time != sent:
+                sent = view.frame.time
+                with pace.picture():
+                    send_picture(node.uplink, messages.encode(still_of(view, node)))
+
+    thread = threading.Thread(target=stream, name="stream", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(2)
+
+
+class Thumbnails:
+    """Remembers the best frame of each open track, and cuts the face out only for a passage."""
+
+    def __init__(self) -> None:
+        self._best: dict[int, tuple[float, Frame, Box]] = {}
+        self._closed: dict[int, tuple[float, Frame, Box]] = {}
+
+    def see(self, view: View) -> None:
+        # A track is missing from the view of the frame that closes it, and is asked for right after that.
+        still_open = {track.track for track in view.tracks}
+        self._closed = {number: best for number, best in self._best.items() if number not in still_open}
+        self._best = {number: best for number, best in self._best.items() if number in still_open}
+        height, width = view.frame.gray.shape
+        for track in view.tracks:
+            x, y, size, _ = track.box
+            margin = (_THUMBNAIL_MARGIN - 1) / 2 * size
+            whole = min(x, y, width - x - size, height - y - size) >= margin
+            merit = size * (1 if whole else 0.1) / (1 + (track.yaw / 30) ** 2 + (track.pitch / 30) ** 2)
+            if track.track not in self._best or merit > self._best[track.track][0]:
+                self._best[track.track] = merit, view.frame, track.box
+
+    def of(self, track: TrackClosed) -> bytes | None:
+        best = self._closed.pop(track.track, None) or self._best.pop(track.track, None)
+        if best is None or track.verdict is not Verdict.PASSED:
+            return None
+        _, frame, (x, y, size, _) = best
+        picture = frame.colour()
+        zoom = picture.shape[1] / frame.gray.shape[1]
+        side = round(_THUMBNAIL_MARGIN * size * zoom)
+        face = cv2.getRectSubPix(picture, (side, side), ((x + size / 2) * zoom, (y + size / 2) * zoom))
+        return _jpeg(cv2.resize(face, (_THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA), 80)

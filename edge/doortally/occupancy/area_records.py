@@ -1,0 +1,126 @@
+"""Writes an area's records as they change, and reads them back after a restart."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from doortally.face.bayes import JointBayes
+from doortally.face.template import Template
+from doortally.occupancy.area_statistics import AreaStatistics
+from doortally.occupancy.assignment import Assignment
+from doortally.occupancy.calibration import MAX_CAMERAS, Calibration
+from doortally.occupancy.gallery import Sighting
+from doortally.occupancy.records import Journal, Learnt, Seen, Tally, decode
+
+_COMMANDS_REMEMBERED = 1000
+
+
+class AreaRecords:
+    """`saved` holds this area's records and any templates that are still of use."""
+
+    def __init__(
+        self, area: str, bayes: JointBayes, journal: Journal, now: float, saved: Mapping[str, bytes]
+    ) -> None:
+        self._area, self._journal = area, journal
+        self._unsaved = 0
+        key = f"area/{area}"
+        self.tally = decode(key, saved[key], Tally) if key in saved else Tally(now, now)
+        self._cameras, self._commands = (
+            decode(key, saved[key], list[str]) if key in saved else []
+            for key in (f"cameras/{area}", f"commands/{area}")
+        )
+        key = f"learnt/{area}"
+        learnt = decode(key, saved[key], Learnt) if key in saved else None
+        calibration = Calibration(bayes)
+        for pair in learnt.pairs if learnt else ():
+            calibration.restore(pair)
+        calibration.fit()
+        self.assignment = Assignment(bayes, calibration, AreaStatistics(learnt.habits if learnt else None))
+        self.assignment.watched_since, self.assignment.extra = self.tally.watched_since, self.tally.extra
+        self._restore(saved, now)
+
+    def camera(self, name: str, leaving: bool) -> int:
+        """The camera's number: even for entries and odd for exits."""
+        side = "out/" if leaving else "in/"
+        if side + name not in self._cameras:
+            self._cameras.append(side + name)
+            self._journal.records[f"cameras/{self._area}"] = self._cameras
+        rank = [camera for camera in self._cameras if camera.startswith(side)].index(side + name)
+        return 2 * (rank % MAX_CAMERAS) + leaving
+
+    def is_new_command(self, id_: str) -> bool:
+        if id_ in self._commands:
+            return False
+        self._commands = [*self._commands[1 - _COMMANDS_REMEMBERED :], id_]
+        self._journal.records[f"commands/{self._area}"] = self._commands
+        return True
+
+    def write(self, sighting: Sighting, *, template: bool = False) -> None:
+        seen = Seen(
+            sighting.door,
+            sighting.camera,
+            sighting.time,
+            sighting.time_uncertain,
+            sighting.seen_by,
+            sighting.arrived,
+        )
+        if sighting.leaving:
+            seen.visit = sighting.partner.id if sighting.partner else None
+        else:
+            seen.returned = float(self.assignment.returned[sighting.slot])
+            seen.returned_at = float(self.assignment.returned_at[sighting.slot])
+        self._journal.records[self._key(sighting)] = seen
+        if template and sighting.template is not None:
+            self._journal.records[f"template/{sighting.id}"] = sighting.template.to_bytes()
+
+    def erase(self, sighting: Sighting) -> None:
+        self._journal.records[self._key(sighting)] = None
+        if sighting.template is not None:
+            self._journal.records[f"template/{sighting.id}"] = None
+        self._unsaved += 1
+
+    def write_learnt(self) -> None:
+        """Statistics are written seldom: a crash loses a little experience, and nothing else."""
+        calibration = self.assignment.calibration
+        if self._unsaved >= max(40, 20 * calibration.pairs):
+            self._journal.records[f"learnt/{self._area}"] = Learnt(
+                self.assignment.habits.saved(), calibration.saved()
+            )
+            self._unsaved = 0
+
+    def _key(self, sighting: Sighting) -> str:
+        return f"{'exit' if sighting.leaving else 'visit'}/{self._area}/{sighting.id}"
+
+    def _restore(self, saved: Mapping[str, bytes], now: float) -> None:
+        assignment = self.assignment
+        kinds = (f"visit/{self._area}/", f"exit/{self._area}/")
+        records = [(key, decode(key, value, Seen)) for key, value in saved.items() if key.startswith(kinds)]
+        visits: dict[str | None, Sighting] = {}
+        for key, seen in sorted(
+            records, key=lambda record: (record[1].camera % 2, record[1].arrived, record[1].time)
+        ):
+            id_ = key.rpartition("/")[2]
+            data = saved.get(f"template/{id_}")
+            template = Template.from_bytes(data) if data else None
+            sighting = Sighting(
+                id_,
+                seen.door,
+                seen.camera,
+                seen.time,
+                template,
+                seen.time_uncertain,
+                None,
+                seen.seen_by,
+                seen.arrived,
+            )
+            if sighting.leaving:
+                assignment.add_exit(sighting)
+                sighting.pair(visits.get(seen.visit))
+            else:
+                assignment.add_visit(sighting)
+                assignment.returned[sighting.slot] = seen.returned
+                assignment.returned_at[sighting.slot] = seen.returned_at
+                visits[id_] = sighting
+        for _ in range(5 if records else 0):
+            assignment.solve(now, 10)
+            assignment.refit(now)

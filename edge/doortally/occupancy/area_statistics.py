@@ -1,0 +1,135 @@
+"""What an area learns about itself: how long people stay, and how many passages its cameras miss."""
+
+from __future__ import annotations
+
+import msgspec
+import numpy as np
+
+from doortally.occupancy.dwell import ALL_DAY, ANYTHING, BINS, ENDS, chances, dwell_bins, fit_dwell, left_by
+from doortally.system.arrays import Floats, Ints
+
+_WIDTHS = np.diff(ENDS, prepend=0)
+_STAYS_ALL_DAY = 1 - left_by(ALL_DAY)
+# The odds of a missed entry that matching allows for, at least (weak faces cannot show that there are
+# fewer), and what is added for cameras that have seen few exits yet.
+_FLOOR, _UNTRIED = 0.035, 0.15
+# When a show ends, people leave whenever they came, and a visit's age tells nothing. So the dwell prior is
+# raised to a power, which is learnt too.
+_POWERS = np.array([0.1, 0.4, 0.7, 1.0])
+# Evidence fades over so many visits, so that an area follows a change of use or of camera.
+_MEMORY = 2000
+# The share of people who stay all day that matching allows for, at least.
+_SOME_STAFF = 0.015
+# An hour's share of them starts as the whole day's, with the weight of so many visits.
+_TYPICAL_HOUR = 50
+
+
+class Saved(msgspec.Struct):
+    ended: list[float]
+    unended: list[float]
+    origins: list[float]
+    by_hour: list[list[float]]
+
+
+class AreaStatistics:
+    """After `fit`, for each dwell bin: `density` of seen exits a second, the chance that a visit is `open`
+    at that age, their ratio `hazard`, and the share of people who `stay` so long.
+
+    `room_for_two` is about the chance that two visits fit into that time.
+
+    `missed_in` is the odds that an entry is missed, as matching takes them, and `unseen_share` as the exits
+    so far bear them out. `earlier` people were inside before the cameras began to watch.
+    """
+
+    def __init__(self, saved: Saved | None = None) -> None:
+        # Dwell of the visits whose exit was seen, and the age of those that were closed without one.
+        self.ended = np.array(saved.ended) if saved else np.zeros(BINS)
+        self.unended = np.array(saved.unended) if saved else np.zeros(BINS)
+        self._origins = np.array(saved.origins) if saved else np.zeros(6 + len(_POWERS))
+        # For each hour of the day: the matched visits that began in it, and how many of them lasted all day.
+        self._by_hour = np.array(saved.by_hour) if saved else np.zeros((2, 24))
+        self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(6 + len(_POWERS)))
+
+    def saved(self) -> Saved:
+        return Saved(
+            self.ended.tolist(), self.unended.tolist(), self._origins.tolist(), self._by_hour.tolist()
+        )
+
+    def learn(self, dwells: Floats, origins: Floats) -> None:
+        """Keep the evidence of exits that settle. See `fit`."""
+        fade = (1 - 1 / _MEMORY) ** origins[0]
+        self.ended = self.ended * fade + dwells
+        self.unended *= fade
+        self._origins = self._origins * fade + origins
+        self._by_hour *= fade
+
+    def learn_hours(self, entered: Floats, left: Floats, sure: Floats) -> None:
+        """Keep when in the day these visits began. `sure` is the chance that each one's match is right."""
+        all_day = self._all_day[dwell_bins(left - entered)]
+        self._by_hour += [np.bincount(_hours(entered), weights, 24) for weights in (sure, sure * all_day)]
+
+    def gone(self, entered: Floats, now: float) -> Floats:
+        """For visits that no exit has ended, the chance that their people have left unseen.
+
+        Staff come at the same hours each day, which tells their old visits from those of missed exits.
+        """
+        ages, (visits, all_day) = dwell_bins(now - entered), self._by_hour
+        more_staff = (all_day - self._staff * visits) / (visits + _TYPICAL_HOUR)
+        stay = self.stay[ages]
+        stay = np.maximum(stay + more_staff[_hours(entered)] * _STAYS_ALL_DAY[ages], 0.1 * stay)
+        lost = self._lost[ages]
+        return np.asarray(lost / (lost + stay) * self._plausible[ages])
+
+    def age_evidence(self, exposure: Floats, matched: Floats, dwells: Floats) -> Floats:
+        """The log-likelihood of each power of the hazard, from which of the visits at risk ended (Cox, 1972).
+
+        For each exit, `exposure` counts those visits by age, and `matched` is the chance that it ended one.
+        """
+        at_risk = exposure @ np.exp(np.outer(self._log_hazard, _POWERS)) + 1e-30
+        return np.asarray(_POWERS * (dwells @ self._log_hazard) - matched @ np.log(at_risk))
+
+    def fit(self, dwells: Floats, ages: Floats, origins: Floats) -> None:
+        """Refit to what is settled, and to the `dwells` of pending exits and the `ages` of open visits.
+
+        `origins` sums over pending exits: how many there are, how many had their entry missed, how many
+        clearly had, how many clearly came before the watch, how many would if one person had been inside, and
+        the chance of each one's likeliest explanation. The mean of that is `clarity`. `age_evidence` follows.
+        """
+        passed, missed, clearly_missed, earlier, expected, clarity, *powers = self._origins + origins
+        ended, unended = self.ended + dwells, self.unended + ages
+        seen = self.seen = float(ended.sum())
+        # Doubtful cases only echo the rate that matching assumed. Fed back, they would drive it ever up.
+        others = max(passed - missed - earlier, 0) + 20
+        untried = _UNTRIED * (10 / (10 + passed)) ** 2
+        self.missed_in = float(np.clip(clearly_missed / others, _FLOOR + untried, 1))
+        self.unseen_share = float(min(missed / others, 0.15))
+        self.clarity = float(clarity / (passed + 1))
+        self.clearly_missed = float(clearly_missed)
+        self.earlier = float((earlier + 0.1) / (expected + 0.3))
+
+        dwell, self._staff, self.missed_out = fit_dwell(ended, unended, self.unseen_share)
+        left = left_by(dwell)
+        self.stay = 1 - left
+        self.room_for_two = left[dwell_bins(ENDS / 2)]
+        self.open = 1 - (1 - max(self.missed_out, _FLOOR / 2)) * left
+        observed = np.convolve(ended, [0.25, 0.5, 0.25], "same")
+        blend = (dwell * (50 + 0.8 * seen) + 0.2 * observed) / (50 + seen)
+        # A handful of visits must not rule out a dwell unlike theirs.
+        blend += (ANYTHING - blend) * 5 / (10 + seen)
+        # Unless their exits can be matched, people who stay all day are never learnt.
+        blend = np.maximum(blend, _SOME_STAFF * ALL_DAY)
+        self._all_day = np.minimum(max(self._staff, _SOME_STAFF) * ALL_DAY / dwell, 1)
+        self.density = (1 - self.missed_out) * blend / _WIDTHS
+        self._log_hazard = np.log(self.density / self.open)
+        power = np.average(_POWERS, weights=chances(np.array(powers) + 2 * _POWERS))
+        self.density, self.open = self.density**power, self.open**power
+        self.hazard = self.density / self.open
+
+        # People leave unseen only at ages at which others were seen to leave (Kaplan and Meier's estimate).
+        at_risk = np.cumsum((ended + unended)[::-1])[::-1]
+        seen_leaving = 1 - np.cumprod(1 - ended / (at_risk + 1))
+        self._lost, self._plausible = self.missed_out * left, np.minimum(1.3 * seen_leaving / left, 1) ** 2
+
+
+def _hours(times: Floats) -> Ints:
+    return np.asarray(times // 3600 % 24, np.int64)

@@ -1,0 +1,266 @@
+"""A site's areas and doors: passages in, events out. No I/O and no clock; for one thread at a time."""
+
+from __future__ import annotations
+
+import heapq
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta, tzinfo
+
+from doortally.errors import DoortallyError, UsageError
+from doortally.occupancy.area import Area
+from doortally.occupancy.area_records import AreaRecords
+from doortally.occupancy.gallery import Sighting
+from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
+from doortally.occupancy.ledger import SiteOutput, new_id
+from doortally.occupancy.records import FORMAT, Head, Learnt, decode
+from doortally.protocol.events import Command, CommandResult, Event, Occupancy, moment
+from doortally.system.bounded import remember
+
+__all__ = ["AreaSettings", "Changes", "Door", "OpenVisit", "Passage", "Site", "SiteSettings"]
+
+MAX_AREAS = 1000
+_PASSAGES_REMEMBERED = 10_000
+# A tick reviews the most overdue areas and leaves the rest to the next, so that passages never wait long.
+# Work is counted in pending exits.
+_REVIEW_COST, _WORK_A_TICK = 100, 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """Records to store (None: to erase), and the areas whose occupancy is to be published again."""
+
+    records: dict[str, bytes | None]
+    areas: set[str]
+
+
+@dataclass(frozen=True, slots=True)
+class OpenVisit:
+    visit: str
+    door: str
+    entered_at: float
+    has_template: bool
+
+
+class Site:
+    """Times given to a site are Unix seconds on a steady timeline. Times it gives out have `skew` added.
+
+    `saved` is every record that `changes` has reported and not erased. Without any, a new epoch begins.
+    """
+
+    def __init__(
+        self, settings: SiteSettings, pack: Matcher, now: float, saved: Mapping[str, bytes] | None = None
+    ) -> None:
+        self.settings, self._pack = settings, pack
+        saved = dict(saved or {})
+        head = decode("site", saved.get("site", b""), Head) if saved else Head(FORMAT, new_id(), "")
+        if head.format > FORMAT:
+            raise UsageError(
+                f"the stored state has format {head.format}, from a later release: upgrade doortally"
+            )
+        self.epoch = head.epoch
+        self._output = SiteOutput(head.epoch, now=now)
+        self._areas: dict[str, Area] = {}
+        self._blind: dict[str, tuple[list[str], str]] = {}
+        self._passages: OrderedDict[str, None] = OrderedDict()
+        if head.pack != pack.fingerprint:
+            self._change_pack(saved)
+        records: dict[str, dict[str, bytes]] = defaultdict(dict)
+        for key, value in saved.items():
+            kind, *rest = key.split("/")
+            if rest and kind != "template":
+                records[rest[0]][key] = value
+                if (template := f"template/{rest[-1]}") in saved:
+                    records[rest[0]][template] = saved[template]
+        ends = [end for door in settings.doors.values() for end in door.areas]
+        for name in (*settings.areas, *ends, *sorted(records)):
+            self._area(name, records.get(name))
+
+    @property
+    def areas(self) -> list[str]:
+        return list(self._areas)
+
+    @property
+    def skew(self) -> float:
+        """Wall time less steady time. It changes when the wall clock steps."""
+        return self._output.skew
+
+    @skew.setter
+    def skew(self, seconds: float) -> None:
+        self._output.skew = seconds
+
+    def route(self, door: str, area: str | None) -> Door:
+        """What a node's door joins."""
+        route = self.settings.door(door, area)
+        if not route.areas:
+            raise UsageError(f"door {door!r} is not under coordinator.doors: declare it, or set node.area")
+        if route.target == area and area not in self._areas and len(self._areas) >= MAX_AREAS:
+            raise UsageError(f"area {area!r} is one more than the {MAX_AREAS} a coordinator can hold")
+        return route
+
+    def passage(self, passage: Passage, now: float) -> list[Event]:
+        """Count a passage. One that was given lately is ignored; the caller guards against older repeats."""
+        door = self.route(passage.door, passage.area)
+        if passage.id in self._passages:
+            return []
+        remember(self._passages, passage.id, None, _PASSAGES_REMEMBERED)
+        self._output.now = now
+
+        template = passage.template if passage.template and fits(passage.template, self._pack) else None
+        ends = (door.source, door.target) if passage.direction == "in" else (door.target, door.source)
+        sides = []
+        for name, leaving in zip(ends, (True, False), strict=True):
+            if name is not None:
+                area = self._area(name)
+                self._keep_schedule(area, now)
+                camera = area.memory.camera(passage.camera, leaving)
+                sighting = Sighting(
+                    new_id(), passage.door, camera, passage.time, template, passage.time_uncertain,
+                    passage.since, [passage.camera], now,
+                )  # fmt: skip
+                sides.append((area, sighting))
+        # One area judges for both, so that nobody leaves one without entering the other.
+        if sides and not sides[-1][0].absorb(sides[-1][1]):
+            for area, sighting in sides:
+                area.passage(sighting, now)
+        return self._events()
+
+    def tick(self, now: float) -> list[Event]:
+        """Let time pass: revise and settle matches, expire visits, correct counts. Call every second."""
+        self._output.now = now
+        due = []
+        for area in self._areas.values():
+            self._keep_schedule(area, now)
+            if (overdue := area.tick(now)) >= 0:
+                due.append((overdue, area))
+        work = 0
+        for _, area in sorted(due, key=lambda entry: -entry[0]):
+            work += _REVIEW_COST + len(area.exits)
+            area.review(now)
+            if work >= _WORK_A_TICK:
+                break
+        return self._events()
+
+    def flush(self, now: float) -> list[Event]:
+        """No more passages will come: make every match final."""
+        self._output.now = now
+        for area in self._areas.values():
+            self._keep_schedule(area, now)
+            area.flush(now)
+        return self._events()
+
+    def command(self, area: str, command: Command, now: float) -> tuple[CommandResult, list[Event]]:
+        self._output.now = now
+        count = 0 if command.command == "reset" else command.count
+        if area not in self._areas:
+            error = f"there is no area {area!r}"
+        elif count is None:
+            error = "set_count needs a count"
+        elif not self._areas[area].memory.is_new_command(command.id):
+            error = "a command with this id was obeyed already: give each command a new id"
+        else:
+            self._keep_schedule(self._areas[area], now)
+            self._areas[area].correct(command.command, count, now, now)
+            self._clear_doubts(self._areas[area])
+            return CommandResult(id=command.id, ok=True, count=count), self._events()
+        return CommandResult(id=command.id, ok=False, error=error), []
+
+    def blind(self, camera: str, door: str, area: str | None, why: str, now: float) -> None:
+        """A camera cannot see. Its areas are doubtful until they are reset or set after it is `sighted`."""
+        self._output.now = now
+        names = self.route(door, area).areas
+        self._blind[camera] = (names, why)
+        for name in names:
+            state = self._area(name)
+            if state.tally.doubts.get(camera) != why:
+                state.tally.doubts[camera] = why
+                state.watch_from(now)
+                state.ledger.touch()
+
+    def sighted(self, camera: str) -> None:
+        for name in self._blind.pop(camera, ((), ""))[0]:
+            self._areas[name].watch_from(self._output.now)
+
+    def occupancy(self, area: str) -> Occupancy:
+        tally, capacity = self._areas[area].tally, self._areas[area].settings.capacity
+        return Occupancy(
+            area=area,
+            count=tally.count,
+            entries=tally.entries,
+            exits=tally.exits,
+            capacity=capacity,
+            full=capacity is not None and tally.count >= capacity,
+            quality="doubtful" if tally.doubts else "ok",
+            reasons=tuple(f"{camera}: {why}" for camera, why in sorted(tally.doubts.items())),
+            epoch=self.epoch,
+            seq=tally.seq,
+            time=moment(tally.time + self.skew),
+        )
+
+    def visits(self, area: str, limit: int | None = None) -> list[OpenVisit]:
+        """The visits that no exit is matched to, newest first."""
+        visits = [visit for visit in self._areas[area].visits if visit.partner is None]
+        newest = heapq.nlargest(len(visits) if limit is None else limit, visits, key=lambda visit: visit.time)
+        return [OpenVisit(v.id, v.door, v.time + self.skew, v.template is not None) for v in newest]
+
+    def changes(self) -> Changes:
+        """Everything that changed since the last call."""
+        return Changes(*self._output.journal.drain())
+
+    def _events(self) -> list[Event]:
+        events, self._output.events = self._output.events, []
+        return events
+
+    def _area(self, name: str, saved: Mapping[str, bytes] | None = None) -> Area:
+        if name not in self._areas:
+            output, bayes = self._output, self._pack.bayes
+            try:
+                memory = AreaRecords(name, bayes, output.journal, output.now, saved or {})
+            except ValueError as error:
+                raise DoortallyError(f"the stored state of area {name} is damaged: {error}") from None
+            self._areas[name] = Area(name, self.settings.areas.get(name, AreaSettings()), output, memory)
+            output.journal.areas.add(name)
+            if not saved:
+                self._areas[name].ledger.touch()
+        return self._areas[name]
+
+    def _change_pack(self, saved: dict[str, bytes]) -> None:
+        """Another pack's templates and scores mean nothing here. Visits stay, to be matched by time."""
+        records = self._output.journal.records
+        records["site"] = Head(FORMAT, self.epoch, self._pack.fingerprint)
+        for key in list(saved):
+            if key.startswith("template/"):
+                records[key] = None
+                del saved[key]
+            elif key.startswith("learnt/"):
+                records[key] = saved[key] = Learnt(decode(key, saved[key], Learnt).habits, []).encoded()
+
+    def _keep_schedule(self, area: Area, now: float) -> None:
+        if area.settings.daily_reset is None:
+            return
+        day, instant = _last_reset(area.settings.daily_reset, self.settings.timezone, now + self.skew)
+        done = area.tally.reset_day
+        if done is not None and day <= done <= day + 2:
+            return
+        # A new schedule, or a clock set back by days, starts from today with no reset.
+        area.tally.reset_day = day
+        area.ledger.touch(publish=False)
+        instant -= self.skew
+        corrected_at = area.tally.corrected_at
+        if done is not None and done < day and (corrected_at is None or corrected_at < instant):
+            area.correct("schedule", 0, instant, now)
+            self._clear_doubts(area)
+
+    def _clear_doubts(self, area: Area) -> None:
+        blind = self._blind.items()
+        area.tally.doubts = {camera: why for camera, (names, why) in blind if area.ledger.area in names}
+
+
+def _last_reset(at: time, zone: tzinfo, wall: float) -> tuple[int, float]:
+    """The day and the instant of the latest daily reset. Each day has one, even if `at` is skipped or
+    repeated by daylight saving: then it is an hour later, or the first of the two."""
+    day = datetime.fromtimestamp(wall, zone).date()
+    while (instant := datetime.combine(day, at, zone).timestamp()) > wall:
+        day -= timedelta(days=1)
+    return day.toordinal(), instant

@@ -1,0 +1,1 @@
+"""What the machine provides: its clocks, files, SQLite, sensors and systemd."""

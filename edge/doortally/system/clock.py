@@ -1,0 +1,44 @@
+"""The machine's clocks, and one that a replay sets by hand."""
+
+import secrets
+import time
+from pathlib import Path
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+class Clock:
+    """`monotonic` times can be compared wherever `boot` is the same. `wall` may be wrong, and may step."""
+
+    # Whether time passes by itself. If not, a coordinator ticks only when it is told to.
+    runs = True
+
+    def __init__(self) -> None:
+        self.boot = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else secrets.token_hex(16)
+
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+    def wall(self) -> float:
+        return time.time()
+
+    def waited(self) -> float:
+        """Seconds for timing waits on the network. They pass by themselves even while files are replayed."""
+        return time.monotonic()
+
+
+class ManualClock(Clock):
+    """The clock of files: `seconds` since `start`, which is a Unix time."""
+
+    runs = False
+
+    def __init__(self, start: float) -> None:
+        self.boot = secrets.token_hex(16)
+        self.start = start
+        self.seconds = 0.0
+
+    def monotonic(self) -> float:
+        return self.seconds
+
+    def wall(self) -> float:
+        return self.start + self.seconds

@@ -1,1 +1,0 @@
-from support.broker import broker, embedded, mosquitto  # noqa: F401

@@ -1,0 +1,94 @@
+"""The count over simulated days. The faces are drawn, so these check logic and give no accuracy figure."""
+
+import numpy as np
+import pytest
+
+from doortally.lab.evaluation.site import SimulatedSite, counter, evaluate, sample_times
+from doortally.lab.simulation.day import Plan, drawn_people, simulate
+from doortally.occupancy.area_statistics import AreaStatistics
+from doortally.occupancy.dwell import BINS, dwell_bins, fit_dwell
+from support.hall import PACK
+
+PEOPLE = drawn_people(PACK.bayes, PACK.fingerprint, 300, np.random.default_rng(0))
+SHORT = {"visits": 300, "hours": 3, "median_dwell": 600}
+
+
+def report(**plan):
+    return evaluate([simulate(Plan(**SHORT | plan), PEOPLE, seed=0)], PACK)[0]
+
+
+@pytest.mark.parametrize(
+    "plan", [{}, {"hidden": 1.0}, {"hidden": 0.3}, {"doors": 3}, {"dwell_spread": 1.2}, {"staff": 15}]
+)
+def test_where_nothing_is_missed_the_count_is_left_alone(plan):
+    assert report(**plan).doortally.count_error < 0.5
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        {"missed_in": 0.15},
+        # For the first two hours, these missed exits look exactly like staff, who must stay in the count.
+        {"missed_in": 0.05, "missed_out": 0.15, "visits": 900, "hours": 9},
+        {"doubled": 0.15},
+    ],
+)
+def test_the_count_corrects_what_a_counter_keeps(plan):
+    figures = report(**plan)
+    assert figures.doortally.count_error < figures.counter.count_error / 2
+    assert figures.doortally.wrong_matches < figures.best_match.wrong_matches / 2
+
+
+def test_missed_exits_stop_piling_up_once_visits_have_expired():
+    plan = Plan(visits=600, hours=48, missed_out=0.15)
+    figures = evaluate([simulate(plan, PEOPLE, seed=0)], PACK)[0]
+    assert figures.doortally.count_error < figures.counter.count_error / 2
+
+
+def running(days, **plan):
+    """The count error on the last of some days at one site, and the counter's."""
+    replay, plan = SimulatedSite(PACK), Plan(**SHORT | plan)
+    *before, day = (simulate(plan, PEOPLE, seed) for seed in range(days))
+    for earlier in before:
+        replay(earlier, last=False)
+    times = sample_times(day)
+    return [
+        np.abs(o.counts(times) - day.inside(times)).mean() for o in (replay(day, last=True), counter(day))
+    ]
+
+
+def test_exits_that_were_missed_yesterday_are_allowed_for_today():
+    ours, plain = running(2, missed_out=0.1)
+    assert ours < plain / 3
+
+
+def test_doubtful_faces_prove_no_misses_at_a_site_that_empties_every_night():
+    assert running(3, hidden=0.15)[0] < 0.1
+
+
+def test_the_hour_at_which_staff_come_tells_them_from_missed_exits():
+    habits, hour = AreaStatistics(), 3600.0
+    rng = np.random.default_rng(0)
+    entered = np.append(rng.uniform(8, 18, 900), rng.uniform(7, 8, 30)) * hour
+    dwell = np.append(rng.lognormal(np.log(1800), 0.5, 900), rng.normal(8.5, 0.5, 30) * hour)
+    habits.unended[dwell_bins(12 * hour)] = 45
+    habits.fit(np.bincount(dwell_bins(dwell), minlength=BINS), np.zeros(BINS), np.zeros(10))
+    habits.learn_hours(entered, entered + dwell, np.ones(len(entered)))
+    staff, visitor = habits.gone(np.array([7.5, 8.5]) * hour, 13 * hour)
+    assert staff < 0.2
+    assert visitor > 0.7
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dwell_is_fitted_between_the_steps_of_the_grid(seed):
+    rng = np.random.default_rng(seed)
+    median, spread = np.exp(rng.uniform(4, 8.5)), rng.uniform(0.3, 1)
+    ended = np.bincount(dwell_bins(rng.lognormal(np.log(median), spread, 20_000)), minlength=BINS)
+    fit = fit_dwell(ended.astype(float), np.zeros(BINS), 0.0)
+    assert np.abs(np.cumsum(fit.dwell) - np.cumsum(ended) / ended.sum()).max() < 0.025
+
+
+def test_a_day_shows_no_photo_twice_while_there_are_others():
+    day = simulate(Plan(**SHORT), PEOPLE, seed=1)
+    assert len({id(passage.template) for passage in day.passages}) == len(day.passages) == 600
+    assert np.median(day.left - day.entered) == pytest.approx(600, rel=0.15)

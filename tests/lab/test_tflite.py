@@ -1,0 +1,66 @@
+"""The writer, against NumPy."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from doortally.face.litert import Model
+from doortally.lab.networks.graph import Graph, constant
+from doortally.lab.networks.tflite import calibrate, write, write_quantised
+
+
+def windows(x, size, stride, pad=0):
+    padded = np.pad(x, ((pad, pad), (pad, pad), (0, 0)))
+    return sliding_window_view(padded, (size, size), (0, 1))[::stride, ::stride]
+
+
+def every_operation(seed):
+    """A graph of random sizes that uses each operation, and the same function in NumPy."""
+    rng = np.random.default_rng(seed)
+    height, width, inner = rng.integers(14, 24), rng.integers(14, 24), rng.integers(3, 9)
+    stride, pad = int(rng.integers(1, 3)), int(rng.integers(2))
+    first, depthwise = rng.normal(0, 0.3, (inner, 3, 3, 2)), rng.normal(0, 0.3, (inner, 3, 3, 1))
+    bias = rng.normal(0, 0.3, inner)
+    graph = Graph(int(height), int(width), 2)
+    x = graph.conv(graph.input, first, bias, stride=stride, pad=pad, activation="RELU")
+    x = graph.add(x, graph.hard_swish(graph.conv(x, depthwise, bias, pad=1)), "RELU6")
+    x = graph.multiply(graph.multiply(x, graph.mean(x)), constant([0.5]))
+    x = graph.pad(graph.pool(graph.pool(x, "MAX", 3, 2), "AVERAGE", 2, 1), (0, 1), (1, 0), (0, 2))
+    last = rng.normal(0, 0.3, (10, np.prod(x.shape)))
+    graph.dense(x, last, np.ones(10))
+
+    def function(x):
+        x = np.maximum(np.einsum("yxcij,oijc->yxo", windows(x, 3, stride, pad), first) + bias, 0)
+        y = np.einsum("yxcij,cij->yxc", windows(x, 3, 1, 1), depthwise[..., 0]) + bias
+        x = np.clip(x + y * np.clip(y + 3, 0, 6) / 6, 0, 6)
+        x = x * x.mean((0, 1)) / 2
+        x = windows(windows(x, 3, 2).max((3, 4)), 2, 1).mean((3, 4))
+        return last @ np.pad(x, ((0, 1), (1, 0), (0, 2))).ravel() + 1
+
+    return graph, function, rng.normal(size=(40, height, width, 2)).astype(np.float32)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_floats_compute_what_numpy_does(seed):
+    graph, function, samples = every_operation(seed)
+    model = Model(write(graph, "test"), "test")
+    np.testing.assert_allclose(model.run(samples[:1]), function(samples[0]), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_eight_bits_come_close(seed):
+    graph, function, samples = every_operation(seed)
+    model = Model(write_quantised(graph, calibrate(graph, samples[8:]), "test"), "test")
+    got, wanted = np.array([(model.run(x[None]), function(x)) for x in samples[:8]]).swapaxes(0, 1)
+    assert np.linalg.norm(got - wanted) < 0.04 * np.linalg.norm(wanted)
+
+
+def test_a_dead_channel_and_a_dead_layer_survive_quantising():
+    graph = Graph(4, 4, 2)
+    filters = np.stack([np.zeros((1, 1, 2)), np.ones((1, 1, 2))])
+    x = graph.conv(graph.input, filters, np.array([0.5, 0]))
+    x = graph.add(x, graph.conv(x, 0 * filters, np.zeros(2)))
+    graph.dense(graph.mean(x), np.eye(2), np.zeros(2))
+    ones = np.ones((1, 4, 4, 2), np.float32)
+    model = Model(write_quantised(graph, calibrate(graph, ones), "test"), "test")
+    np.testing.assert_allclose(model.run(ones), (0.5, 2), atol=0.02)

@@ -1,1 +1,0 @@
-from support.broker import broker, mosquitto  # noqa: F401
