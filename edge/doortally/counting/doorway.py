@@ -19,10 +19,16 @@ _NEARER = 1.1
 
 @dataclass(frozen=True, slots=True)
 class Doorway:
-    """A counting line, and polygons in which no track opens. With no line, the picture's edges decide."""
+    """Where people are counted. With no line of either kind, the picture's edges decide.
+
+    Faces cross `line`. Feet cross `floor_line`, and `inside` is any point on the area's side of it. Nobody is
+    counted within the polygons of `ignore`.
+    """
 
     line: tuple[Point, Point] | None = None
     ignore: tuple[tuple[Point, ...], ...] = ()
+    floor_line: tuple[Point, Point] | None = None
+    inside: Point | None = None
 
     def watched(self, moving: Image) -> Image:
         """A mask of the picture, less the ignore zones."""

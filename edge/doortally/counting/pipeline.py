@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from time import perf_counter
+from typing import Literal
 
 from doortally.counting.detect.black_borders import BlackBorders
 from doortally.counting.detect.motion import MotionGate, moves
@@ -15,7 +16,7 @@ from doortally.counting.frames import Frame
 from doortally.counting.judge.passages import judge
 from doortally.counting.judge.reflections import note_reflections
 from doortally.counting.picture import Picture
-from doortally.counting.reports import TrackClosed, TrackOpened, TrackView, Verdict
+from doortally.counting.reports import TrackClosed, TrackOpened, TrackView, Verdict, Way
 from doortally.counting.track.heads import HeadTracker
 from doortally.counting.track.track import Track
 from doortally.counting.track.tracking import Tracker
@@ -42,11 +43,15 @@ class Pipeline:
         doorway: Doorway | None = None,
         timings: dict[str, list[float]] | None = None,
         *,
+        direction: Way | Literal["both"] = "in",
         hidden_faces: bool = False,
+        faces: bool = True,
         search: Search | None = None,
     ) -> None:
         self.doorway = doorway or Doorway()
         self._pack = pack
+        self._way: Way = "out" if direction == "out" else "in"
+        self._faces = faces
         self._timings = timings
         numbers = count(1)
         self._gate = MotionGate()
@@ -118,10 +123,11 @@ class Pipeline:
     def _close(self, track: Track, *, cut_short: bool = False) -> TrackClosed:
         verdict = judge(track, self._doorway, self._size, cut_short=cut_short)
         template = None
-        if verdict is Verdict.PASSED:
+        way = self._way if verdict is Verdict.PASSED else None
+        if way and self._faces:
             with self._stage("features"):
                 template = self._pack.fuse(track.shots)
-        return TrackClosed(track.number, track.first.time, track.last.time, verdict, template)
+        return TrackClosed(track.number, track.first.time, track.last.time, verdict, template, way)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:

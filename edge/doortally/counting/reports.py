@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from doortally.system.arrays import Box
 
 if TYPE_CHECKING:
     from doortally.face.template import Template
+
+# Which way a person went through the door.
+Way = Literal["in", "out"]
 
 
 class Verdict(StrEnum):
@@ -35,7 +38,7 @@ class TrackOpened:
 class TrackClosed:
     """The end of a track, on the frames' clock. For a passage, `time` is when the person passed.
 
-    Only a passage has a template, and only if it gave a usable shot. `since` is when the track opened.
+    Every passage has a `direction`, and a template if it gave a usable shot. The track opened at `since`.
     """
 
     track: int
@@ -43,14 +46,19 @@ class TrackClosed:
     time: float
     verdict: Verdict
     template: Template | None = None
+    direction: Way | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class TrackView:
-    """An open track as a page draws it, in the frame's pixels."""
+    """An open track as a page draws it, in the frame's pixels.
+
+    `box` is around the person. `face` is around their face while it is seen, posed at `yaw` and `pitch`.
+    """
 
     track: int
     box: Box
     path: tuple[tuple[float, float], ...]
     yaw: float
     pitch: float
+    face: Box | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from doortally.counting.doorway import Doorway, Point
 from doortally.counting.frames import Frame
 from doortally.counting.reports import TrackView
-from doortally.system.arrays import Image
+from doortally.system.arrays import Box, Image
 
 # A bar is no brighter than this anywhere. Video's black is 16.
 _BLACK = 24
@@ -35,14 +35,21 @@ class BlackBorders:
         """What was drawn on the whole frame, as it lies on the cropped one."""
         if not (self.across or self.down):
             return doorway
-        line = doorway.line and (self._point(doorway.line[0]), self._point(doorway.line[1]))
-        return Doorway(line, tuple(tuple(map(self._point, zone)) for zone in doorway.ignore))
+        line, floor_line = (
+            ends and (self._point(ends[0]), self._point(ends[1]))
+            for ends in (doorway.line, doorway.floor_line)
+        )
+        ignore = tuple(tuple(map(self._point, zone)) for zone in doorway.ignore)
+        return Doorway(line, ignore, floor_line, doorway.inside and self._point(doorway.inside))
 
     def around(self, view: TrackView) -> TrackView:
         """A track of the cropped frame, as it lies on the whole one."""
-        left, top, width, height = view.box
         path = tuple((x + self.across, y + self.down) for x, y in view.path)
-        return replace(view, box=(left + self.across, top + self.down, width, height), path=path)
+        return replace(view, box=self._box(view.box), path=path, face=view.face and self._box(view.face))
+
+    def _box(self, box: Box) -> Box:
+        left, top, width, height = box
+        return left + self.across, top + self.down, width, height
 
     def _inner(self, picture: Image) -> Image:
         """Of the frame at any resolution."""

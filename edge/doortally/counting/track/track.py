@@ -93,7 +93,7 @@ class Track:
 
     def view(self) -> TrackView:
         path = tuple((step.spot.x, step.spot.y) for step in self.path)
-        return TrackView(self.number, self.last.spot.box, path, self.yaw, self.pitch)
+        return TrackView(self.number, self.last.spot.box, path, self.yaw, self.pitch, self.last.spot.box)
 
 
 def _evidence(confidence: float) -> float:
