@@ -71,6 +71,29 @@ def test_formats_give_the_same_frames(tmp_path, name, codec, pixels, size):
     assert red_corner(frames[3]) == "top left"
 
 
+@pytest.mark.parametrize("rotate", [0, 90])
+@pytest.mark.parametrize(
+    "coding",
+    [
+        "-pix_fmt yuv420p",
+        "-pix_fmt yuv420p -vf scale=out_color_matrix=bt709 -colorspace bt709",
+        "-pix_fmt yuvj422p -c:v mjpeg",
+        "-pix_fmt yuv420p -vf setsar=2",
+        "-pix_fmt bgr0 -c:v ffv1",
+    ],
+)
+def test_a_patch_has_the_colours_of_the_whole_picture(tmp_path, coding, rotate):
+    noise = np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8)
+    cv2.imwrite(tmp_path / "a.png", cv2.resize(noise, (160, 120)))
+    command = [program("ffmpeg"), "-v", "error", "-i", "a.png", *coding.split(), "a.mkv"]
+    subprocess.run(command, check=True, cwd=tmp_path)
+    (frame,) = read(tmp_path / "a.mkv", rotate=rotate)
+    expected = cv2.resize(frame.colour()[20:100, :60], (32, 64)).astype(int)
+    assert np.abs(frame.patch((-10, 20, 70, 80), (32, 64)) - expected).mean() < 2.5
+    assert np.abs(frame.part((0, 12, 100, 100)).patch((0, 8, 60, 80), (32, 64)) - expected).mean() < 2.5
+    assert frame.patch((900, -50, 10, 10), (4, 8)).shape == (8, 4, 3)
+
+
 def test_grey_video_has_a_colour_picture_too(tmp_path):
     frame = read(write(tmp_path / "grey.mkv", "ffv1", "gray"))[0]
     assert frame.colour()[-5, -5].tolist() == pytest.approx([100] * 3, abs=3)

@@ -29,7 +29,8 @@ class BlackBorders:
     def crop(self, frame: Frame) -> Frame:
         if not (self.across or self.down):
             return frame
-        return Frame(self._inner(frame.gray), frame.time, lambda: self._inner(frame.colour()))
+        width, height = self.size
+        return frame.part((self.across, self.down, width - 2 * self.across, height - 2 * self.down))
 
     def within(self, doorway: Doorway) -> Doorway:
         """What was drawn on the whole frame, as it lies on the cropped one."""
@@ -50,12 +51,6 @@ class BlackBorders:
     def _box(self, box: Box) -> Box:
         left, top, width, height = box
         return left + self.across, top + self.down, width, height
-
-    def _inner(self, picture: Image) -> Image:
-        """Of the frame at any resolution."""
-        rows, columns = picture.shape[:2]
-        left, top = round(self.across * columns / self.size[0]), round(self.down * rows / self.size[1])
-        return picture[top : rows - top, left : columns - left]
 
     def _point(self, point: Point) -> Point:
         (x, y), (width, height) = point, self.size

@@ -10,14 +10,17 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from doortally.counting.frames import Frame
-from doortally.system.arrays import Image
+from doortally.counting.frames import Chroma, Frame
+from doortally.system.arrays import Floats, Image
 
-# Formats whose first plane is the grey picture, a byte a pixel.
-_PLANAR = frozenset(
-    [f"yuv{kind}{layout}p" for kind in ("", "j", "a") for layout in (410, 411, 420, 422, 440, 444)]
-    + ["gray", "nv12", "nv21", "nv16"]
+# Formats whose planes are Y, U and V, with a byte for each sample.
+_YUV = frozenset(
+    f"yuv{kind}{layout}p" for kind in ("", "j", "a") for layout in (410, 411, 420, 422, 440, 444)
 )
+# Formats whose first plane is the grey picture.
+_PLANAR = _YUV | {"gray", "nv12", "nv21", "nv16"}
+# FFmpeg's numbers for the colours of high-definition video, and for levels that run from 0 to 255.
+_BT709, _FULL_RANGE = 1, 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +52,20 @@ class Orientation:
         return image
 
 
-def first_plane(picture: av.VideoFrame) -> Image:
+@cache
+def yuv_to_bgr(*, high_definition: bool = False, full_range: bool = False) -> Floats:
+    """The matrix of ITU-R BT.709 or BT.601, with the offsets in its last column."""
+    red, blue = (0.2126, 0.0722) if high_definition else (0.299, 0.114)
+    luma = np.array([blue, 1 - red - blue, red])
+    to_yuv = np.array([luma, ([1, 0, 0] - luma) / (2 - 2 * blue), ([0, 0, 1] - luma) / (2 - 2 * red)])
+    levels, black = ([255, 255, 255], 0) if full_range else ([219, 224, 224], 16)
+    matrix = np.linalg.inv(to_yuv) * 255 / levels
+    return np.column_stack([matrix, -matrix @ [black, 128, 128]])
+
+
+def plane_of(picture: av.VideoFrame, index: int = 0) -> Image:
     """A view of the plane, without the padding at the end of its rows."""
-    plane = picture.planes[0]
+    plane = picture.planes[index]
     return np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
 
 
@@ -74,15 +88,24 @@ class Converter:
         planar = picture
         if picture.format.name not in _PLANAR:
             planar = self._to_gray.reformat(picture, format="gray", threads=1)
-        return Frame(self._upright(first_plane(planar)), time, cache(partial(self._colour, picture)))
+        chroma = cache(partial(self._chroma, picture)) if picture.format.name in _YUV else None
+        gray = self._upright(self._stretched(plane_of(planar)))
+        return Frame(gray, time, cache(partial(self._colour, picture)), chroma)
+
+    def _chroma(self, picture: av.VideoFrame) -> Chroma:
+        matrix = yuv_to_bgr(
+            high_definition=picture.colorspace == _BT709, full_range=picture.color_range == _FULL_RANGE
+        )
+        return Chroma(self._upright(plane_of(picture, 1)), self._upright(plane_of(picture, 2)), matrix)
 
     def _colour(self, picture: av.VideoFrame) -> Image:
         with self._colour_lock:
             packed = self._to_colour.reformat(picture, format="bgr24", threads=1)
-        return self._upright(packed.to_ndarray())
+        return self._upright(self._stretched(packed.to_ndarray()))
+
+    def _stretched(self, image: Image) -> Image:
+        return cv2.resize(image, None, fx=self._stretch, fy=1) if self._stretch else image
 
     def _upright(self, image: Image) -> Image:
         assert self._recorded is not None
-        if self._stretch:
-            image = cv2.resize(image, None, fx=self._stretch, fy=1)
         return self._mounted(self._recorded(image))

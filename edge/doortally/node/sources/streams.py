@@ -15,7 +15,7 @@ from av.container import InputContainer
 from doortally.counting.frames import Frame
 from doortally.node.sources.base import CAMERA_SIZE, MAX_PIXELS, Capture
 from doortally.node.sources.live import ENDED, OPEN_TIMEOUT, READ_TIMEOUT, SILENT, CameraError, Grab
-from doortally.node.sources.pictures import Converter, first_plane
+from doortally.node.sources.pictures import Converter, plane_of
 from doortally.node.sources.urls import escaped
 
 _Packets: TypeAlias = "Iterator[av.Packet[Any]]"
@@ -136,7 +136,7 @@ def _decoded(packets: _Packets, stream: av.VideoStream, converter: Converter) ->
             backlog += time.monotonic() - began
         for picture in pictures:
             yield Grab(
-                partial(converter.frame, picture), first_plane(picture)[::8] if picture.key_frame else None
+                partial(converter.frame, picture), plane_of(picture)[::8] if picture.key_frame else None
             )
         if not pictures:
             yield None
