@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from doortally.face.template import Template
 from doortally.protocol import messages
-from doortally.protocol.messages import LIMITS, Reply, Report, SentPassage
+from doortally.protocol.messages import LIMITS, VERSION, Reply, Report, SentPassage
 from doortally.protocol.sealing import seal
 from support import fuzz
 from support.broker import Subscriber, wait_for
@@ -36,7 +36,7 @@ BAD = {
     "a wildcard for a door": (report(door="#"), "malformed"),
     "oversized": (bytes(LIMITS["report"].size + 1), "oversized"),
     "another pack": (report(pack="\U0001f600\x00" * 200), "other_pack"),
-    "another version": (report(version=2, direction=7), "other_version"),
+    "another version": (report(version=VERSION + 1, direction=7), "other_version"),
 }
 
 

@@ -34,11 +34,11 @@ def template(person, shot=0, pack=PACK):
     return Template((face + noise).astype(np.float32), 1.0, pack.fingerprint)
 
 
-def passage(person=None, time=None, shot=0):
+def passage(person=None, time=None, shot=0, direction=None):
     """A track that passed at `time`, by default now. With no person it has no template."""
     time = Clock().monotonic() if time is None else time
     face = None if person is None else template(person, shot)
-    return TrackClosed(next(_tracks), time - 1, time, Verdict.PASSED, face)
+    return TrackClosed(next(_tracks), time - 1, time, Verdict.PASSED, face, direction=direction)
 
 
 def coordinator(broker, state_dir=None, clock=None, pack=PACK, **settings):

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,22 +15,44 @@ from doortally.errors import DoortallyError, UsageError
 from doortally.system.process import prepare_for_video, stop_on_signals
 
 if TYPE_CHECKING:
+    from doortally.config.services import Direction, NodeConfig
     from doortally.protocol.events import Event
 
 _SOURCE = "a video, a folder of numbered frames, rtsp://, http:// (MJPEG), /dev/videoN or picamera:N"
+_OPTIONS = {"both": "--both", "in": "--entry", "out": "--exit"}
 _INTERRUPTED = 130
 
 
 @app.command()
 def run(
-    entry: Annotated[str, typer.Option(metavar="SRC", help=f"Faces the people coming in: {_SOURCE}.")],
+    both: Annotated[str | None, typer.Option(metavar="SRC", help=f"Counts both ways: {_SOURCE}.")] = None,
+    entry: Annotated[str | None, typer.Option(metavar="SRC", help="Faces the people coming in.")] = None,
     exit_: Annotated[str | None, typer.Option("--exit", metavar="SRC", help="Faces those going out.")] = None,
+    floor_line: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X1,Y1,X2,Y2",
+            help="A line on the floor that people cross, in shares of the picture from its top left.",
+            show_default="people who come towards the camera and pass it go in",
+        ),
+    ] = None,
+    inside: Annotated[
+        str | None, typer.Option(metavar="X,Y", help="Any point on the area's side of the floor line.")
+    ] = None,
+    match: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHAT",
+            help="What exits are matched by: faces, clothes or none.",
+            show_default="faces,clothes",
+        ),
+    ] = None,
     start: Annotated[
         str | None,
         typer.Option(
             metavar="TIME",
             help="When the files begin, as in 2026-05-01T09:00:00Z; UTC unless it has an offset.",
-            show_default="when the entry file was last changed",
+            show_default="when the first file was last changed",
         ),
     ] = None,
     pack: Annotated[str, typer.Option(metavar="NAME", help="A pack's name or folder.")] = "lbp",
@@ -41,8 +64,8 @@ def run(
         typer.Option(help="The rate of a folder of frames, or the one to ask of a local camera."),
     ] = None,
     hidden_faces: Annotated[
-        bool, typer.Option("--hidden-faces", help="Also count people whose face never shows.")
-    ] = False,
+        bool, typer.Option(help="Whether to count people whose face never shows.")
+    ] = True,
 ) -> None:
     """Count at one door on this machine, and print each event as a line of JSON."""
     prepare_for_video()
@@ -51,24 +74,54 @@ def run(
         raise UsageError(f"--fps: {fps:g} is out of range; give 0.1 to 240")
 
     from doortally.app.standalone.door import run_door
+    from doortally.config.values import TRAITS, parse_line, parse_match, parse_point
 
-    stop = stop_on_signals()
-    lines = _JsonLines(stop)
-    finished = run_door(
-        entry,
-        exit_,
-        pack,
-        lines.write,
-        stop,
-        start=began,
-        state_dir=state_dir,
+    cameras = _cameras(
+        {"both": both, "in": entry, "out": exit_},
+        floor_line=_parsed("--floor-line", parse_line, floor_line),
+        inside=_parsed("--inside", parse_point, inside),
+        match=_parsed("--match", parse_match, ",".join(match or TRAITS)),
         fps=fps,
         hidden_faces=hidden_faces,
     )
+
+    stop = stop_on_signals()
+    lines = _JsonLines(stop)
+    finished = run_door(cameras, pack, lines.write, stop, start=began, state_dir=state_dir)
     if lines.failure and not isinstance(lines.failure, BrokenPipeError):
         raise DoortallyError(f"cannot write the events ({lines.failure.strerror}); check where stdout goes")
     if not finished and not lines.failure:
         raise typer.Exit(_INTERRUPTED)
+
+
+def _parsed(option: str, parse: Callable[[str], object], text: str | None) -> object:
+    try:
+        return None if text is None else parse(text)
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}") from None
+
+
+def _cameras(sources: "dict[Direction, str | None]", **settings: object) -> "dict[str, NodeConfig]":
+    """The cameras that were given, by their option. `settings` are node keys, which all of them get."""
+    from doortally.app.standalone.door import door_camera
+    from doortally.config.yamlfile import Invalid
+
+    given = {direction: source for direction, source in sources.items() if source is not None}
+    if not given:
+        raise UsageError("no camera is given; use --both SRC, or --entry SRC and perhaps --exit SRC")
+    if len(given) > 1 and "both" in given:
+        raise UsageError("--both: counts both ways by itself; leave --entry and --exit out")
+    if len(given) > 1 and settings["floor_line"]:
+        raise UsageError("--floor-line: fits one picture only; give one camera, or leave the line out")
+    cameras = {}
+    for direction, source in given.items():
+        option = _OPTIONS[direction]
+        try:
+            cameras[option] = door_camera(direction, source, **settings)
+        except Invalid as error:
+            blamed = option if error.key == "source" else f"--{error.key.replace('_', '-')}"
+            raise UsageError(f"{blamed}: {error.problem}") from None
+    return cameras
 
 
 def _parse_time(text: str) -> float:

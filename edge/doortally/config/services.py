@@ -8,14 +8,19 @@ from urllib.parse import unquote
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from doortally.config.lines import check_floor_line
 from doortally.config.values import (
     DAY,
+    TRAITS,
     Address,
     Capacity,
     Duration,
+    FloorLine,
     FrameRate,
     Id,
+    InsidePoint,
     Listen,
+    Match,
     Name,
     PasswordHash,
     Point,
@@ -28,7 +33,7 @@ from doortally.config.values import (
 from doortally.config.yamlfile import Invalid, beside, read_yaml, suggest
 from doortally.errors import UsageError
 
-Direction = Literal["in", "out"]
+Direction = Literal["in", "out", "both"]
 # As a door's `from` or `to`, this is the same as leaving the key out.
 OUTSIDE = "outside"
 
@@ -132,10 +137,16 @@ class CameraConfig(Struct, frozen=True, kw_only=True):
     # What a local camera is asked for. A folder of frames plays at `fps`.
     size: Size | None = None
     fps: FrameRate | None = None
+    # People's feet cross `floor_line`, and `inside` is any point on the area's side of it.
+    floor_line: FloorLine | None = None
+    inside: InsidePoint | None = None
+    # Faces cross `line`, towards the camera.
     line: tuple[Point, Point] | None = None
     ignore: tuple[tuple[Point, ...], ...] = ()
-    # Also count person-sized motion in which no face is found.
-    hidden_faces: bool = False
+    # False counts only the people whose face was seen.
+    hidden_faces: bool = True
+    # What is described of each person, so that an exit can be matched to an entry.
+    match: Match = TRAITS
     # Whether pictures may leave this node, sealed, for the coordinator's page.
     thumbnails: bool = False
     streams: bool = False
@@ -145,6 +156,9 @@ class CameraConfig(Struct, frozen=True, kw_only=True):
             raise Invalid("source", "is empty; give a file, a folder, a camera or a stream's address")
         if self.line and self.line[0] == self.line[1]:
             raise Invalid("line", "has no length; give two different points")
+        check_floor_line(self.floor_line, self.inside, self.line)
+        if self.line and self.direction == "both":
+            raise Invalid("line", "counts faces one way; for both ways, give floor_line and inside instead")
         if any(len(zone) < 3 for zone in self.ignore):
             raise Invalid("ignore", "has a zone with under three corners; give each at least three")
 

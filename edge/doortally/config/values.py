@@ -5,11 +5,13 @@ import ipaddress
 import re
 import zoneinfo
 from functools import cache
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
 from doortally.config.yamlfile import Parse, number, quote, suggest
 
+Trait = Literal["faces", "clothes"]
+TRAITS: tuple[Trait, ...] = get_args(Trait)
 ID_PATTERN = "[a-z0-9_-]{1,64}"
 DAY = 86400.0
 _UNITS = {
@@ -127,6 +129,37 @@ def _share(text: str) -> float:
     return value
 
 
+def _items(text: str) -> list[str]:
+    """Of a list that is parted by commas or spaces, with or without brackets."""
+    return re.findall(r"[^\s,;()\[\]]+", text)
+
+
+def _shares(text: str, example: str) -> list[float]:
+    items, wanted = _items(text), len(_items(example))
+    if len(items) != wanted:
+        raise ValueError(f"{quote(text)} is not {wanted} numbers; write it like {example}")
+    return [_share(item) for item in items]
+
+
+def parse_point(text: str) -> tuple[float, float]:
+    x, y = _shares(text, "0.5,0.95")
+    return x, y
+
+
+def parse_line(text: str) -> tuple[tuple[float, float], tuple[float, float]]:
+    x1, y1, x2, y2 = _shares(text, "0.1,0.8,0.9,0.8")
+    return (x1, y1), (x2, y2)
+
+
+def parse_match(text: str) -> tuple[Trait, ...]:
+    words = _items(text.lower())
+    if words == ["none"]:
+        return ()
+    if not set(words) <= set(TRAITS):
+        raise ValueError(f"{quote(text)} is not a choice; use faces, clothes, both as faces,clothes, or none")
+    return tuple(trait for trait in TRAITS if trait in words)
+
+
 Id = Annotated[str, Parse(parse_id)]
 Name = Annotated[str, Parse(parse_name)]
 Prefix = Annotated[str, Parse(parse_prefix)]
@@ -140,3 +173,7 @@ PasswordHash = Annotated[str, Parse(_password_hash)]
 Size = Annotated[tuple[int, int], Parse(_size)]
 Share = Annotated[float, Parse(_share)]
 Point = tuple[Share, Share]
+# These two may also be written as `doortally run` takes them.
+InsidePoint = Annotated[Point, Parse(parse_point, lists=True)]
+FloorLine = Annotated[tuple[Point, Point], Parse(parse_line, lists=True)]
+Match = Annotated[tuple[Trait, ...], Parse(parse_match, lists=True)]

@@ -37,9 +37,13 @@ _fields = cache(msgspec.structs.fields)
 
 @dataclass(frozen=True)
 class Parse:
-    """Marks a field whose text goes through `function`, which raises `ValueError` with the remedy."""
+    """Marks a field whose text goes through `function`, which raises `ValueError` with the remedy.
+
+    With `lists`, the value may also be a list, or a list of lists, whose items are joined by commas.
+    """
 
     function: Callable[[str], Any]
+    lists: bool = False
 
 
 class Invalid(ValueError):
@@ -154,7 +158,8 @@ class _Reader:
             }
         if origin is tuple:
             return self.items(node, arguments, key)
-        text = self.text(node, key)
+        takes_lists = origin is Annotated and arguments[-1].lists
+        text = self.joined(node, key) if takes_lists else self.text(node, key)
         try:
             return self.scalar(text, kind)
         except ValueError as error:
@@ -172,6 +177,12 @@ class _Reader:
         if isinstance(node, yaml.SequenceNode):
             return [self.anything(item, key, depth + 1) for item in node.value]
         return None if _is_null(node) else self.text(node, key)
+
+    def joined(self, node: yaml.Node, key: str, depth: int = 0) -> str:
+        self.count(node, key)
+        if isinstance(node, yaml.SequenceNode) and depth < 2:
+            return ",".join(self.joined(item, key, depth + 1) for item in node.value)
+        return self.text(node, key)
 
     def text(self, node: yaml.Node, key: str) -> str:
         if not isinstance(node, yaml.ScalarNode):

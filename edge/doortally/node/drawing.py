@@ -1,4 +1,4 @@
-"""The line and zones that an installer draws, kept in the node's state folder."""
+"""The lines and zones that an installer draws, kept in the node's state folder."""
 
 import logging
 import math
@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from doortally.config.lines import SHORTEST_LINE, check_floor_line
 from doortally.counting.doorway import Doorway
-from doortally.errors import DoortallyError
-from doortally.node.service import Node
+from doortally.errors import DoortallyError, UsageError
+from doortally.node.service import Node, doorway_of
 from doortally.system.files import replace_file
 
 log = logging.getLogger(__name__)
@@ -18,27 +19,45 @@ log = logging.getLogger(__name__)
 FILE = "doorway.json"
 MAX_ZONES = 16
 MAX_CORNERS = 32
-_SHORTEST_LINE = 0.05
 
 _Point = tuple[Annotated[float, Meta(ge=0, le=1)], Annotated[float, Meta(ge=0, le=1)]]
-_Zone = Annotated[tuple[_Point, ...], Meta(min_length=3, max_length=MAX_CORNERS)]
 
 
-class Drawing(Struct, frozen=True, forbid_unknown_fields=True):
+class Shapes(Struct, frozen=True, forbid_unknown_fields=True):
+    """The node keys of the same names. Version 1 of the file has only the first two."""
+
     line: tuple[_Point, _Point] | None
-    ignore: Annotated[tuple[_Zone, ...], Meta(max_length=MAX_ZONES)]
+    ignore: tuple[tuple[_Point, ...], ...]
+    floor_line: tuple[_Point, _Point] | None = None
+    inside: _Point | None = None
+
+    @classmethod
+    def of(cls, doorway: Doorway) -> "Shapes":
+        return Shapes(doorway.line, doorway.ignore, doorway.floor_line, doorway.inside)
+
+    def doorway(self) -> Doorway:
+        return Doorway(self.line, self.ignore, self.floor_line, self.inside)
+
+
+class Drawing(Shapes, frozen=True):
+    """Shapes that came from a page, and are therefore checked."""
 
     def __post_init__(self) -> None:
-        if self.line and math.dist(*self.line) < _SHORTEST_LINE:
+        if self.line and math.dist(*self.line) < SHORTEST_LINE:
             raise ValueError("the line is too short; draw it right across the way in")
+        if len(self.ignore) > MAX_ZONES:
+            raise ValueError(f"a camera takes up to {MAX_ZONES} zones; remove one, or make one larger")
+        if not all(3 <= len(zone) <= MAX_CORNERS for zone in self.ignore):
+            raise ValueError(f"a zone needs 3 to {MAX_CORNERS} corners")
+        check_floor_line(self.floor_line, self.inside, self.line)
 
 
-class _Stored(Struct):
+class _StoredDrawing(Struct):
     """`configured` is what the configuration said then. If that has changed since, it is the later wish."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     drawn: Drawing
-    configured: Doorway
+    configured: Shapes
 
 
 class Drawings:
@@ -46,29 +65,37 @@ class Drawings:
 
     def __init__(self, node: Node, folder: Path | None) -> None:
         self._node, self._path = node, folder and folder / FILE
-        self._configured = Doorway(node.config.line, node.config.ignore)
+        self._configured = Shapes.of(doorway_of(node.config))
 
     def restore(self) -> None:
         if not self._path:
             return
         try:
-            stored = msgspec.json.decode(self._path.read_bytes(), type=_Stored)
+            stored = msgspec.json.decode(self._path.read_bytes(), type=_StoredDrawing)
         except FileNotFoundError:
             return
         except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
             log.error("%s cannot be read (%s); draw the line and zones again", self._path, error)
             return
-        if stored.configured == self._configured:
-            self._node.doorway = Doorway(stored.drawn.line, stored.drawn.ignore)
+        if stored.configured != self._configured:
+            log.warning("the configured lines or zones have changed since %s was drawn, and replace it", FILE)
+        elif self._fits(stored.drawn):
+            self._node.doorway = stored.drawn.doorway()
         else:
-            log.warning("node.line or node.ignore has changed since %s was drawn, and replaces it", FILE)
+            log.warning("this camera now counts both ways, so the face line in %s is not used", FILE)
+            self._node.doorway = msgspec.structs.replace(stored.drawn, line=None).doorway()
 
     def apply(self, drawing: Drawing) -> None:
+        if not self._fits(drawing):
+            raise UsageError("a camera that counts both ways needs a floor line, not a line for faces")
         if self._path:
             try:
-                replace_file(self._path, msgspec.json.encode(_Stored(1, drawing, self._configured)))
+                replace_file(self._path, msgspec.json.encode(_StoredDrawing(2, drawing, self._configured)))
             except OSError as error:
                 raise DoortallyError(
                     f"the drawing cannot be saved ({error.strerror}); check the card"
                 ) from None
-        self._node.doorway = Doorway(drawing.line, drawing.ignore)
+        self._node.doorway = drawing.doorway()
+
+    def _fits(self, drawing: Drawing) -> bool:
+        return drawing.line is None or self._node.config.direction != "both"

@@ -40,8 +40,18 @@ def open_camera(config: NodeConfig, key: str) -> Source:
     return open_source(config.source, key, Capture(config.size, config.fps, config.rotate))
 
 
+def doorway_of(config: NodeConfig) -> Doorway:
+    return Doorway(config.line, config.ignore, config.floor_line, config.inside)
+
+
 def make_pipeline(config: NodeConfig, pack: Pack) -> Pipeline:
-    return Pipeline(pack, Doorway(config.line, config.ignore), hidden_faces=config.hidden_faces)
+    return Pipeline(
+        pack,
+        doorway_of(config),
+        direction=config.direction,
+        hidden_faces=config.hidden_faces,
+        faces="faces" in config.match,
+    )
 
 
 class Node:

@@ -14,7 +14,9 @@ from msgspec import Meta, Struct
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
+# Each version only adds to the one before, so a coordinator hears older nodes while a site is being updated.
+HEARD_VERSIONS = range(1, VERSION + 1)
 HEARTBEAT_S = 3.0
 MAX_BATCH = 64
 MAX_THUMBNAIL_BYTES = 16 * 1024
@@ -119,6 +121,9 @@ class SentPassage(Struct, frozen=True, array_like=True):
     test: bool = False
     template: Annotated[bytes, Meta(max_length=4096)] | None = None
     thumbnail: Annotated[bytes, Meta(max_length=MAX_THUMBNAIL_BYTES + 64)] | None = None
+    # None in version 1, where every passage goes in its node's direction.
+    direction: Literal["in", "out"] | None = None
+    clothes: Annotated[bytes, Meta(max_length=1024)] | None = None
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -130,7 +135,7 @@ class Report(Struct, frozen=True, kw_only=True):
     name: Text | None = None
     area: Word | None
     door: Word
-    direction: Literal["in", "out"]
+    direction: Literal["in", "out", "both"]
     pack: Text
     boot: Word
     sent: Seconds
@@ -151,7 +156,7 @@ class WalkStep(Struct, frozen=True, kw_only=True):
     """One closed track of a walk test. `matched` and `confidence` are those of an exit."""
 
     node: str
-    direction: Literal["in", "out"]
+    direction: Literal["in", "out", "both"]
     seconds: float
     verdict: str
     has_template: bool = False

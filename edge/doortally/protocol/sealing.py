@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from doortally.errors import DoortallyError
 from doortally.protocol.messages import decode, encode
 
-Content = Literal["template", "thumbnail", "picture"]
+Content = Literal["template", "clothes", "thumbnail", "picture"]
 
 ROTATE_S = 24 * 3600.0
 # How long a replaced key still opens what waited in an outbox.

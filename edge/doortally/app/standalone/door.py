@@ -1,12 +1,11 @@
-"""One door with an entry camera and perhaps an exit camera: what `doortally run` does."""
+"""One door with a camera for both ways, or one for each: what `doortally run` does."""
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-
-from msgspec.structs import replace
+from typing import Any
 
 from doortally.app.standalone.replay import Replay
 from doortally.app.standalone.station import open_station, run_nodes
@@ -22,33 +21,26 @@ AREA = "hall"
 DOOR = "front"
 
 
-def door_camera(direction: Direction, source: str) -> NodeConfig:
-    return NodeConfig(id=f"{DOOR}-{direction}", area=AREA, door=DOOR, direction=direction, source=source)
+def door_camera(direction: Direction, source: str, **settings: Any) -> NodeConfig:
+    return NodeConfig(
+        id=f"{DOOR}-{direction}", area=AREA, door=DOOR, direction=direction, source=source, **settings
+    )
 
 
 def run_door(
-    entry: str,
-    exit_: str | None,
+    cameras: Mapping[str, NodeConfig],
     pack_name: str,
     on_event: Callable[[Event], None],
     stop: threading.Event,
     *,
     start: float | None = None,
     state_dir: Path | None = None,
-    fps: float | None = None,
-    hidden_faces: bool = False,
 ) -> bool:
     """Returns False if `stop` cut files short. Cameras have no end, so stopping them is finishing.
 
-    Beside a live camera, a file plays in real time.
+    `cameras` are keyed by the option that error messages blame. Beside a live camera, a file plays in real
+    time.
     """
-    given: dict[str, tuple[Direction, str | None]] = {"--entry": ("in", entry), "--exit": ("out", exit_)}
-    cameras = {}
-    for key, (direction, address) in given.items():
-        if address is not None:
-            if not address.strip():
-                raise UsageError(f"{key}: is empty; give a video file, a folder of frames or a camera")
-            cameras[key] = replace(door_camera(direction, address), fps=fps, hidden_faces=hidden_faces)
     nodes = list(cameras.values())
     site = CoordinatorConfig(areas={AREA: AreaConfig()}, home_assistant=False, web=None)
 

@@ -26,6 +26,7 @@ from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Pass
 from doortally.occupancy.site import Site
 from doortally.protocol.events import Command, CommandResult, Entered, Event
 from doortally.protocol.messages import (
+    HEARD_VERSIONS,
     VERSION,
     Backlog,
     Envelope,
@@ -170,7 +171,7 @@ class Dispatcher:
         envelope = decode(payload, Envelope)
         if arrival.message.retained:
             raise Malformed("a report is never retained")
-        if envelope.version != VERSION:
+        if envelope.version not in HEARD_VERSIONS:
             formats = f"{node} speaks format {envelope.version} and the coordinator {VERSION}"
             return self._refuse(
                 node, envelope, Refusal("other_version", f"{formats}; install one release on both")
@@ -226,11 +227,16 @@ class Dispatcher:
         # First, so that a passage that fails cannot fail for ever.
         record.confirm(sent)
         self.nodes.changed.add(node)
+        direction = sent.direction or report.direction
+        if direction == "both":
+            # A version 1 passage waited in the outbox while its camera was set to count both ways.
+            self._drop("no_direction", node)
+            return self.doubt("a passage had no direction")
         passage = Passage(
             id=f"{node}/{sent.run}/{sent.number}",
             camera=node,
             door=report.door,
-            direction=report.direction,
+            direction=direction,
             time=placed.time,
             template=self._template(sent.template, node),
             time_uncertain=placed.uncertain,

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec import field as default
 from msgspec.structs import replace
 
-from doortally.config.services import CoordinatorConfig, ExpectedNode
+from doortally.config.services import CoordinatorConfig, Direction, ExpectedNode
 from doortally.coordinator.ingest.timeline import Anchors
 from doortally.occupancy.site import Site
 from doortally.protocol.messages import Backlog, Health, Report, SentPassage, decode, encode
@@ -43,7 +43,7 @@ class Record(Struct, kw_only=True):
     name: str | None
     area: str | None
     door: str
-    direction: Literal["in", "out"]
+    direction: Direction
     first_seen: float
     last_seen: float
     run: str

@@ -158,7 +158,7 @@ class SiteFile(Struct, frozen=True, kw_only=True):
             "counted; add one, unless the door is one-way"
             for door in self.doors
             for direction in ("in", "out")
-            if (door, direction) not in watched
+            if watched.isdisjoint({(door, direction), (door, "both")})
         ]
         joined = {area for door in self.doors.values() for area in (door.from_, door.to)}
         found += [

@@ -29,6 +29,8 @@ MIGRATIONS = (
     CREATE TABLE templates (id INTEGER PRIMARY KEY, sealed BLOB NOT NULL);
     CREATE TABLE settings (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID
     """,
+    # It follows `sealed`, whose padding therefore shields both. With no face, `sealed` is only padding.
+    "ALTER TABLE templates ADD COLUMN clothes BLOB",
 )
 
 
@@ -82,9 +84,11 @@ class Outbox:
         with self._lock:
             while rows := self._read():
                 batch = []
-                for number, data, sealed in rows:
+                for number, data, face, clothes in rows:
                     try:
-                        passage = replace(decode(data, SentPassage), template=sealed and unshield(sealed))
+                        passage = replace(
+                            decode(data, SentPassage), template=unshield(face or b"") or None, clothes=clothes
+                        )
                         batch.append((number, decode(encode(passage), SentPassage)))
                     except (Malformed, TypeError):
                         break
@@ -137,12 +141,14 @@ class Outbox:
         while self._unsaved and self._unsaved[0][0] <= self._done:
             self._unsaved.popleft()
 
-    def _read(self) -> list[tuple[int, bytes, bytes | None]]:
+    def _read(self) -> list[tuple[int, bytes, bytes | None, bytes | None]]:
         query = (
-            "SELECT id, passage, sealed FROM passages LEFT JOIN templates USING (id) WHERE id > ? ORDER BY id"
+            "SELECT id, passage, sealed, clothes FROM passages LEFT JOIN templates USING (id) WHERE id > ?"
         )
         try:
-            return self._database.sql.execute(f"{query} LIMIT {MAX_BATCH}", (self._done,)).fetchall()
+            return self._database.sql.execute(
+                f"{query} ORDER BY id LIMIT {MAX_BATCH}", (self._done,)
+            ).fetchall()
         except sqlite3.Error as error:
             if is_refusal(error):
                 raise
@@ -181,21 +187,28 @@ class Outbox:
             self._problems.pop("disk", None)
 
     def _write(self, max_templates: int) -> None:
-        new = [(number, shield(passage.template)) for number, passage in self._unsaved if passage.template]
+        new = [
+            (number, shield(passage.template or b""), passage.clothes)
+            for number, passage in self._unsaved
+            if passage.template or passage.clothes
+        ]
         with self._database.transaction() as sql:
             sql.execute("DELETE FROM passages WHERE id <= ?", (self._done,))
             kept = (
                 self._templates - sql.execute("DELETE FROM templates WHERE id <= ?", (self._done,)).rowcount
             )
             if not self._lean:
-                kept += sql.executemany("INSERT INTO templates VALUES (?, ?)", new).rowcount
+                kept += sql.executemany("INSERT INTO templates VALUES (?, ?, ?)", new).rowcount
             surplus = max(kept - max_templates, 0)
             sql.execute(
                 "DELETE FROM templates WHERE id IN (SELECT id FROM templates ORDER BY id LIMIT ?)", (surplus,)
             )
             sql.executemany(
                 "INSERT INTO passages VALUES (?, ?)",
-                ((number, encode(replace(passage, template=None))) for number, passage in self._unsaved),
+                (
+                    (number, encode(replace(passage, template=None, clothes=None)))
+                    for number, passage in self._unsaved
+                ),
             )
             if self.public_key != self._saved_key:
                 sql.execute("REPLACE INTO settings VALUES ('public_key', ?)", (self.public_key,))

@@ -187,10 +187,21 @@ class Uplink:
             self._hold("template", track.template.to_bytes())
         if thumbnail and self.node.thumbnails and len(thumbnail) <= messages.MAX_THUMBNAIL_BYTES:
             self._hold("thumbnail", thumbnail)
+        direction = track.direction or (None if self.node.direction == "both" else self.node.direction)
         at, since = float(track.time), float(track.since)
         wall = self._clock.wall() - (self._clock.monotonic() - at)
         self.outbox.put(
-            SentPassage(self._run, self._number, self._clock.boot, at, since, wall, self.walking, sealed)
+            SentPassage(
+                self._run,
+                self._number,
+                self._clock.boot,
+                at,
+                since,
+                wall,
+                self.walking,
+                sealed,
+                direction=direction,
+            )
         )
 
     def _hold(self, content: Content, data: bytes) -> None:
@@ -300,7 +311,7 @@ class Uplink:
                         passage = replace(passage, **{content: seal(data, key, self.node.id, content)})
             batch.append(passage)
             self._batch = (self._serial, number)
-            size += len(passage.template or b"") + len(passage.thumbnail or b"")
+            size += sum(len(part or b"") for part in (passage.template, passage.clothes, passage.thumbnail))
             if size > _PACE.size:
                 break
         return tuple(batch)
