@@ -24,13 +24,22 @@ def views(data):
     return seen
 
 
-def advice(views):
-    adviser = Adviser()
-    for gray, tracks in views:
-        adviser.see(gray, tracks)
-    adviser.see(gray, ())
-    assert adviser.findings()
-    return [finding.advice.partition(".")[0] for finding in adviser.findings() if finding.advice]
+def walk_past(adviser, views, start=0.0):
+    """Returns the time at which the walk is over."""
+    for number, (gray, tracks) in enumerate(views):
+        adviser.see(gray, tracks, now := start + number / 10)
+    adviser.see(gray, (), now + 2)
+    return now + 2
+
+
+def faults(findings):
+    assert findings
+    return [finding.advice.partition(".")[0] for finding in findings if finding.advice]
+
+
+def advice(views, **options):
+    adviser = Adviser(**options)
+    return faults(adviser.findings(walk_past(adviser, views)))
 
 
 def tracked(pictures):
@@ -43,8 +52,8 @@ def tracked(pictures):
 def against_a_window(gray, tracks):
     """A camera exposes for the window, and leaves the face dim."""
     lit = np.full_like(gray, 245)
-    for track in tracks:
-        x, y, size, _ = (max(round(value), 0) for value in track.box)
+    for face in filter(None, (track.face for track in tracks)):
+        x, y, size, _ = (max(round(value), 0) for value in face)
         lit[y : y + size, x : x + size] = gray[y : y + size, x : x + size] // 2
     return lit
 
@@ -79,6 +88,28 @@ def test_a_camera_thirty_degrees_higher_is_too_high(views):
 
 def test_nothing_is_said_of_someone_who_is_still_far(views):
     adviser = Adviser()
-    for gray, _, tracks in [view for view in views if view[2]][:10]:
-        adviser.see(gray, tracks)
-    assert adviser.findings() == []
+    for gray, time, tracks in [view for view in views if view[2]][:10]:
+        adviser.see(gray, tracks, time)
+    assert adviser.findings(time) == []
+
+
+def test_advice_is_on_the_latest_walk_and_gives_its_age(views):
+    adviser = Adviser()
+    over = walk_past(adviser, ((cv2.GaussianBlur(gray, (0, 0), 3.5), tracks) for gray, _, tracks in views))
+    assert faults(adviser.findings(over)) == ["Faces are blurred"]
+    over = walk_past(adviser, ((gray, tracks) for gray, _, tracks in views), over)
+    assert faults(adviser.findings(over)) == []
+    ages = [[finding.ago_s for finding in adviser.findings(over + later)] for later in (0, 60)]
+    assert [age + 60 for age in ages[0]] == ages[1]
+
+
+def test_a_good_walk_is_not_praised_under_a_black_picture(views):
+    adviser = Adviser()
+    over = walk_past(adviser, ((gray, tracks) for gray, _, tracks in views))
+    adviser.see(views[0][0] // 20, (), over)
+    assert [finding.value for finding in adviser.findings(over)] == ["dark"]
+
+
+def test_a_missing_face_matters_only_where_faces_are_matched(views):
+    backs = [(gray, [replace(track, face=None) for track in tracks]) for gray, _, tracks in views]
+    assert (advice(backs), advice(backs, faces=False)) == (["No face was seen"], [])

@@ -1,4 +1,4 @@
-"""What makes a floor line usable, whether it was typed in a file, given to `run` or drawn on a page."""
+"""What makes lines usable, whether they were typed in a file, given to `run` or drawn on a page."""
 
 import math
 
@@ -10,10 +10,12 @@ SHORTEST_LINE = 0.05
 _NEAREST_INSIDE = 0.01
 
 
-def check_floor_line(
-    floor_line: FloorLine | None, inside: Point | None, face_line: tuple[Point, Point] | None
+def check_lines(
+    direction: str, floor_line: FloorLine | None, inside: Point | None, face_line: tuple[Point, Point] | None
 ) -> None:
     """Raises `Invalid`, which blames `floor_line`, `inside` or `line`."""
+    if face_line is not None and direction == "both":
+        raise Invalid("line", "counts one way only; for both ways, give a floor line and an inside point")
     if floor_line is None:
         if inside is not None:
             raise Invalid("floor_line", "is missing, and an inside point needs it; give the line's two ends")

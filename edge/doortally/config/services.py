@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from doortally.config.lines import check_floor_line
+from doortally.config.lines import check_lines
 from doortally.config.values import (
     DAY,
     TRAITS,
@@ -156,9 +156,7 @@ class CameraConfig(Struct, frozen=True, kw_only=True):
             raise Invalid("source", "is empty; give a file, a folder, a camera or a stream's address")
         if self.line and self.line[0] == self.line[1]:
             raise Invalid("line", "has no length; give two different points")
-        check_floor_line(self.floor_line, self.inside, self.line)
-        if self.line and self.direction == "both":
-            raise Invalid("line", "counts faces one way; for both ways, give floor_line and inside instead")
+        check_lines(self.direction, self.floor_line, self.inside, self.line)
         if any(len(zone) < 3 for zone in self.ignore):
             raise Invalid("ignore", "has a zone with under three corners; give each at least three")
 

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from doortally.config.lines import SHORTEST_LINE, check_floor_line
+from doortally.config.lines import SHORTEST_LINE, check_lines
+from doortally.config.yamlfile import Invalid
 from doortally.counting.doorway import Doorway
 from doortally.errors import DoortallyError, UsageError
 from doortally.node.service import Node, doorway_of
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 FILE = "doorway.json"
 MAX_ZONES = 16
 MAX_CORNERS = 32
+_NAMES = {"floor_line": "the floor line", "inside": "the inside point", "line": "the face line"}
 
 _Point = tuple[Annotated[float, Meta(ge=0, le=1)], Annotated[float, Meta(ge=0, le=1)]]
 
@@ -39,24 +41,11 @@ class Shapes(Struct, frozen=True, forbid_unknown_fields=True):
         return Doorway(self.line, self.ignore, self.floor_line, self.inside)
 
 
-class Drawing(Shapes, frozen=True):
-    """Shapes that came from a page, and are therefore checked."""
-
-    def __post_init__(self) -> None:
-        if self.line and math.dist(*self.line) < SHORTEST_LINE:
-            raise ValueError("the line is too short; draw it right across the way in")
-        if len(self.ignore) > MAX_ZONES:
-            raise ValueError(f"a camera takes up to {MAX_ZONES} zones; remove one, or make one larger")
-        if not all(3 <= len(zone) <= MAX_CORNERS for zone in self.ignore):
-            raise ValueError(f"a zone needs 3 to {MAX_CORNERS} corners")
-        check_floor_line(self.floor_line, self.inside, self.line)
-
-
 class _StoredDrawing(Struct):
     """`configured` is what the configuration said then. If that has changed since, it is the later wish."""
 
     version: Literal[1, 2]
-    drawn: Drawing
+    drawn: Shapes
     configured: Shapes
 
 
@@ -72,22 +61,21 @@ class Drawings:
             return
         try:
             stored = msgspec.json.decode(self._path.read_bytes(), type=_StoredDrawing)
+            self._check(stored.drawn)
         except FileNotFoundError:
             return
-        except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        except (UsageError, OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
             log.error("%s cannot be read (%s); draw the line and zones again", self._path, error)
             return
         if stored.configured != self._configured:
             log.warning("the configured lines or zones have changed since %s was drawn, and replace it", FILE)
-        elif self._fits(stored.drawn):
-            self._node.doorway = stored.drawn.doorway()
         else:
-            log.warning("this camera now counts both ways, so the face line in %s is not used", FILE)
-            self._node.doorway = msgspec.structs.replace(stored.drawn, line=None).doorway()
+            self._node.doorway = stored.drawn.doorway()
 
-    def apply(self, drawing: Drawing) -> None:
-        if not self._fits(drawing):
-            raise UsageError("a camera that counts both ways needs a floor line, not a line for faces")
+    def apply(self, drawn: Shapes) -> None:
+        """Raises `UsageError` for shapes that cannot be used."""
+        drawing = Shapes.of(drawn.doorway())
+        self._check(drawing)
         if self._path:
             try:
                 replace_file(self._path, msgspec.json.encode(_StoredDrawing(2, drawing, self._configured)))
@@ -97,5 +85,14 @@ class Drawings:
                 ) from None
         self._node.doorway = drawing.doorway()
 
-    def _fits(self, drawing: Drawing) -> bool:
-        return drawing.line is None or self._node.config.direction != "both"
+    def _check(self, drawing: Shapes) -> None:
+        if drawing.line and math.dist(*drawing.line) < SHORTEST_LINE:
+            raise UsageError("the line is too short; draw it right across the way in")
+        if len(drawing.ignore) > MAX_ZONES:
+            raise UsageError(f"a camera takes up to {MAX_ZONES} zones; remove one, or make one larger")
+        if not all(3 <= len(zone) <= MAX_CORNERS for zone in drawing.ignore):
+            raise UsageError(f"a zone needs 3 to {MAX_CORNERS} corners")
+        try:
+            check_lines(self._node.config.direction, drawing.floor_line, drawing.inside, drawing.line)
+        except Invalid as error:
+            raise UsageError(f"{_NAMES[error.key]} {error.problem}") from None

@@ -50,7 +50,12 @@ def still_of(view: View, node: Node) -> Still:
         )
         for track in view.tracks
     )
-    return Still(time=float(view.frame.time), jpeg=_jpeg(picture, 70), tracks=marks, line=node.doorway.line)
+    return Still(
+        time=float(view.frame.time),
+        jpeg=_jpeg(picture, 70),
+        tracks=marks,
+        line=node.doorway.floor_line or node.doorway.line,
+    )
 
 
 class Pace:

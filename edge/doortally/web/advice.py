@@ -1,15 +1,22 @@
-"""What an installer should change about a camera, judged by the faces that it has just seen."""
+"""What an installer should change about a camera, judged by the latest walk past it."""
 
+import math
 import statistics
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 import cv2
 from msgspec import Struct
+from msgspec.structs import replace
 
 from doortally.counting.reports import TrackView
 from doortally.system.arrays import Image
 
+T = TypeVar("T")
+
+# The least length of a person at their nearest, as a share of the picture's longer side.
+MIN_PERSON = 0.1
 # The least width of a face at its nearest, in pixels.
 MIN_SIZE = 55
 # The strength of a face's edges over its contrast. Footage in focus gives 0.55 and more.
@@ -21,12 +28,20 @@ MIN_SHARE_OF_BACKGROUND = 0.35
 MAX_PITCH = 25
 MAX_YAW = 35
 
-# Advice rests on the latest frames that held a face, about 8 s of them, so it stays once the installer has
-# passed. It waits for a whole approach, or every face would first be called too small.
+# Advice rests on the latest walk, or on its last 8 s. While somebody is still in view it waits for a whole
+# approach, or every face would first be called too small.
 _FRAMES = 80
 _APPROACH_FRAMES = 40
 _FEWEST_FRAMES = 5
+# A pause of so many seconds ends a walk.
+_PAUSE = 1.5
+# A walk says nothing about the present picture once that is this many times brighter or darker.
+_OTHER_LIGHT = 2.0
 _PATCH = 32
+_NO_FACE = (
+    "No face was seen. Counting needs none. To match by faces, light people from the front and have them "
+    "walk towards a camera near head height."
+)
 
 
 class Reading(NamedTuple):
@@ -39,16 +54,19 @@ class Reading(NamedTuple):
 
 
 class Finding(Struct, frozen=True):
-    """`advice` is empty if all is well."""
+    """`advice` is empty if all is well. `ago_s` is the age of the walk that it rests on."""
 
     topic: str
     value: str
     advice: str
+    ago_s: int = 0
 
 
 def read_face(gray: Image, track: TrackView) -> Reading | None:
-    """None for a face that is partly out of the picture."""
-    x, y, size, _ = map(round, track.box)
+    """None for a face that is unseen, or partly out of the picture."""
+    if track.face is None:
+        return None
+    x, y, size, _ = map(round, track.face)
     if min(x, y, gray.shape[1] - x - size, gray.shape[0] - y - size) < 0 or size < 8:
         return None
     middle = gray[y + size // 5 : y + size * 9 // 10, x + size // 7 : x + size * 6 // 7]
@@ -57,41 +75,87 @@ def read_face(gray: Image, track: TrackView) -> Reading | None:
     # Relative to contrast, so that a dim face is not also called blurred.
     sharpness = cv2.meanStdDev(cv2.Laplacian(patch, cv2.CV_16S)[1:-1, 1:-1])[1].item() / (contrast + 1)
     around = gray[max(y - size, 0) : y + size, max(x - size, 0) : x + 2 * size]
-    levels = sorted(cv2.resize(around, (12, 8), interpolation=cv2.INTER_NEAREST).ravel().tolist())
-    background = levels[len(levels) * 3 // 4]
-    return Reading(size, sharpness, light, light / (background + 1), track.pitch, abs(track.yaw))
+    return Reading(size, sharpness, light, light / (_bright_level(around) + 1), track.pitch, abs(track.yaw))
+
+
+def _bright_level(gray: Image) -> int:
+    """The grey level that a quarter of the picture exceeds."""
+    levels = sorted(cv2.resize(gray, (12, 8), interpolation=cv2.INTER_NEAREST).ravel().tolist())
+    return int(levels[len(levels) * 3 // 4])
 
 
 def _merit(reading: Reading) -> float:
     return min(reading.size, 2 * MIN_SIZE) / (1 + (reading.yaw / 35) ** 2 + (reading.pitch / 35) ** 2)
 
 
-class Adviser:
-    """The frame thread calls `see`, and any thread `findings`."""
+class _LatestWalk(Generic[T]):
+    """What was measured on each frame of the latest walk, when that ended, and how bright the picture was."""
 
     def __init__(self) -> None:
-        self._readings: deque[Reading] = deque(maxlen=_FRAMES)
-        self._settled = False
+        self._latest: tuple[list[T], float, int] = [], 0.0, 0
+        self._open: deque[T] = deque(maxlen=_FRAMES)
+        self._seen, self._level = -math.inf, 0
 
-    def see(self, gray: Image, tracks: tuple[TrackView, ...]) -> None:
-        if tracks and (reading := read_face(gray, max(tracks, key=lambda track: track.box[2]))):
-            self._readings.append(reading)
-        self._settled |= len(self._readings) >= (_APPROACH_FRAMES if tracks else _FEWEST_FRAMES)
+    def see(self, measure: T | None, level: int, now: float) -> None:
+        over = now - self._seen > _PAUSE
+        if len(self._open) >= (_FEWEST_FRAMES if over else _APPROACH_FRAMES):
+            self._latest = list(self._open), self._seen, self._level
+        if over:
+            self._open.clear()
+        if measure is not None:
+            self._open.append(measure)
+            self._seen, self._level = now, level
 
-    def typical(self) -> Reading | None:
-        """The median of the best views: every face is small from afar, and seen from above at last."""
-        if not self._settled:
-            return None
-        readings = sorted(self._readings.copy(), key=_merit, reverse=True)
-        best = readings[: max(len(readings) // 6, 3)]
-        return Reading(*map(statistics.median, zip(*best, strict=True)))
-
-    def findings(self) -> list[Finding]:
-        face = self.typical()
-        return judge(face) if face else []
+    def in_light(self, level: int, now: float) -> tuple[list[T], int]:
+        """The measures and their age in seconds. There are none if the light has changed since."""
+        measures, ended, then = self._latest
+        same_light = max(level, then) + 1 <= _OTHER_LIGHT * (min(level, then) + 1)
+        return measures if same_light else [], round(now - ended)
 
 
-def judge(face: Reading) -> list[Finding]:
+class Adviser:
+    """The frame thread calls `see`, and any thread `findings`. With `faces` false, no face is needed."""
+
+    def __init__(self, *, faces: bool = True) -> None:
+        self._wants_faces = faces
+        self._people, self._faces = _LatestWalk[float](), _LatestWalk[Reading]()
+        self._level: int | None = None
+
+    def see(self, gray: Image, tracks: Sequence[TrackView], now: float) -> None:
+        level = self._level = _bright_level(gray)
+        lengths = (max(track.box[2:]) / max(gray.shape) for track in tracks)
+        self._people.see(max(lengths, default=None), level, now)
+        nearest = max(tracks, key=lambda track: track.face[2] if track.face else 0, default=None)
+        self._faces.see(read_face(gray, nearest) if nearest else None, level, now)
+
+    def findings(self, now: float) -> list[Finding]:
+        if (level := self._level) is None:
+            return []
+        lengths, age = self._people.in_light(level, now)
+        if not lengths:
+            dark = Finding("Light", "dark", "The picture is too dark. Add light, or check the lens.")
+            return [dark] if level < MIN_LIGHT else []
+        findings = [replace(_judge_person(max(lengths)), ago_s=age)]
+        readings, face_age = self._faces.in_light(level, now)
+        if readings and self._wants_faces:
+            findings += [replace(finding, ago_s=face_age) for finding in _judge_face(_typical(readings))]
+        elif self._wants_faces:
+            findings.append(Finding("Face", "not seen", _NO_FACE, age))
+        return findings
+
+
+def _typical(readings: list[Reading]) -> Reading:
+    """The median of the best views: every face is small from afar, and seen from above at last."""
+    best = sorted(readings, key=_merit, reverse=True)[: max(len(readings) // 6, 3)]
+    return Reading(*map(statistics.median, zip(*best, strict=True)))
+
+
+def _judge_person(length: float) -> Finding:
+    advice = "People are too small to follow. Move the camera nearer, or zoom in."
+    return Finding("Person size", f"{length:.0%} of the picture", advice if length < MIN_PERSON else "")
+
+
+def _judge_face(face: Reading) -> list[Finding]:
     size = f"{face.size:.0f} px"
     height = f"{abs(face.pitch):.0f}° from {'above' if face.pitch >= 0 else 'below'}"
     side = f"{face.yaw:.0f}° from the side"

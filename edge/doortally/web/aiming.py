@@ -18,7 +18,7 @@ class Aiming:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self.adviser = Adviser()
+        self.adviser = self._new_adviser()
         self._off_at = self._watched_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._view: View | None = None
@@ -42,7 +42,10 @@ class Aiming:
             self._check()
         else:
             self._view = self._still = None
-            self.adviser = Adviser()
+            self.adviser = self._new_adviser()
+
+    def _new_adviser(self) -> Adviser:
+        return Adviser(faces="faces" in self._node.config.match)
 
     def _check(self) -> None:
         left = min(self._off_at, self._watched_at + UNWATCHED_S) - time.monotonic()
@@ -54,7 +57,7 @@ class Aiming:
     def _see(self, view: View) -> None:
         if self._off_at:
             self._view = view
-            self.adviser.see(view.frame.gray, view.tracks)
+            self.adviser.see(view.frame.gray, view.tracks, time.monotonic())
 
     async def still(self) -> Still | None:
         """The newest picture, once the pace allows one. None if the camera has given none."""

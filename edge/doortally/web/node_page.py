@@ -13,7 +13,8 @@ from starlette.routing import Route
 
 from doortally.config.services import WebConfig
 from doortally.counting.reports import TrackClosed, Verdict
-from doortally.node.drawing import Drawing, Drawings
+from doortally.errors import UsageError
+from doortally.node.drawing import Drawings, Shapes
 from doortally.node.service import Node
 from doortally.protocol.events import moment
 from doortally.web import walk
@@ -27,6 +28,12 @@ _SPARE_WALK_S = 300
 
 class _Switch(Struct):
     on: bool
+
+
+class _Redrawn(Shapes, frozen=True):
+    """`was` is the drawing that the page showed when it was changed there."""
+
+    was: Shapes | None = None
 
 
 class NodePage:
@@ -64,8 +71,8 @@ class NodePage:
                 "connected": uplink.answered,
                 "problems": list(filter(None, problems)),
                 "aiming_s": round(self._aiming.seconds_left),
-                "findings": self._aiming.adviser.findings(),
-                "drawing": node.doorway,
+                "findings": self._aiming.adviser.findings(time.monotonic()),
+                "drawing": Shapes.of(node.doorway),
                 "latest": [
                     {
                         "ago_s": round(time.monotonic() - when),
@@ -96,7 +103,16 @@ class NodePage:
         return answer(await self._aiming.still())
 
     async def _draw(self, request: Request) -> Response:
-        self._drawings.apply(await body_of(request, Drawing))
+        change = await body_of(request, _Redrawn)
+        if change.was and change.was != Shapes.of(self._node.doorway):
+            problem = (
+                "someone else has just changed the drawing, so your change was not saved; this is theirs"
+            )
+            raise HTTPException(409, problem)
+        try:
+            self._drawings.apply(change)
+        except UsageError as error:
+            raise HTTPException(400, str(error)) from None
         return answer({})
 
     async def _start_walk(self, request: Request) -> Response:

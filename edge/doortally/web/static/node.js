@@ -13,8 +13,8 @@ const refresh = follow((latest) => {
   document.title = `${node.name ?? node.id} · doortally`;
   fill($("place"), "Door set-up");
   fill($("name"), node.name ?? node.id);
-  const way = node.direction === "in" ? "coming in" : "going out";
-  fill($("about"), `Faces people ${way} by ${node.door}${node.area ? `, in ${node.area}` : ""} · ${Math.round(health.fps)} fps`);
+  const way = { in: "coming in", out: "going out", both: "going in and out" }[node.direction];
+  fill($("about"), `Counts people ${way} by ${node.door}${node.area ? `, in ${node.area}` : ""} · ${Math.round(health.fps)} fps`);
   const alone = !state.connected && !state.problems.length;
   showProblems(alone ? ["The coordinator does not answer. Passages wait here until it does."] : state.problems);
   showAiming();
@@ -45,15 +45,15 @@ function showAiming() {
   $("aim-off").hidden = !on;
   fill($("veil-text"), on ? "Waiting for the camera…" : "The picture is live only, and never stored.");
   fill($("aiming-note"), on ? `Off in ${duration(state.aiming_s)}` : "");
-  showDrawing(state.drawing, drawn !== null);
+  showDrawing(state.drawing, state.node.direction, drawn !== null);
 }
 
 function showAdvice() {
   $("findings").dataset.empty = state.aiming_s
-    ? "Walk through the door, facing ahead. If no box appears on your face, it is too small, too dark or turned away."
+    ? "Walk through the door, facing ahead. If no box appears around you, you are too small or too dark in the picture."
     : "Show the camera, then walk through the door.";
-  fill($("findings"), state.findings.map(({ topic, value, advice }) =>
-    row([h("b", {}, topic), " ", h("span", { class: "quiet" }, value)],
+  fill($("findings"), state.findings.map(({ topic, value, advice, ago_s }) =>
+    row([h("b", {}, topic), " ", h("span", { class: "quiet" }, [value, ago_s > 2 && `${duration(ago_s)} ago`].filter(Boolean).join(", "))],
       advice ? badge("Change", "warn") : badge("Good", "good"),
       advice && h("p", {}, advice))));
   fill($("latest"), state.latest.map(({ ago_s, counted, detail }) =>
