@@ -8,6 +8,8 @@ import sys
 from datetime import datetime
 from importlib.metadata import version
 
+import av
+import numpy as np
 import pytest
 
 from doortally.lab.simulation.doorway import SimulatedCamera
@@ -82,6 +84,12 @@ def test_a_truncated_file_gives_its_events_and_then_one_line(clips, tmp_path):
         (["--exit", ""], 2, "--exit: is empty"),
         (["--start", "yesterday"], 2, "--start: 'yesterday' is not a time"),
         (["--fps", "nan"], 2, "--fps: nan is out of range"),
+        (["--both", "x.mp4"], 2, "--both: counts both ways by itself"),
+        (["--inside", "0.5,0.9"], 2, "--floor-line: is missing"),
+        (["--floor-line", "0,0.5,1,0.5"], 2, "--inside: is missing"),
+        (["--floor-line", "0,240,640,240"], 2, "--floor-line: '240' is not a share of the picture"),
+        (["--match", "hats"], 2, "--match: 'hats' is not a choice"),
+        (["--annotate", "nowhere/seen.mp4"], 2, "--annotate: nowhere/seen.mp4 cannot be written"),
         (["--pack", "lpb"], 2, "there is no pack 'lpb'"),
         (["--exit", "/dev/video99"], 1, "--exit: /dev/video99 cannot be read"),
     ],
@@ -90,6 +98,26 @@ def test_wrong_usage_gives_one_line(clips, arguments, status, message):
     done = doortally("run", "--entry", clips / "in.mp4", *arguments)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
     assert message in done.stderr
+
+
+def test_annotated_footage_shows_both_cameras_and_changes_no_event(clips, tmp_path):
+    film = tmp_path / "seen.mp4"
+    lines = passages(events("--entry", clips / "in.mp4", "--exit", clips / "out.mp4", "--annotate", film))
+    assert [event["count"] for event in lines] == [1, 2, 1, 2, 1]
+    with av.open(film) as container:
+        frames = list(container.decode(video=0))
+    assert (frames[0].width, frames[0].height, frames[-1].time) == (1280, 480, pytest.approx(14, abs=0.2))
+    green = [
+        (np.abs(frame.to_ndarray(format="bgr24") - np.array([90, 230, 90])).max(axis=2) < 20).sum()
+        for frame in frames[::10]
+    ]
+    assert (green[0], max(green) > 1000) == (0, True)
+
+
+def test_annotating_never_overwrites_the_footage(clips):
+    before = (clips / "in.mp4").read_bytes()
+    done = doortally("run", "--both", clips / "in.mp4", "--annotate", clips / "in.mp4")
+    assert (done.returncode, (clips / "in.mp4").read_bytes()) == (2, before)
 
 
 def test_a_closed_pipe_ends_the_run_quietly(clips):

@@ -47,6 +47,12 @@ def run(
             show_default="faces,clothes",
         ),
     ] = None,
+    annotate: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="OUT.mp4", help="Also write the footage with its tracks, line, verdicts and count."
+        ),
+    ] = None,
     start: Annotated[
         str | None,
         typer.Option(
@@ -87,7 +93,7 @@ def run(
 
     stop = stop_on_signals()
     lines = _JsonLines(stop)
-    finished = run_door(cameras, pack, lines.write, stop, start=began, state_dir=state_dir)
+    finished = run_door(cameras, pack, lines.write, stop, start=began, state_dir=state_dir, annotate=annotate)
     if lines.failure and not isinstance(lines.failure, BrokenPipeError):
         raise DoortallyError(f"cannot write the events ({lines.failure.strerror}); check where stdout goes")
     if not finished and not lines.failure:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from doortally.app.standalone.annotation import Annotator
 from doortally.app.standalone.replay import Replay
 from doortally.app.standalone.station import open_station, run_nodes
 from doortally.config.services import AreaConfig, CoordinatorConfig, Direction, NodeConfig
@@ -35,6 +36,7 @@ def run_door(
     *,
     start: float | None = None,
     state_dir: Path | None = None,
+    annotate: Path | None = None,
 ) -> bool:
     """Returns False if `stop` cut files short. Cameras have no end, so stopping them is finishing.
 
@@ -50,12 +52,17 @@ def run_door(
         if live and start is not None:
             raise UsageError("--start: a live camera runs on the real clock; leave --start out")
         pack = load_pack(pack_name)
+        annotator = stack.enter_context(Annotator(annotate, nodes)) if annotate else None
         if live:
             for source in live:
                 source.expect_picture(stop, grace=3.0)
             station = stack.enter_context(open_station(site, nodes, pack, on_event, state_dir=state_dir))
             parts = zip(nodes, sources, station.uplinks, strict=True)
-            run_nodes([Node(node, source, pack, uplink) for node, source, uplink in parts], stop)
+            running = [Node(node, source, pack, uplink) for node, source, uplink in parts]
+            if annotator:
+                for number, node in enumerate(running):
+                    annotator.follow(number, node)
+            run_nodes(running, stop)
             station.settle()
             if state_dir is None:
                 # No later run will revise what is still pending.
@@ -69,5 +76,5 @@ def run_door(
         station = stack.enter_context(
             open_station(site, nodes, pack, on_event, clock=clock, state_dir=state_dir)
         )
-        Replay(station, clock).play(sources, pack, stop)
+        Replay(station, clock, annotator).play(sources, pack, stop)
         return not stop.is_set()

@@ -6,12 +6,13 @@ import math
 import threading
 from collections.abc import Generator, Sequence
 
+from doortally.app.standalone.annotation import Annotator
 from doortally.app.standalone.station import Station
 from doortally.counting.pipeline import Report
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.errors import UsageError
 from doortally.face.pack import Pack
-from doortally.node.service import make_pipeline
+from doortally.node.service import View, make_pipeline
 from doortally.node.sources import Source
 from doortally.system.clock import ManualClock
 from doortally.system.process import usable_cores
@@ -26,7 +27,8 @@ _MOST_THREADS = 4
 class Replay:
     """Nothing here depends on how fast the machine is, so the same files give the same events."""
 
-    def __init__(self, station: Station, clock: ManualClock) -> None:
+    def __init__(self, station: Station, clock: ManualClock, annotator: Annotator | None = None) -> None:
+        self._annotator = annotator
         self._station = station
         self._clock = clock
         self._held: list[tuple[float, int, int, TrackClosed]] = []
@@ -37,10 +39,14 @@ class Replay:
         end = 0.0
         cameras = [self._steps(camera, source, pack) for camera, source in enumerate(sources)]
         steps = heapq.merge(*cameras, key=lambda step: step[0])
-        for end, camera, reports in itertools.takewhile(lambda _: not stop.is_set(), steps):
-            for report in reports:
-                if isinstance(report, TrackClosed) and report.verdict is Verdict.PASSED:
-                    heapq.heappush(self._held, (report.time, camera, report.track, report))
+        for end, camera, reports, view in itertools.takewhile(lambda _: not stop.is_set(), steps):
+            for closed in (report for report in reports if isinstance(report, TrackClosed)):
+                if closed.verdict is Verdict.PASSED:
+                    heapq.heappush(self._held, (closed.time, camera, closed.track, closed))
+                if self._annotator:
+                    self._annotator.close(camera, closed)
+            if self._annotator and view:
+                self._annotator.see(camera, view, end)
             self._catch_up(end - _HOLD)
         for unread in cameras:
             unread.close()
@@ -51,16 +57,22 @@ class Replay:
 
     def _steps(
         self, camera: int, source: Source, pack: Pack
-    ) -> Generator[tuple[float, int, list[Report]], None, None]:
+    ) -> Generator[tuple[float, int, list[Report], View | None], None, None]:
         time, pipeline = 0.0, make_pipeline(self._station.uplinks[camera].node, pack)
         source.hurry(min(usable_cores(), _MOST_THREADS))
         try:
             for frame in source.frames(pipeline.wants):
                 time = frame.time
-                yield time, camera, pipeline.process(frame)
+                reports = pipeline.process(frame)
+                yield (
+                    time,
+                    camera,
+                    reports,
+                    View(frame, tuple(pipeline.tracks())) if self._annotator else None,
+                )
         except UsageError as error:
             self._errors.append(error)
-        yield time, camera, pipeline.finish()
+        yield time, camera, pipeline.finish(), None
 
     def _catch_up(self, until: float) -> None:
         while self._held and self._held[0][0] <= until:
