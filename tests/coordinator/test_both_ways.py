@@ -1,0 +1,57 @@
+"""Cameras that count both ways, beside each other and beside nodes of version 1."""
+
+import numpy as np
+import pytest
+
+from doortally.protocol import messages
+from doortally.protocol.link import Link
+from doortally.system.clock import ManualClock
+from support.broker import wait_for
+from support.site import PACK, coordinator, deliver, passage, uplink
+
+
+def kinds(service):
+    return [event.event_type for event in service.events if event.event_type in ("entered", "exited")]
+
+
+def test_one_camera_opens_and_ends_a_visit(broker):
+    with coordinator(broker) as service, uplink(broker, "both") as node:
+        deliver(node, passage(1, direction="in"), passage(1, shot=1, direction="out"))
+        assert kinds(service) == ["entered", "exited"]
+        assert service.events[1].visit == service.events[0].visit
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_cameras_on_one_door_give_one_event_a_passage(broker, seed):
+    """Each camera sees the faces that go one way, and backs the other way. Some people come in groups."""
+    random, clock = np.random.default_rng(seed), ManualClock(1_800_000_000)
+    times = np.cumsum(random.choice([0.4, 1.0, 4.0, 30.0], 40)) + 5
+    ways = ["in"] * 10 + list(random.permutation(["in"] * 10 + ["out"] * 10)) + ["out"] * 10
+    seen = [
+        (time + random.uniform(-0.8, 0.8), camera, person if (way == "in") == camera else None, str(way))
+        for person, (time, way) in enumerate(zip(times, ways, strict=True))
+        for camera in (0, 1)
+    ]
+    with (
+        coordinator(broker, clock=clock) as service,
+        uplink(broker, "both", clock=clock, id="outer") as outer,
+        uplink(broker, "both", clock=clock, id="inner") as inner,
+    ):
+        for time, camera, person, way in sorted(seen):
+            clock.seconds = float(time)
+            deliver((outer, inner)[camera], passage(person, time, direction=way))
+        assert (kinds(service).count("entered"), kinds(service).count("exited")) == (20, 20)
+
+
+def test_a_node_of_version_1_is_heard(broker):
+    """The fields are those that release 0.1.0 sends."""
+    report = {
+        **{"version": 1, "run": "r", "serial": 1, "name": None, "area": "hall", "door": "front"},
+        **{"direction": "in", "pack": PACK.fingerprint, "boot": "b", "sent": 10.0, "echo": None},
+        **{"blind_spells": 0, "trial": False, "walk": None},
+        "passages": [["r", 1, "b", 9.0, 8.0, 0.0, False, None, None]],
+    }
+    with coordinator(broker) as service, Link(broker.config, "old", "doortally/nodes/old/status") as link:
+        wait_for(lambda: link.session and service.wait_ready(0))
+        link.publish(service.topics.from_node("old", "report"), messages.encode(report))
+        assert wait_for(lambda: kinds(service)) == ["entered"]
