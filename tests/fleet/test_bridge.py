@@ -9,6 +9,7 @@ from doortally.fleet.device.card import broker_password
 from doortally.fleet.device.mosquitto import BRIDGE_USER, password_hash
 from doortally.fleet.laptop import authority
 from doortally.fleet.laptop.project import Project
+from doortally.subscribers.announcer import Announcer
 from support.boards import Board, Client, Laptop, mosquitto, site_file
 from support.broker import free_port, wait_for
 from support.site import deliver, passage
@@ -112,6 +113,25 @@ def test_a_building_that_comes_back_empty_gets_the_count_and_learns_of_a_dead_br
             bms.wait("doortally/bridge/status", b"1")
             hub.running["bridge"].kill()
             bms.wait("doortally/bridge/status", b"0")
+
+
+def test_home_assistant_on_either_broker_shows_the_count_only_while_the_board_lives(tmp_path):
+    def available(client):
+        latest = dict(client.messages)
+        configs = [json.loads(data) for topic, data in latest.items() if topic.endswith("_area_hall/config")]
+        return configs and all(
+            latest.get(entry["topic"], b"").decode() == entry.get("payload_available", "online")
+            for entry in configs[0]["availability"]
+        )
+
+    building, laptop, hub = bridged(tmp_path)
+    with building.run(), building.client() as bms, hub, laptop.subscriber("dash") as direct:
+        Announcer(hub.running["coordinator"])
+        hub.running["coordinator"].link.reconnect()
+        wait_for(lambda: available(bms) and available(direct))
+        # To the building, that is how a power cut looks.
+        hub.running["bridge"].kill()
+        wait_for(lambda: not available(bms))
 
 
 @pytest.mark.parametrize("wrong", ["authority", "name"])

@@ -167,3 +167,14 @@ def test_a_service_warns_by_itself_of_a_full_disk_and_of_a_certificate_90_days_a
                 wait_for(lambda: checks)
     assert "the broker: the certificate ends on" in checks["certificate"]
     assert "only 10 MB are free" in checks["disk"]
+
+
+def test_a_sensor_that_is_not_there_has_not_passed(tmp_path, monkeypatch):
+    unknown = list(board.heat_and_power(tmp_path))
+    monkeypatch.setattr(board, "heat_and_power", lambda: unknown)
+    laptop = Laptop(tmp_path / "laptop")
+    laptop.run("make")
+    hub = Board(tmp_path / "hub", laptop.card("hub"))
+    hub.power_on()
+    config = hub.config("node-front-in")
+    assert list(board.self_checks(config, broker.probe(config))) == ["disk"]

@@ -140,7 +140,7 @@ def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path)
 
     other = Laptop(tmp_path / "other", laptop.site)
     assert CliRunner().invoke(app, ["site", "restore", archive, str(other.folder)]).exit_code == 0
-    assert len(other.run("reissue", "--backup", archive).splitlines()) == 3
+    assert len(other.run("reissue").splitlines()) == 3
     hub, exit_ = boards(other, tmp_path / "new")
     with hub, exit_, laptop.subscriber("sign") as sign:
         assert "History and calibration come from the backup" in hub.report

@@ -147,6 +147,34 @@ def test_a_wifi_name_or_password_is_never_cut_in_silence(tmp_path, line):
         Project(path, may_create=True)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "wifi:\n  password: {}\n  ssid: é\n  country: PT",
+        "wifi:\n  {{ssid: é, country: PT, password: {}\n  }}",
+        "wifi: {{ssid: a, country: PT, others: [\n  {{ssid: é, password: {}\n  }}]}}",
+        "bridge:\n  password: {}\n  username: a\n  address: example.org",
+    ],
+)
+def test_a_swallowed_password_never_means_that_there_is_none(tmp_path, form, encoding):
+    path = tmp_path / "site.yaml"
+    causes = {
+        "!Secret123": "with !",
+        "#Secret123": "# starts",
+        "&Secret123": "with &",
+        "": "empty",
+        "~": "empty",
+    }
+    for password, cause in causes.items():
+        path.write_text(f"{form.format(password)}\n{yaml.safe_dump(site_file())}", encoding)
+        with pytest.raises(UsageError, match=f"site.yaml:2: password: .*{cause}") as error:
+            Project(path, may_create=True)
+        assert "Secret123" not in str(error.value)
+    path.write_text(f"{form.format(repr('!Secret123'))} # ok\n{yaml.safe_dump(site_file())}", encoding)
+    assert "!Secret123" in repr(Project(path, may_create=True).site)
+
+
 def test_the_largest_site_fits_its_coordinators_card(tmp_path):
     boards = {f"board-{n}": {"cameras": {f"camera-{n}": CAMERA}} for n in range(sitefile.MAX_DEVICES)}
     boards["board-0"]["coordinator"] = True

@@ -7,7 +7,7 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import UsageError
-from doortally.system.process import prepare_for_video
+from doortally.system.process import keep_out_of_swap, prepare_for_video
 
 
 @app.command()
@@ -20,6 +20,7 @@ def check(
 ) -> None:
     """Test camera, frame rate, pack, broker, credentials, clock, disk, temperature and power."""
     prepare_for_video()
+    keep_out_of_swap()
     import logging
 
     import msgspec

@@ -25,9 +25,10 @@ def coordinator(
     from doortally.coordinator.service import Coordinator
     from doortally.coordinator.storage.backup import restore_history
     from doortally.face.pack import load_pack
-    from doortally.system.process import stop_on_signals
+    from doortally.system.process import keep_out_of_swap, stop_on_signals
     from doortally.system.systemd import Watchdog, notify
 
+    keep_out_of_swap()
     stop = stop_on_signals()
     assert config.state_dir
     restore_history(config.state_dir)

@@ -149,9 +149,10 @@ def backup(
     import time
 
     from doortally.fleet.laptop import jobs
+    from doortally.fleet.laptop.backup import backup_name
 
     project = _open(path)
-    to = to or project.folder / f"{project.site.site}-{time.strftime('%Y-%m-%d-%H%M%S')}.zip"
+    to = to or project.folder / backup_name(project.site.site, time.time())
     if to.exists():
         raise UsageError(f"--to: {to} exists already; name a new file")
     project.make()
@@ -169,7 +170,7 @@ def restore(
     """Make the site's folder again from a backup, as on a new laptop."""
     from doortally.fleet.laptop import backup
 
-    make(backup.restore(backup.read_backup(archive), folder))
+    make(backup.restore(archive, folder))
 
 
 @site_app.command()
@@ -185,5 +186,5 @@ def reissue(
     from doortally.fleet.laptop import backup
 
     project = _open(path)
-    archive = archive or max(project.folder.glob(f"{project.site.site}-[0-9]*.zip"), default=None)
+    archive = archive or backup.latest_backup(project.folder, project.site.site)
     print(*backup.reissue(project, project.choose(devices), archive), sep="\n")

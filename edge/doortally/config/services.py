@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.lines import check_lines
 from doortally.config.values import (
     DAY,
@@ -206,6 +207,8 @@ class CoordinatorConfig(Struct, frozen=True, kw_only=True):
     retention: Duration = 30 * DAY
     home_assistant: bool = True
     home_assistant_prefix: Prefix = "homeassistant"
+    # Whether Home Assistant hears through a bridge, which keeps its own state at <prefix>/bridge/status.
+    bridged: bool = False
     thumbnails: bool = False
     streams: bool = False
     # None (`web: null`) serves no page. Left out, the page is on loopback.
@@ -247,6 +250,8 @@ class Config(Struct, frozen=True, kw_only=True):
 def load_config(path: Path, role: Literal["node", "coordinator"] | None = None) -> Config:
     """The configuration in `path`, which must describe `role`. Paths in it come back absolute."""
     config = read_yaml(path, Config)
+    if path.is_file():
+        refuse_cut_credentials(path.read_bytes(), path, strict=False)
     if getattr(config, role or "node") is None and getattr(config, role or "coordinator") is None:
         raise UsageError(f"{path}: {role or 'node or coordinator'}: is missing; add that section")
     if config.state_dir is None:

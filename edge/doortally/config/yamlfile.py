@@ -29,7 +29,7 @@ MAX_DEPTH = 12
 MAX_VALUES = 50_000
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NULLS = {"", "~", "null", "Null", "NULL"}
+NULLS = {"", "~", "null", "Null", "NULL"}
 # libyaml is ten times quicker, and PyYAML's wheels include it.
 _LOADER = yaml.CBaseLoader
 _fields = cache(msgspec.structs.fields)
@@ -121,7 +121,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, path: Path) -> str:
 
 
 def _is_null(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in _NULLS
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in NULLS
 
 
 class _Reader:

@@ -35,6 +35,8 @@ MAX_RETRY_S = 3.0
 MAX_PACKET_BYTES = 1024 * 1024
 # Unacknowledged messages that a connection holds before it drops more.
 MAX_QUEUED = 20_000
+# Messages sent and not yet acknowledged, unless the broker allows fewer.
+MAX_IN_FLIGHT = 20
 # Longer than a name lookup and a TLS handshake that both time out.
 _HUNG_S = 120.0
 
@@ -80,6 +82,7 @@ class Link:
         self._handlers: dict[str, list[Handler]] = {}
         self._on_connect: list[Callable[[Session], None]] = []
         self._client: mqtt.Client | None = None
+        self._in_flight = MAX_IN_FLIGHT
         self._stop = threading.Event()
         self._progress = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="link", daemon=True)
@@ -145,6 +148,7 @@ class Link:
         if self._status_topic:
             client.will_set(self._status_topic, "offline", qos=1, retain=True)
         client.max_queued_messages_set(MAX_QUEUED)
+        client.max_inflight_messages = self._in_flight
         client.on_connect = self._connected
         client.on_publish = self._published
         # With this set, other threads only queue their packets: a TLS socket must have one writer.
@@ -213,6 +217,11 @@ class Link:
         if reason.is_failure:
             if self._answered:
                 self._complain(f"it says '{reason}'; check this device's credential")
+            return
+        if (allowed := getattr(properties, "ReceiveMaximum", MAX_IN_FLIGHT)) < self._in_flight:
+            # The broker would hang up if we sent more, and paho takes a limit only before it connects.
+            self._in_flight = max(allowed, 1)
+            client.disconnect()
             return
         if self._protocol == mqtt.MQTTv311 and self._broker.protocol is None:
             # The silence may have been a broker shutting down, so the next connection asks for 5 again.

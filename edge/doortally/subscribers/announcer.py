@@ -32,7 +32,7 @@ class Announcer:
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator, self._settings = coordinator, coordinator.settings
-        self._devices = Devices(coordinator.topics, self._settings.id)
+        self._devices = Devices(coordinator.topics, self._settings.id, self._settings.bridged)
         self._path = coordinator.config.state_dir and coordinator.config.state_dir / FILE
         self._ours = self._load()
         self._session: Session | None = None

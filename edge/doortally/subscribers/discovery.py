@@ -16,11 +16,19 @@ Entity = dict[str, Any]
 _COMMAND_ID = '"id": "home-assistant {{ now().isoformat() }}"'
 
 
+def bridge_topic(topics: Topics) -> str:
+    """Where the bridge says 1, and its last will says 0."""
+    return f"{topics.prefix}/bridge/status"
+
+
 class Devices:
     """Each method gives a device's id, which is part of its topic, and its configuration."""
 
-    def __init__(self, topics: Topics, coordinator: str | None) -> None:
+    def __init__(self, topics: Topics, coordinator: str | None, bridged: bool = False) -> None:
         self._topics, self._status = topics, topics.coordinator(coordinator)
+        # When a whole board dies, only the bridge's last will reaches the building's broker.
+        bridge = {"topic": bridge_topic(topics), "payload_available": "1", "payload_not_available": "0"}
+        self._bridge = [bridge] if bridged else []
         self._prefix = re.sub(r"[^\w-]", "_", topics.prefix)
         self._origin = {"name": "doortally", "sw_version": version("doortally")}
 
@@ -86,7 +94,7 @@ class Devices:
                 "payload_on": "online",
                 "payload_off": "offline",
                 # It has to be available to say that the node is not.
-                "availability": [{"topic": self._status}],
+                "availability": [{"topic": self._status}, *self._bridge],
             },
             "problem": _flag("Problem", health, faulty, device_class="problem")
             | _attributes(health, "checks", "outbox"),
@@ -115,7 +123,7 @@ class Devices:
                 "model": kind.capitalize(),
             },
             "origin": self._origin,
-            "availability": [{"topic": status}],
+            "availability": [{"topic": status}, *self._bridge],
             "availability_mode": "all",
             "qos": 1,
             "components": entities,

@@ -1,11 +1,17 @@
 """What a long-running command does to its own process first."""
 
+import logging
 import os
 import signal
 import sys
 import threading
 
 from doortally.errors import DoortallyError
+
+log = logging.getLogger(__name__)
+
+# MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT
+_PRESENT_AND_FUTURE_PAGES_WHEN_USED = 7
 
 
 def prepare_for_video() -> None:
@@ -18,6 +24,21 @@ def prepare_for_video() -> None:
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     # OpenCV's warnings about a damaged picture would break the one-line error that follows them.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+
+
+def keep_out_of_swap() -> None:
+    """Pins each page as it is first used, so that no picture or vector is written to a swap file.
+
+    It acts only with no limit on locked memory, as in the units: under a limit, allocations would fail.
+    Raspberry Pi OS turns off the memory controller, so systemd's MemorySwapMax= cannot do this there.
+    """
+    if sys.platform == "linux":
+        import ctypes
+        import resource
+
+        unlimited = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
+        if unlimited and ctypes.CDLL(None).mlockall(_PRESENT_AND_FUTURE_PAGES_WHEN_USED):
+            log.warning("memory cannot be locked, so pictures may reach swap; turn swap off")
 
 
 def stop_on_signals() -> threading.Event:

@@ -113,16 +113,17 @@ def certificates(config: Config, broker: str | None, now: float) -> Iterator[Fin
 
 
 def self_checks(config: Config, link: Link) -> dict[str, str]:
-    """Each check's problem, or "" if it has none."""
+    """Each check's problem, or "" if it passed. One that this machine cannot make is left out."""
     now = time.time()
     findings = [*heat_and_power(), *certificates(config, link.certificate, now)]
     if config.state_dir:
         findings.append(disk(config.state_dir))
     if config.coordinator:
         findings.append(clock(now, synchronised(), matters=True))
-    problems = dict.fromkeys(("temperature", "power", "certificate", "disk"), "")
+    problems: dict[str, str] = {}
     for finding in findings:
-        problems[finding.check] = problems.get(finding.check) or finding.problem[:500]
+        if finding.level != "unknown":
+            problems[finding.check] = problems.get(finding.check) or finding.problem[:500]
     return problems
 
 

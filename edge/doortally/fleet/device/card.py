@@ -5,7 +5,6 @@ import hmac
 import ipaddress
 import re
 import ssl
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Struct
@@ -13,7 +12,6 @@ from msgspec import Struct
 from doortally.config.services import CameraConfig, CoordinatorConfig
 from doortally.config.values import Address, Id, Listen, Prefix, parse_address
 from doortally.config.yamlfile import Invalid, Parse, number, quote
-from doortally.errors import UsageError
 from doortally.protocol.messages import encode
 
 FORMAT = 1
@@ -21,8 +19,6 @@ FILE = "doortally.yaml"
 HISTORY_FILE = "doortally-history.bin"
 MAX_CAMERAS = 4
 FIRST_PAGE_PORT = 8443
-
-_CUT = re.compile(rb"(?m)^[ -]*(ssid|password): +(?:[!&]\S* +\S|[^'\"\s].* #)")
 
 # What a login may do. mosquitto.py turns each into topics.
 Access = Literal["node", "coordinator", "device", "installer", "counts", "events"]
@@ -95,15 +91,6 @@ User = Annotated[str, _text(r"[a-z]+(\.[a-z0-9_-]{1,64})?", "is damaged; copy th
 Hash = Annotated[str, _text(r"[A-Za-z0-9$+/=]{112}", "is damaged; copy the file again")]
 Port = Annotated[int, Parse(lambda text: number(text, int, 1024, 65535))]
 Remote = Annotated[Address, Parse(lambda text: parse_address(text.removeprefix("mqtts://"), 8883))]
-
-
-def refuse_cut_values(data: bytes, path: Path) -> None:
-    """YAML drops part of `ssid: Cafe #1` in silence, and then the board never joins the network."""
-    if found := _CUT.search(data):
-        line = data.count(b"\n", 0, found.end()) + 1
-        raise UsageError(
-            f"{path}:{line}: {found[1].decode()}: YAML would drop part of it; put it in 'quotes'"
-        )
 
 
 def derive(key: str, purpose: Purpose, name: str = "") -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 from doortally.fleet.device.admin import admin_topic
 from doortally.fleet.device.card import Bridge, Card, Hub, Login, broker_password, host_name
 from doortally.protocol.messages import Topics
+from doortally.subscribers.discovery import bridge_topic
 
 BRIDGE_USER = "bridge"
 # Above a node's largest report, and a card with its envelope.
@@ -54,6 +55,8 @@ def _rights(user: str, login: Login, topics: Topics, discovery: str) -> dict[str
         case "events":
             # Home Assistant announces its restarts, so that discovery is sent again.
             read, write = [everything, f"{discovery}/#"], [f"{discovery}/status"]
+    if user == BRIDGE_USER:
+        write.append(bridge_topic(topics))
     if login.commands:
         read, write = [*read, topics.area("+", "command/result")], [*write, topics.area("+", "command")]
     return {"read": read, "write": write}
@@ -98,6 +101,7 @@ def bridge_files(card: Card, hub: Hub, bridge: Bridge, folder: Path) -> dict[str
         outward.append(topics.area("+", "command/result"))
         inward.append(topics.area("+", "command"))
     password = broker_password(card.key, BRIDGE_USER)
+    notification = f"notification_topic {bridge_topic(topics)}"
 
     def connection(name: str, sent: list[str], received: list[str], *settings: str | None) -> str:
         lines = [f"connection {name}", *filter(None, settings), "cleansession true", "restart_timeout 1 10"]
@@ -113,7 +117,8 @@ def bridge_files(card: Card, hub: Hub, bridge: Bridge, folder: Path) -> dict[str
         f"remote_username {BRIDGE_USER}",
         f"remote_password {password}",
         f"remote_clientid bridge-{hashlib.sha256(password.encode()).hexdigest()[:16]}",
-        "notifications false",
+        # A Home Assistant on the site's own broker looks for this too.
+        notification,
     )
     trust = f"bridge_cafile {folder / 'building.crt'}" if bridge.authority else "bridge_capath /etc/ssl/certs"
     building = connection(
@@ -125,7 +130,7 @@ def bridge_files(card: Card, hub: Hub, bridge: Bridge, folder: Path) -> dict[str
         bridge.username and f"remote_username {bridge.username}",
         bridge.password and f"remote_password {bridge.password}",
         f"remote_clientid {host_name(card.site, card.device)}",
-        f"notification_topic {card.prefix}/bridge/status",
+        notification,
     )
     # With no listener at all, Mosquitto would open port 1883.
     files = {

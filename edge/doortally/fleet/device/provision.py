@@ -5,11 +5,12 @@ import os
 import re
 from pathlib import Path
 
+from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.yamlfile import MAX_BYTES, Invalid, parse_yaml, read_yaml
 from doortally.coordinator.storage.backup import HISTORY
 from doortally.errors import DoortallyError, UsageError
 from doortally.fleet.device import admin, layout, render
-from doortally.fleet.device.card import FILE, HISTORY_FILE, Card, host_name, refuse_cut_values
+from doortally.fleet.device.card import FILE, HISTORY_FILE, Card, host_name
 from doortally.fleet.device.system import System
 from doortally.protocol.messages import Malformed
 from doortally.system.files import replace_file, sync_folder
@@ -84,7 +85,7 @@ def _take(data: bytes, path: Path, system: System, present: Card | None) -> Card
             f"{path}: is the site file; copy this device's own, from the folder 'cards' beside it"
         )
     card = parse_yaml(data, Card, path)
-    refuse_cut_values(data, path)
+    refuse_cut_credentials(data, path)
     if card.checksum != card.sum_up():
         raise UsageError(f"{path}: an id, key or certificate was changed; edit the site file, and copy anew")
     if present and card.key == present.key and card.issued < present.issued:

@@ -47,7 +47,7 @@ def services(card: Card, layout: Layout) -> dict[str, Files]:
         result["broker"] = mosquitto.broker_files(card, hub, layout.services / "broker")
         if hub.bridge:
             result["bridge"] = mosquitto.bridge_files(card, hub, hub.bridge, layout.services / "bridge")
-        settings = replace(hub.settings, web=page(None))
+        settings = replace(hub.settings, web=page(None), bridged=bool(hub.bridge))
         result["coordinator"] = files(replace(config("coordinator", "coordinator"), coordinator=settings))
     for name, camera in card.cameras.items():
         node = NodeConfig(id=name, web=page(name), **asdict(camera))

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import time
 import zipfile
 import zlib
 from pathlib import Path
@@ -30,6 +31,7 @@ class Backup(NamedTuple):
     vault: Vault
     history: bytes | None
     building_ca: bytes | None
+    made: float
 
 
 def write_backup(path: Path, project: Project, history: bytes | None) -> None:
@@ -57,9 +59,9 @@ def read_backup(path: Path) -> Backup:
             history, building_ca = (
                 archive.read(name) if name in sizes else None for name in (HISTORY_FILE, _BUILDING_CA)
             )
-            return Backup(
-                archive.read(SITE_FILE), Vault.parse(archive.read(vault.FILE), path), history, building_ca
-            )
+            secrets = Vault.parse(archive.read(vault.FILE), path)
+            made = time.mktime((*archive.getinfo(SITE_FILE).date_time, 0, 0, -1))
+            return Backup(archive.read(SITE_FILE), secrets, history, building_ca, made)
     except FileNotFoundError:
         raise UsageError(f"{path}: does not exist; check the path") from None
     except (OSError, KeyError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error):
@@ -68,10 +70,19 @@ def read_backup(path: Path) -> Backup:
         ) from None
 
 
-def restore(backup: Backup, folder: Path) -> Path:
-    """Makes the site's folder again. Returns the site file."""
-    path = folder / SITE_FILE
+def backup_name(site: str, when: float) -> str:
+    return f"{site}-{time.strftime('%Y-%m-%d-%H%M%S', time.localtime(when))}.zip"
+
+
+def latest_backup(folder: Path, site: str) -> Path | None:
+    return max(folder.glob(f"{site}-[0-9]*.zip"), default=None)
+
+
+def restore(archive: Path, folder: Path) -> Path:
+    """Makes the site's folder again, with the backup in it, where `reissue` looks. Returns the site file."""
+    backup, path = read_backup(archive), folder / SITE_FILE
     files = {path: backup.site_file, folder / vault.FILE: backup.vault.to_bytes()}
+    files[folder / backup_name(backup.vault.site, backup.made)] = archive.read_bytes()
     bridge = parse_yaml(backup.site_file, SiteFile, path).bridge
     # A backup writes nowhere else. A certificate that was kept elsewhere is asked for by `make`.
     if bridge and bridge.ca and backup.building_ca and bridge.ca.resolve().is_relative_to(folder.resolve()):
