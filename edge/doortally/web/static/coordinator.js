@@ -111,7 +111,7 @@ function confirmCommand(command, title, text, action) {
   fill($("confirm"), action);
   fill($("command-error"));
   $("new-count").hidden = form.count.disabled = command === "reset";
-  form.count.value = area.count;
+  form.count.value = "";
   form.onsubmit = async (event) => {
     event.preventDefault();
     const id = `page ${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
@@ -124,7 +124,7 @@ function confirmCommand(command, title, text, action) {
     }
   };
   $("command").showModal();
-  form.count.select();
+  form.count.focus();
 }
 
 $("cancel").onclick = () => $("command").close();
