@@ -1,0 +1,84 @@
+"""`doortally eval replay`, and the file that it reads."""
+
+import pytest
+
+from doortally.errors import UsageError
+from doortally.lab.evaluation.passage_file import read_passages
+from doortally.lab.evaluation.replay import replay_file
+from support.commands import doortally, json_lines
+
+START = 1_800_000_000
+
+
+def replayed(tmp_path, text, config=None):
+    (tmp_path / "day.csv").write_text(text)
+    if config:
+        (tmp_path / "site.yaml").write_text(config)
+    return list(replay_file(tmp_path / "day.csv", START, None, config and tmp_path / "site.yaml"))
+
+
+def test_photos_are_matched_and_events_are_printed_as_json(tmp_path, data):
+    people = sorted(folder for folder in (data / "lfw").glob("Ad*") if len(list(folder.iterdir())) > 1)[:3]
+    photos = [sorted(person.iterdir()) for person in people]
+    (tmp_path / "relative.jpg").write_bytes(photos[0][0].read_bytes())
+    rows = ["10,in,relative.jpg", f"20,in,{photos[1][0]}", f"30,in,{photos[2][0]}", "40,in,"]
+    rows += [f"600,out,{photos[1][1]}", f"700,out,{photos[0][1]}"]
+    (tmp_path / "day.csv").write_text("\n".join(["time,direction,photo", *rows]))
+    result = doortally("eval", "replay", tmp_path / "day.csv", "--start", "2027-05-01T09:00:00Z")
+    assert result.returncode == 0, result.stderr
+    events = json_lines(result.stdout)
+    assert events[0]["time"] == "2027-05-01T09:00:10Z"
+    assert sorted(event["dwell_s"] for event in events if event.get("final")) == [580, 690]
+    assert events[-1]["count"] == 2
+
+
+def test_a_node_that_is_cut_off_delivers_in_order_once_it_is_back(tmp_path):
+    events = replayed(tmp_path, "time,direction,arrives\n10,in,500\n20,in,\n100,out,\n600,in,\n")
+    passages = [
+        (event.event_type, event.time.timestamp() - START, event.recorded_at.timestamp() - START)
+        for event in events
+        if event.event_type in ("entered", "exited")
+    ]
+    assert passages == [
+        ("exited", 100, 100),
+        ("entered", 10, 500),
+        ("entered", 20, 500),
+        ("entered", 600, 600),
+    ]
+    assert events[-1].count == 2
+
+
+def test_a_coordinators_file_gives_the_area_and_its_settings(tmp_path):
+    config = "broker: mqtt://127.0.0.1\ncoordinator: {areas: {shop: {max_dwell: 30m}}}"
+    entered, expired = replayed(tmp_path, "time,direction\n0,in\n", config)
+    assert (entered.area, expired.reason, expired.count) == ("shop", "max_dwell", 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufefftime,direction\r\n5,in\r\n9.5,out\r\n",
+        "Monday\n\nTime;Direction;note\n5;IN;x\n;;\n9.5; out ;\n",
+        "direction\ttime\nout\t9.5\nin\t5\n",
+    ],
+)
+def test_a_file_as_spreadsheets_save_it_gives_the_same_passages(tmp_path, text):
+    (tmp_path / "day.csv").write_text(text, newline="")
+    assert [(p.time, p.direction) for p in read_passages(tmp_path / "day.csv")] == [(5, "in"), (9.5, "out")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("5,in\n", "has no header"),
+        ("time,direction\n09:00,in\n", "line 2: time: '09:00' is not a number of seconds"),
+        ("time,direction\nnan,in\n", "line 2: time"),
+        ("time,direction\n5,in\n6,left\n", "line 3: direction: 'left'"),
+        ("time,direction\n5,5,in\n", "line 2: has more cells"),
+        ("time,direction,time\n", "two columns called time"),
+        ("time,direction,photo\n5,in,gone.jpg\n", "line 2: photo: .*gone.jpg: cannot be read"),
+    ],
+)
+def test_a_fault_in_the_file_is_named(tmp_path, text, message):
+    with pytest.raises(UsageError, match=message):
+        replayed(tmp_path, text)
