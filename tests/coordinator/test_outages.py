@@ -5,11 +5,9 @@ import time
 
 import pytest
 
-from doortally.config.services import ExpectedNode
 from doortally.coordinator.ingest import backlogs, node_registry
 from doortally.protocol import link, messages
 from doortally.protocol.events import Command
-from doortally.protocol.messages import Health
 from support.broker import Cable, Subscriber, wait_for
 from support.site import coordinator, deliver, passage, uplink
 
@@ -167,72 +165,6 @@ def test_events_committed_while_the_broker_was_away_are_published_after_a_restar
         with coordinator(mosquitto, tmp_path / "state"):
             wait_for(lambda: len(seen.payloads(f"{HALL}/count")) == 2)
         assert len(seen.payloads(f"{HALL}/event")) == 3
-
-
-def test_a_node_that_was_only_cut_off_leaves_no_lasting_doubt(mosquitto):
-    with Cable(mosquitto.port) as cable, coordinator(mosquitto) as service, uplink(cable) as node:
-        deliver(node, passage(1))
-        cable.mend()
-        cable.cut()
-        wait_for(lambda: hall(service).reasons == ("front-in: offline",))
-        node.send(passage(2))
-        cable.mend()
-        deliver(node)
-        assert (hall(service).count, hall(service).quality) == (2, "ok")
-
-
-def test_a_blind_spell_leaves_doubt_until_the_count_is_set(broker):
-    with coordinator(broker) as service, uplink(broker) as node:
-        node.set_health(Health(camera="covered"))
-        deliver(node)
-        service.command("hall", Command(id="early", command="reset"))
-        assert hall(service).reasons == ("front-in: camera covered",)
-        node.set_health(Health(camera="ok"))
-        deliver(node)
-        assert hall(service).quality == "doubtful"
-        service.command("hall", Command(id="late", command="set_count", count=3))
-        assert hall(service).quality == "ok"
-
-
-def test_a_blind_spell_that_nobody_heard_of_is_reported_later(broker):
-    with uplink(broker) as node:
-        node.set_health(Health(camera="stalled"))
-        node.set_health(Health(camera="ok", fps=float("nan")))
-        with coordinator(broker) as service:
-            deliver(node)
-            assert hall(service).reasons == ("front-in: camera interrupted",)
-
-
-@pytest.mark.parametrize(("last_state", "reasons"), [("ended", ()), ("ok", ("front-in: restarted",))])
-def test_a_restart_is_a_blind_spell_unless_a_file_had_ended(broker, last_state, reasons):
-    with coordinator(broker) as service:
-        with uplink(broker) as node:
-            node.set_health(Health(camera=last_state))
-            deliver(node)
-        wait_for(lambda: service.snapshot().nodes[0].state != "online")
-        assert hall(service).quality == ("doubtful" if reasons else "ok")
-        with uplink(broker) as node:
-            deliver(node)
-            assert hall(service).reasons == reasons
-
-
-def test_a_replaced_node_is_not_missed_for_ever(broker):
-    with coordinator(broker) as service:
-        with uplink(broker, id="old") as node:
-            deliver(node)
-        wait_for(lambda: hall(service).reasons == ("old: offline",))
-        service.command("hall", Command(id="a", command="reset"))
-        assert hall(service).quality == "doubtful"
-        with uplink(broker, id="new") as node:
-            deliver(node)
-            service.command("hall", Command(id="b", command="reset"))
-            assert hall(service).quality == "ok"
-
-
-def test_an_expected_node_that_never_reports_makes_its_area_doubtful(broker, monkeypatch):
-    monkeypatch.setattr(node_registry, "SILENT_S", 0)
-    with coordinator(broker, nodes={"back-in": ExpectedNode(area="hall")}) as service:
-        wait_for(lambda: hall(service).reasons == ("back-in: never seen",))
 
 
 def test_a_node_waits_for_a_reply_to_its_own_report(broker):

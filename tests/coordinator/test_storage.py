@@ -19,7 +19,7 @@ from doortally.protocol.messages import SentPassage
 from doortally.system.clock import ManualClock
 from doortally.system.database import Database
 from support.broker import wait_for
-from support.site import MadeUpPack, coordinator, deliver, passage, uplink
+from support.site import MadeUpPack, coordinator, deliver, passage, reasons, uplink
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 START = 1_800_000_000
@@ -94,7 +94,7 @@ def test_a_damaged_state_is_set_aside_and_reported(broker, tmp_path, damage):
     path.write_bytes(damaged := DAMAGE[damage](path.read_bytes()))
     with coordinator(broker, tmp_path) as service:
         assert "coordinator.db.damaged-1" in service.snapshot().problems[0]
-        assert (hall(service).count, hall(service).reasons) == (0, ("coordinator: state lost",))
+        assert (hall(service).count, reasons(service)) == (0, ("coordinator: state lost",))
         assert service.history.replay("hall", epoch, 1).gone
     assert (tmp_path / "coordinator.db.damaged-1").read_bytes() == damaged
 
@@ -144,7 +144,7 @@ def test_a_damaged_outbox_is_reported_to_the_coordinator(broker, tmp_path):
     with coordinator(broker) as service, uplink(broker, state_dir=tmp_path) as node:
         deliver(node, passage(1))
         assert "outbox.db.damaged-1" in service.snapshot().nodes[0].outbox.problems[0]
-        assert (hall(service).count, hall(service).quality) == (1, "doubtful")
+        assert (hall(service).count, reasons(service)) == (1, ("front-in: outbox damaged",))
 
 
 @pytest.mark.parametrize("change", ["the key is lost", "the pack is another"])
@@ -203,7 +203,7 @@ def test_a_coordinator_with_a_full_disk_confirms_nothing_and_loses_nothing(broke
             fill_disk(service._store._sql)
         for person in range(1, 30):
             node.send(passage(person))
-        wait_for(lambda: "coordinator: disk full" in hall(service).reasons)
+        wait_for(lambda: "coordinator: disk full" in reasons(service))
         assert hall(service).entries == len(service.events) < 30
         assert len(node.outbox) >= 30 - len(service.events)
         assert "free some space" in service.snapshot().problems[0]

@@ -91,7 +91,7 @@ def test_different_packs_refuse_each_other_and_the_passage_waits(broker, tmp_pat
         state = service.snapshot()
         assert (state.nodes[0].state, state.areas["hall"].count) == ("refused", 0)
         assert state.dropped["other_pack"] >= 1
-        assert state.areas["hall"].reasons == ("front-in: refused",)
+        assert state.areas["hall"].reasons[0].startswith("front-in: refused")
     blamed = {record.name for record in caplog.records if "same pack" in record.getMessage()}
     assert blamed == {"doortally.node.delivery.uplink", "doortally.coordinator.ingest.node_registry"}
     with (

@@ -189,18 +189,6 @@ def test_a_stepped_clock_keeps_dwell_and_resets_nobody_who_came_after_the_reset(
     assert [e.reason for e in hall.wait(DAY, step=3600) if e.event_type == "corrected"] == ["schedule"]
 
 
-def test_doubt_lasts_until_the_count_is_set_with_every_camera_seeing():
-    hall = Hall()
-    hall.site.blind("front-in", "front", "hall", "covered", START)
-    hall.command("reset")
-    hall.site.sighted("front-in")
-    hall.wait(1), hall.restart()
-    occupancy = hall.site.occupancy("hall")
-    assert (occupancy.quality, occupancy.reasons) == ("doubtful", ("front-in: covered",))
-    hall.command("set_count", 2)
-    assert (hall.site.occupancy("hall").quality, hall.site.occupancy("hall").reasons) == ("ok", ())
-
-
 def test_a_restart_keeps_visits_pending_exits_and_the_epoch():
     hall = Hall()
     visits = [hall.enter(person)[0].visit for person in range(6)]

@@ -1,6 +1,7 @@
 """A coordinator and its nodes' uplinks without cameras: passages of made-up people, on a made-up pack."""
 
 import itertools
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,6 +64,13 @@ def deliver(node, *passages):
     for each in passages:
         node.send(each)
     assert node.drain(120), "the coordinator did not confirm"
+
+
+def reasons(service, area="hall"):
+    """Who and what makes the area doubtful, without when."""
+    return tuple(
+        re.split(r" (?:since|from|at) \d", each)[0] for each in service.snapshot().areas[area].reasons
+    )
 
 
 class BoardClock(Clock):

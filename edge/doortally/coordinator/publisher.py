@@ -24,8 +24,7 @@ class AreaStates:
         self._doubts: dict[str, tuple[str, ...]] = {}
 
     def commit(self, states: Iterable[Occupancy]) -> None:
-        # The stored state may still hold an area that has left the configuration.
-        self._committed.update({state.area: state for state in states if state.area in self._committed})
+        self._committed.update({state.area: state for state in states})
 
     def update(self, doubts: Mapping[str, tuple[str, ...]], now: float) -> None:
         """Adds the doubts that hold only for now to the committed states."""

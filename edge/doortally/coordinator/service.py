@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from doortally.config.services import Config
+from doortally.coordinator.doubts import COORDINATOR, Spell
 from doortally.coordinator.ingest.dispatcher import Answer, Dispatcher
 from doortally.coordinator.ingest.inbox import Inbox
 from doortally.coordinator.ingest.node_registry import NodeState
@@ -36,7 +37,7 @@ CHORES_S = 1.0
 # Under load, one commit takes in this much work: few writes to the card, and no long wait for anyone.
 BATCH_S = 0.025
 PRUNE_S = 60.0
-# After a start, how long visits that are overdue wait for the exits in the nodes' backlogs.
+# After a start or a full disk, how long visits that are overdue wait for the exits in the nodes' backlogs.
 PATIENCE_S = 60.0
 
 
@@ -79,12 +80,11 @@ class Coordinator:
         self._store.last_event = max(self._store.last_event, published)
         self._publisher, self._published = Publisher(self._store, self.topics, published), published
         self.history, self.pictures = self._store.history, self._dispatcher.pictures
-        self._areas = AreaStates(
-            {area: self._dispatcher.site.occupancy(area) for area in self.settings.areas}
-        )
+        self._areas = AreaStates({area: self._dispatcher.occupancy(area) for area in self.settings.areas})
         # A batch that the disk has refused, with its areas. Nothing more is taken in until it is stored.
         self._stuck: tuple[Batch, set[str]] | None = None
         self._disk_problem: str | None = None
+        self._disk_full: Spell | None = None
         self._on_event: list[Callable[[Event], object]] = []
         self._on_progress: list[Callable[[], object]] = []
         self._tick_due = self._chores_due = self._state_due = self._prune_due = self._scrub_due = 0.0
@@ -120,7 +120,7 @@ class Coordinator:
                 0,
             )
         if self._store.damage:
-            dispatcher.doubt("state lost")
+            dispatcher.state_lost()
         return dispatcher, published
 
     def __enter__(self) -> Self:
@@ -261,7 +261,7 @@ class Coordinator:
     def _chores(self, began: float) -> None:
         # A node whose report is still in the inbox is not silent.
         if not self._stuck and self._inbox.lag() < CHORES_S:
-            self._dispatcher.nodes.review(self._dispatcher.now())
+            self._dispatcher.review()
         self._commit(with_published=True)
         if began >= self._prune_due:
             with suppress(sqlite3.OperationalError):
@@ -284,13 +284,16 @@ class Coordinator:
                 raise
             if not self._stuck:
                 self._disk_problem = f"the state cannot be written ({error}); free some space in state_dir"
+                self._disk_full = Spell(source=COORDINATOR, what="disk full", since=self._dispatcher.now())
                 log.error("%s. Nodes keep their passages meanwhile", self._disk_problem)
             self._stuck = (batch, areas)
             return self._announce([])
         if self._stuck:
             log.info("the state can be written again")
-        self._stuck = self._disk_problem = None
-        self._areas.commit(self._dispatcher.site.occupancy(area) for area in areas)
+            self._dispatcher.resume()
+            self._patient_until = time.monotonic() + PATIENCE_S
+        self._stuck = self._disk_problem = self._disk_full = None
+        self._areas.commit(self._dispatcher.occupancy(area) for area in areas)
         if self._store.needs_scrub and time.monotonic() >= self._scrub_due:
             self._scrub_due = time.monotonic() + CHORES_S / 2
             with suppress(sqlite3.OperationalError):
@@ -298,9 +301,7 @@ class Coordinator:
         self._announce(batch.events)
 
     def _announce(self, events: list[Event]) -> None:
-        doubts = self._dispatcher.nodes.doubts()
-        for area in self.settings.areas if self._stuck else ():
-            doubts[area] = (*doubts.get(area, ()), "coordinator: disk full")
+        doubts = self._dispatcher.passing_doubts(self._disk_full)
         self._areas.update(doubts, self._dispatcher.timeline.wall())
         # Under load, the retained topics skip counts that are about to change again.
         settled = not self._inbox or time.monotonic() >= self._state_due

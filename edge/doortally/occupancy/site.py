@@ -62,7 +62,6 @@ class Site:
         self.epoch = head.epoch
         self._output = SiteOutput(head.epoch, now=now)
         self._areas: dict[str, Area] = {}
-        self._blind: dict[str, tuple[list[str], str]] = {}
         self._passages: OrderedDict[str, None] = OrderedDict()
         if head.pack != pack.fingerprint:
             self._change_pack(saved)
@@ -162,27 +161,17 @@ class Site:
         else:
             self._keep_schedule(self._areas[area], now)
             self._areas[area].correct(command.command, count, now, now)
-            self._clear_doubts(self._areas[area])
             return CommandResult(id=command.id, ok=True, count=count), self._events()
         return CommandResult(id=command.id, ok=False, error=error), []
 
-    def blind(self, camera: str, door: str, area: str | None, why: str, now: float) -> None:
-        """A camera cannot see. Its areas are doubtful until they are reset or set after it is `sighted`."""
+    def unwatched(self, area: str, now: float) -> None:
+        """People may have passed this area's doors unseen until now."""
         self._output.now = now
-        names = self.route(door, area).areas
-        self._blind[camera] = (names, why)
-        for name in names:
-            state = self._area(name)
-            if state.tally.doubts.get(camera) != why:
-                state.tally.doubts[camera] = why
-                state.watch_from(now)
-                state.ledger.touch()
-
-    def sighted(self, camera: str) -> None:
-        for name in self._blind.pop(camera, ((), ""))[0]:
-            self._areas[name].watch_from(self._output.now)
+        self._areas[area].watch_from(now)
+        self._areas[area].ledger.touch()
 
     def occupancy(self, area: str) -> Occupancy:
+        """A site knows nothing of its cameras' faults, so `quality` is for its caller to lower."""
         tally, capacity = self._areas[area].tally, self._areas[area].settings.capacity
         return Occupancy(
             area=area,
@@ -191,8 +180,8 @@ class Site:
             exits=tally.exits,
             capacity=capacity,
             full=capacity is not None and tally.count >= capacity,
-            quality="doubtful" if tally.doubts else "ok",
-            reasons=tuple(f"{camera}: {why}" for camera, why in sorted(tally.doubts.items())),
+            quality="ok",
+            reasons=(),
             epoch=self.epoch,
             seq=tally.seq,
             time=moment(tally.time + self.skew),
@@ -250,11 +239,6 @@ class Site:
         corrected_at = area.tally.corrected_at
         if done is not None and done < day and (corrected_at is None or corrected_at < instant):
             area.correct("schedule", 0, instant, now)
-            self._clear_doubts(area)
-
-    def _clear_doubts(self, area: Area) -> None:
-        blind = self._blind.items()
-        area.tally.doubts = {camera: why for camera, (names, why) in blind if area.ledger.area in names}
 
 
 def _last_reset(at: time, zone: tzinfo, wall: float) -> tuple[int, float]:

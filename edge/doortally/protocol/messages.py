@@ -45,7 +45,7 @@ Number = Annotated[float, Meta(ge=-1e18, le=1e18)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Word = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_.:-]{1,64}\Z")]
 Text = Annotated[str, Meta(max_length=500)]
-CameraState = Literal["starting", "ok", "offline", "stalled", "frozen", "covered", "ended"]
+CameraState = Literal["starting", "ok", "offline", "stalled", "frozen", "covered", "slow", "ended"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +126,17 @@ class SentPassage(Struct, frozen=True, array_like=True):
     clothes: Annotated[bytes, Meta(max_length=1024)] | None = None
 
 
+class PlannedStop(Struct, frozen=True, kw_only=True):
+    """A run stopped in good order at this monotonic `time` of `boot`, and its door was so busy then."""
+
+    run: Word
+    boot: Word
+    time: Seconds
+    passages_per_s: Number
+    # Someone had just come into view.
+    approaching: bool
+
+
 class Report(Struct, frozen=True, kw_only=True):
     """A node's state, and the oldest passages in its outbox."""
 
@@ -144,7 +155,14 @@ class Report(Struct, frozen=True, kw_only=True):
     health: Health = Health()
     # How many blind spells this run has had, so that one that passed while the link was down is still known.
     blind_spells: Count = 0
+    # When this run's camera gave its first picture, or its first fault.
+    watching_since: Seconds | None = None
+    last_stop: PlannedStop | None = None
+    # The epoch of the last coordinator that answered this node, in this run or an earlier one.
+    epoch: Word | None = None
     outbox: Backlog = Backlog()
+    # How often this run's outbox has lost passages, or may have.
+    losses: Count = 0
     # Only asks whether this node would be accepted, and changes nothing.
     trial: bool = False
     # The id of the walk test that this node asks for.
@@ -181,6 +199,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     # The refusal is only that this coordinator has no such area or door. Another one may.
     elsewhere: bool = False
     now: Seconds = 0.0
+    epoch: Word | None = None
     key: Annotated[bytes, Meta(min_length=32, max_length=32)] | None = None
     thumbnails: bool = False
     watched: bool = False

@@ -38,9 +38,11 @@ class NextPassage:
 
 
 class Backlogs:
-    """`absent(areas)` says whether a node of those areas may be about to come back."""
+    """`absent(areas, time)` says whether a node of those areas has not been heard since that time."""
 
-    def __init__(self, absent: Callable[[Sequence[str]], bool], monotonic: Callable[[], float]) -> None:
+    def __init__(
+        self, absent: Callable[[Sequence[str], float], bool], monotonic: Callable[[], float]
+    ) -> None:
         self._absent, self._monotonic = absent, monotonic
         self._held: dict[str, _Held] = {}
         # For each node with more to send: its areas, and until when the others wait for that.
@@ -51,6 +53,12 @@ class Backlogs:
     @property
     def busy(self) -> bool:
         return bool(self._held) or any(self._monotonic() < until for _, until in self._expected.values())
+
+    def resume(self) -> None:
+        """The coordinator has heard nobody for a while, so every wait begins again."""
+        clock = self._monotonic()
+        self._began = dict.fromkeys(self._began, clock)
+        self._expected = {node: (areas, clock + WAIT_S) for node, (areas, _) in self._expected.items()}
 
     def add(
         self, node: str, report: Report, areas: Sequence[str], place: Callable[[SentPassage], Placed]
@@ -95,7 +103,7 @@ class Backlogs:
             if now - held.first.time < FRESH_S:
                 return node
             if blocked.isdisjoint(held.areas):
-                if not (clock < self._began[node] + WAIT_S and self._absent(held.areas)):
+                if not (clock < self._began[node] + WAIT_S and self._absent(held.areas, held.first.time)):
                     return node
                 blocked.update(held.areas)
         return None

@@ -3,6 +3,7 @@
 There is no socket, disk or thread here. `take_batch` hands over everything that must be stored.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC
@@ -14,7 +15,9 @@ import msgspec
 from msgspec.structs import replace
 
 from doortally.config.services import CoordinatorConfig
+from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
 from doortally.coordinator.ingest.backlogs import Backlogs, NextPassage
+from doortally.coordinator.ingest.faults import Faults
 from doortally.coordinator.ingest.inbox import Arrival
 from doortally.coordinator.ingest.node_registry import NodeRegistry, Record, Refusal
 from doortally.coordinator.ingest.timeline import Timeline
@@ -24,7 +27,7 @@ from doortally.coordinator.walks import Walks
 from doortally.face.template import Template, TemplateError
 from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.site import Site
-from doortally.protocol.events import Command, CommandResult, Entered, Event
+from doortally.protocol.events import Command, CommandResult, Entered, Event, Occupancy
 from doortally.protocol.messages import (
     HEARD_VERSIONS,
     VERSION,
@@ -36,6 +39,7 @@ from doortally.protocol.messages import (
     TrackNotice,
     WalkStep,
     decode,
+    encode,
 )
 from doortally.protocol.sealing import Content, KeyGone, Keyring, SealError
 from doortally.system.clock import Clock
@@ -72,17 +76,22 @@ class Dispatcher:
         self._config, self._pack, self._drop = config, pack, drop
         self.timeline = Timeline(clock, service.get("timeline"))
         self.site = Site(site_settings(config), pack, self.timeline.now(), site or None)
-        self.nodes = NodeRegistry(config, pack.fingerprint, self.site, service, clock.waited)
+        self.nodes = NodeRegistry(config, pack.fingerprint, self.site.settings, service, clock.waited)
+        self.doubts = Doubts(self.site, config.areas, service, site, self.timeline.now())
         self.pictures = Pictures(config.streams, clock.waited)
         self.passages = self.duplicates = 0
         self._keyring = Keyring(service.get(KEYRING))
         self._walks = Walks(pack)
-        self._backlogs = Backlogs(self.nodes.absent if clock.runs else lambda _: False, clock.waited)
+        self._backlogs = Backlogs(self.nodes.absent if clock.runs else lambda *_: False, clock.waited)
         self._batch = Batch()
         # To whom, and what. These may go out once the next batch is committed.
         self.answers: deque[tuple[str, Answer]] = deque()
         if service.get("epoch") != self.site.epoch.encode():
-            self._batch.service["epoch"] = self.site.epoch.encode()
+            new = {"epoch": self.site.epoch.encode(), "epoch_began": encode(self.timeline.now())}
+            self._batch.service.update(new)
+            service = {**service, **new}
+        began = decode(service["epoch_began"], float) if "epoch_began" in service else -math.inf
+        self._faults = Faults(self.nodes, self.doubts, self.timeline, self.site.epoch, began)
         self._rotate(self.now())
 
     def now(self) -> float:
@@ -117,6 +126,8 @@ class Dispatcher:
         if turn:
             if turn.last:
                 self.answers.append((turn.node, self._reply(turn.node, turn.report)))
+                if turn.report.outbox.waiting <= len(turn.report.passages):
+                    self.nodes.delivered(turn.node)
             self._count(turn)
         return turn is not None
 
@@ -128,35 +139,61 @@ class Dispatcher:
     def command(self, area: str, command: Command) -> CommandResult:
         if area not in self._config.areas:
             return CommandResult(id=command.id, ok=False, error="there is no such area")
-        self.nodes.review(self.now())
+        self.review(corrected=area)
         result, events = self.site.command(area, command, self.now())
         self._happened(events)
         return result
+
+    def review(self, corrected: str | None = None) -> None:
+        """Misses the nodes that are silent. Call it only when every report that has arrived is handled."""
+        for node in self.nodes.review(self.now(), corrected):
+            self._faults.gone(node)
+
+    def resume(self) -> None:
+        """Reports have been thrown away for a while, so every node may have a backlog."""
+        self.nodes.resume()
+        self._backlogs.resume()
 
     def tick(self) -> None:
         now = self.now()
         self._rotate(now)
         self._walks.tick(now)
         self._happened(self.site.tick(now))
+        self.doubts.review(now, unheard=self.nodes.silences())
 
     def flush(self) -> None:
         self._happened(self.site.flush(self.now()))
 
-    def doubt(self, why: str) -> None:
-        """Makes every area doubtful until its count is next set."""
+    def doubt(self, what: str) -> None:
+        """A fault of the coordinator's own has just cost a passage, perhaps, in any area."""
+        now = self.now()
         for area in self._config.areas:
-            self.site.blind("coordinator", "", area, why, self.now())
-        self.site.sighted("coordinator")
+            self.doubts.add(area, Spell(source=COORDINATOR, what=what, since=now, until=now), now)
+
+    def state_lost(self) -> None:
+        self._faults.state_lost(self._config.areas)
+
+    def occupancy(self, area: str) -> Occupancy:
+        """With the doubts that are stored: those of people who may have passed uncounted."""
+        return self.doubts.occupancy(area)
+
+    def passing_doubts(self, own: Spell | None) -> dict[str, tuple[str, ...]]:
+        """By area, why passages may be held up now. `own` is such a fault of the coordinator's."""
+        spells = self.nodes.silences()
+        if own:
+            spells = {area: [*spells.get(area, ()), own] for area in self._config.areas}
+        return {area: tuple(map(self.doubts.reason, each)) for area, each in spells.items()}
 
     def take_batch(self) -> tuple[Batch, set[str]]:
         """What is to be stored, and the areas whose occupancy has changed."""
         batch, self._batch = self._batch, Batch()
         changes = self.site.changes()
         batch.site.update(changes.records)
-        batch.service.update(self.nodes.changes())
+        doubts, doubted = self.doubts.changes()
+        batch.service.update(self.nodes.changes() | doubts)
         if batch or self.timeline.changed:
             batch.service["timeline"], self.timeline.changed = self.timeline.to_bytes(), False
-        return batch, changes.areas
+        return batch, (changes.areas | doubted) & self._config.areas.keys()
 
     def _rotate(self, now: float) -> None:
         if self._keyring.rotate(now):
@@ -165,6 +202,7 @@ class Dispatcher:
     def _happened(self, events: list[Event]) -> None:
         self._batch.events += events
         self.pictures.forget(events)
+        self.doubts.follow(events, self.timeline.now())
 
     def _report(self, arrival: Arrival) -> Reply | None:
         node, payload = arrival.sender, arrival.message.payload
@@ -185,9 +223,11 @@ class Dispatcher:
                 # It is another coordinator's, unless none has ever answered it.
                 return _refusing(envelope, refusal) if report.echo is None else None
             return self._refuse(node, envelope, refusal, self.nodes.areas(report.door, report.area))
+        before = self.nodes.records.get(node)
         record = self.nodes.accept(node, report, self.now())
         if record.anchors.observe(report, arrival.time, self.timeline):
             self.nodes.changed.add(node)
+        self._faults.hear(node, before, report)
         self._walks.hear(node, self._door(record), report, self.now())
         new = tuple(passage for passage in report.passages if record.is_new(passage))
         if repeats := len(report.passages) - len(new):
@@ -197,6 +237,8 @@ class Dispatcher:
             )
         place = partial(record.anchors.place, report=report, timeline=self.timeline)
         held = self._backlogs.add(node, report, self.nodes.areas(report.door, report.area), place)
+        if not held and not report.outbox.waiting:
+            self.nodes.delivered(node)
         return None if held else self._reply(node, report)
 
     def _reply(self, node: str, report: Report) -> Reply:
@@ -205,6 +247,7 @@ class Dispatcher:
             run=report.run,
             serial=report.serial,
             now=now,
+            epoch=self.site.epoch,
             key=self._keyring.public_key,
             thumbnails=self._config.thumbnails,
             watched=self.pictures.watched(node),

@@ -1,4 +1,4 @@
-"""What the coordinator knows of each node: whether it may count, what it has delivered, and if it can see."""
+"""What the coordinator knows of each node: whether it may count, what it has delivered, if it is heard."""
 
 import logging
 from collections import Counter
@@ -11,8 +11,9 @@ from msgspec import field as default
 from msgspec.structs import replace
 
 from doortally.config.services import CoordinatorConfig, Direction, ExpectedNode
+from doortally.coordinator.doubts import Spell
 from doortally.coordinator.ingest.timeline import Anchors
-from doortally.occupancy.site import Site
+from doortally.occupancy.inputs import DoorId, SiteSettings
 from doortally.protocol.messages import Backlog, Health, Report, SentPassage, decode, encode
 from doortally.system.bounded import remember
 
@@ -48,10 +49,19 @@ class Record(Struct, kw_only=True):
     last_seen: float
     run: str
     blind_spells: int = 0
+    losses: int = 0
+    # Why its camera cannot see, if it cannot.
+    fault: str | None = None
+    # It is starting after a planned stop that has cost nothing so far.
+    resuming: bool = False
     # Its file ended, or it is gone for good: either way its silence is no blind spell.
     ended: bool = False
     confirmed: dict[str, int] = {}
     anchors: Anchors = default(default_factory=Anchors)
+
+    @property
+    def ways(self) -> tuple[str, ...]:
+        return ("in", "out") if self.direction == "both" else (self.direction,)
 
     def is_new(self, passage: SentPassage) -> bool:
         return passage.number > self.confirmed.get(passage.run, 0)
@@ -67,6 +77,8 @@ class _Presence:
     heard: float
     report: Report | None = None
     offline: bool = False
+    # It has been out of touch, and has yet to deliver all that it saw meanwhile.
+    behind: bool = False
     refusal: str | None = None
     uncounted: Sequence[str] = ()
     tracks: Counter[str] = field(default_factory=Counter)
@@ -94,12 +106,12 @@ class NodeRegistry:
         self,
         config: CoordinatorConfig,
         pack: str,
-        site: Site,
+        settings: SiteSettings,
         saved: Mapping[str, bytes],
         monotonic: Callable[[], float],
     ) -> None:
         self._monotonic = monotonic
-        self._config, self._pack, self._site = config, pack, site
+        self._config, self._pack, self._settings = config, pack, settings
         self.records = {
             key.removeprefix(_KEY): decode(value, Record)
             for key, value in saved.items()
@@ -112,7 +124,14 @@ class NodeRegistry:
 
     def areas(self, door: str | None, area: str | None) -> list[str]:
         """Those of this coordinator's areas that a camera at this place counts."""
-        return [side for side in self._site.settings.door(door, area).areas if side in self._config.areas]
+        return [side for side in self._settings.door(door, area).areas if side in self._config.areas]
+
+    def door(self, node: str) -> DoorId:
+        return self._settings.door_id(self.records[node].door, self.records[node].area)
+
+    def name(self, node: str) -> str | None:
+        expected, record = self._config.nodes.get(node), self.records.get(node)
+        return (expected.name if expected else None) or (record.name if record else None)
 
     def refusal(self, node: str, report: Report) -> Refusal | None:
         """Why the node may not count."""
@@ -155,31 +174,22 @@ class NodeRegistry:
             presence.refusal, presence.uncounted = why, areas
 
     def accept(self, node: str, report: Report, now: float) -> Record:
-        """Takes in a report's news of its node, and tells the site of any blind spell."""
-        place = {key: getattr(report, key) for key in ("name", "area", "door", "direction")}
+        """Takes in a report's news of its node. The record that it returns replaces any earlier one."""
+        news = {
+            key: getattr(report, key)
+            for key in ("name", "area", "door", "direction", "run", "blind_spells", "losses")
+        }
         known = self.records.get(node)
-        before = known or Record(**place, first_seen=now, last_seen=now, run=report.run)
         presence = self._presence.setdefault(node, _Presence(self._monotonic()))
-        restarted = before.run != report.run
-        why = None
-        if report.health.blind:
-            why = f"camera {report.health.camera}"
-        elif report.blind_spells > (0 if restarted else before.blind_spells):
-            why = "passages lost" if report.outbox.problems else "camera interrupted"
-        elif restarted and not before.ended:
-            why = "restarted"
-        if why:
-            self._site.blind(node, report.door, report.area, why, now)
-        if not report.health.blind:
-            self._site.sighted(node)
-        ended = report.health.camera == "ended"
-        record = replace(before, **place, run=report.run, blind_spells=report.blind_spells, ended=ended)
+        record = replace(known, **news) if known else Record(**news, first_seen=now, last_seen=now)
+        record.ended = report.health.camera == "ended"
         if record != known:
             self.changed.add(node)
         record.last_seen = now
         self.records[node] = record
         if presence.report is None or presence.offline:
             log.info("node %s is online", node)
+            presence.behind = True
         for problem in set(report.outbox.problems) - set(
             presence.report.outbox.problems if presence.report else ()
         ):
@@ -188,16 +198,27 @@ class NodeRegistry:
         presence.report = replace(report, passages=())
         return record
 
+    def delivered(self, node: str) -> None:
+        """Nothing waits in the node's outbox any more."""
+        self._presence[node].behind = False
+
+    def resume(self) -> None:
+        """The coordinator has heard nobody for a while, which is no fault of the nodes."""
+        for presence in self._presence.values():
+            presence.heard, presence.behind = self._monotonic(), True
+
     @property
     def unheard(self) -> bool:
-        """Whether a known node has yet to report since the start, and is not yet missed."""
+        """Whether a known node has yet to report or to deliver its backlog, and is not yet missed."""
         known = (self._presence[node] for node in self.records)
-        return any(not (each.report or each.offline or each.refusal) for each in known)
+        return any((each.behind or not each.report) and not (each.offline or each.refusal) for each in known)
 
-    def absent(self, areas: Sequence[str]) -> bool:
-        """Whether a node of these areas is away. Just after the start, one that is not even known may be."""
+    def absent(self, areas: Sequence[str], since: float) -> bool:
+        """Whether a node of these areas is away, or unheard since then. At the start, a new one may be."""
         return self._monotonic() < self._started + NEWCOMERS_S or any(
-            self._state(node) == "offline" and not set(areas).isdisjoint(self.areas(record.door, record.area))
+            (record.last_seen < since or self._presence[node].offline)
+            and not record.ended
+            and not set(areas).isdisjoint(self.areas(record.door, record.area))
             for node, record in self.records.items()
         )
 
@@ -216,53 +237,63 @@ class NodeRegistry:
                 log.warning("node %s is offline", node)
                 self.changed.add(node)
 
-    def review(self, now: float) -> None:
-        """Misses the silent nodes, and gives up on those that were replaced or have long been gone."""
+    def review(self, now: float, corrected: str | None = None) -> list[str]:
+        """Misses the silent nodes, and returns those that it now gives up for gone.
+
+        A node is gone once new ones count its ways through its door. One that has long been silent is gone
+        when someone sets the count of its area, `corrected`: only a person can know that its door is shut.
+        """
         silent = self._monotonic() - SILENT_S
-        newest: dict[tuple[str, str], float] = {}
-        for record in self.records.values():
-            place = (record.door, record.direction)
-            newest[place] = max(newest.get(place, record.first_seen), record.first_seen)
+        newest: dict[tuple[DoorId, str], float] = {}
+        for node, record in self.records.items():
+            for place in ((self.door(node), way) for way in record.ways):
+                newest[place] = max(newest.get(place, record.first_seen), record.first_seen)
+        retired = []
         for node, presence in list(self._presence.items()):
             if presence.heard < silent:
                 self.went_offline(node)
             gone = self.records.get(node) if presence.offline and node not in self._config.nodes else None
             if gone and not gone.ended:
-                replaced = newest[gone.door, gone.direction] > gone.last_seen
-                if replaced or now - gone.last_seen > RETIRE_S:
-                    if self.areas(gone.door, gone.area):
-                        self._site.blind(node, gone.door, gone.area, "gone", now)
-                    self._site.sighted(node)
+                replaced = all(newest[self.door(node), way] > gone.last_seen for way in gone.ways)
+                forsaken = now - gone.last_seen > RETIRE_S and corrected in self.areas(gone.door, gone.area)
+                if replaced or forsaken:
                     gone.ended = True
                     self.changed.add(node)
+                    retired.append(node)
+        return retired
 
-    def doubts(self) -> dict[str, tuple[str, ...]]:
+    def silences(self) -> dict[str, list[Spell]]:
         """By area, the nodes that are not heard now. One that was only cut off leaves no lasting doubt."""
-        doubts: dict[str, tuple[str, ...]] = {}
+        silences: dict[str, list[Spell]] = {}
         for node, presence in self._presence.items():
-            if not presence.offline and not presence.refusal:
+            if not (presence.offline or presence.refusal or presence.behind):
                 continue
+            record = self.records.get(node)
             if presence.refusal and presence.uncounted:
                 areas = presence.uncounted
-            elif record := self.records.get(node):
+            elif record:
                 areas = [] if record.ended else self.areas(record.door, record.area)
             elif expected := self._config.nodes.get(node):
                 areas = self.areas(expected.door, expected.area) or list(self._config.areas)
             else:
                 areas = []
+            what, since = self._state(node).replace("_", " "), record.last_seen if record else None
+            if what == "online":
+                what, since = "catching up", None
             for area in areas:
-                doubts[area] = (*doubts.get(area, ()), f"{node}: {self._state(node).replace('_', ' ')}")
-        return doubts
+                silences.setdefault(area, []).append(
+                    Spell(source=node, name=self.name(node), what=what, since=since)
+                )
+        return silences
 
     def states(self, skew: float) -> list[NodeState]:
         states = []
         for node, presence in sorted(self._presence.items()):
             record, report = self.records.get(node), presence.report
-            expected = self._config.nodes.get(node, ExpectedNode())
-            place = record or expected
+            place = record or self._config.nodes.get(node, ExpectedNode())
             states.append(
                 NodeState(
-                    *(node, expected.name or place.name, place.area, place.door, place.direction),
+                    *(node, self.name(node), place.area, place.door, place.direction),
                     state=self._state(node),
                     last_seen=record.last_seen + skew if record else None,
                     health=report.health if report else None,

@@ -58,9 +58,13 @@ class Outbox:
         self._last: int = last or 0
         self._unsaved: deque[tuple[int, SentPassage]] = deque()
         self._templates: int = sql.execute("SELECT count(*) FROM templates").fetchone()[0]
-        row = sql.execute("SELECT value FROM settings WHERE key = 'public_key'").fetchone()
-        self.public_key: bytes | None = row[0] if row and len(row[0]) == 32 else None
-        self._saved_key = self.public_key
+        self._saved_settings: dict[str, bytes] = {
+            key: value
+            for key in ("public_key", "epoch")
+            for (value,) in sql.execute("SELECT CAST(value AS BLOB) FROM settings WHERE key = ?", (key,))
+            if value is not None
+        }
+        self._settings = dict(self._saved_settings)
         self._given_up = self._lost = 0
         self._problems: dict[str, str] = {}
 
@@ -108,14 +112,26 @@ class Outbox:
                 self._problems.pop("templates", None)
             self._save()
 
-    def remember(self, public_key: bytes) -> None:
-        """Keeps the coordinator's key, so that a node that restarts in an outage can still seal.
+    def remember(self, public_key: bytes, epoch: str | None = None) -> None:
+        """Keeps the coordinator's key and epoch. This also tries again whatever the disk refused before.
 
-        This also tries again whatever the disk refused before.
+        With the key, a node that restarts in an outage can still seal. By the epoch, a coordinator learns
+        that it has lost its state.
         """
         with self._lock:
-            self.public_key = public_key
+            self._settings.update(public_key=public_key, epoch=(epoch or "").encode())
             self._save()
+
+    @property
+    def public_key(self) -> bytes | None:
+        key = self._settings.get("public_key", b"")
+        return key if len(key) == 32 else None
+
+    @property
+    def epoch(self) -> str | None:
+        epoch = self._settings.get("epoch", b"")
+        # Damage here must not get every report refused.
+        return epoch[:64].decode() if epoch.isalnum() else None
 
     @property
     def losses(self) -> int:
@@ -167,7 +183,7 @@ class Outbox:
         return True
 
     def _save(self) -> None:
-        if not self._unsaved and self._erased == self._done and self._saved_key == self.public_key:
+        if not self._unsaved and self._erased == self._done and self._saved_settings == self._settings:
             return
         try:
             try:
@@ -210,10 +226,10 @@ class Outbox:
                     for number, passage in self._unsaved
                 ),
             )
-            if self.public_key != self._saved_key:
-                sql.execute("REPLACE INTO settings VALUES ('public_key', ?)", (self.public_key,))
+            if self._settings != self._saved_settings:
+                sql.executemany("REPLACE INTO settings VALUES (?, ?)", self._settings.items())
         self._unsaved.clear()
-        self._erased, self._saved_key, self._templates = self._done, self.public_key, kept - surplus
+        self._erased, self._saved_settings, self._templates = self._done, dict(self._settings), kept - surplus
         if given_up := surplus + (len(new) if self._lean else 0):
             self._given_up += given_up
             self._complain("templates", "the outbox is full, so it gives up templates; passages still count")
@@ -223,7 +239,7 @@ class Outbox:
         on_disk = len(self) - len(self._unsaved)
         self._lost += on_disk
         self._done += on_disk
-        self._templates, self._saved_key = 0, None
+        self._templates, self._saved_settings = 0, {}
 
     def _lose(self, count: int, why: str = "the outbox overflowed, and passages were lost") -> None:
         self._lost += count

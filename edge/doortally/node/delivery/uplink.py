@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from doortally.config.services import Config
 from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
 from doortally.errors import DoortallyError, UsageError
+from doortally.node.delivery.handover import Handover
 from doortally.node.delivery.health_topic import HealthTopic, within_limits
 from doortally.node.delivery.outbox import Outbox
 from doortally.protocol import messages
@@ -70,7 +71,9 @@ class Uplink:
         self._pack, self._clock = pack, clock or Clock()
         self._run = secrets.token_hex(8)
         self._number = self._blind_spells = 0
+        self._handover = Handover(config.state_dir, self._run, self._clock)
         self._health = Health()
+        self._watching_since: float | None = None
         self._held: dict[tuple[int, Content], bytes] = {}
         self._walk_ends = -math.inf
         # The latest report sent, the latest answered, and the first that holds the latest news.
@@ -95,7 +98,9 @@ class Uplink:
         self._thread.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self._handover.leave_note()
         if self.link.session and self._reply and not self.refusal:
             self._wait(self._delivered, 2.0)
         self._stop.set()
@@ -105,6 +110,7 @@ class Uplink:
 
     def send(self, report: TrackOpened | TrackClosed, thumbnail: bytes | None = None) -> None:
         """Reports a track. A passage is on disk when this returns. Times are the clock's monotonic ones."""
+        self._handover.saw(report)
         closed = report if isinstance(report, TrackClosed) else None
         if closed and closed.verdict == Verdict.PASSED:
             with self._sending:
@@ -117,6 +123,8 @@ class Uplink:
     def set_health(self, health: Health) -> None:
         before, self._health = self._health, health
         if health.camera != before.camera:
+            if self._watching_since is None:
+                self._watching_since = self._clock.monotonic()
             self._blind_spells += health.blind and not before.blind
             self._tell()
 
@@ -256,7 +264,7 @@ class Uplink:
             if self._serial > reply.serial:
                 # A later report said that these still waited, and other nodes' backlogs may wait for them.
                 self._tell()
-        self.outbox.remember(reply.key)
+        self.outbox.remember(reply.key, reply.epoch)
         self._answered = max(self._answered, reply.serial)
         if self._held:
             with self._sending:
@@ -291,8 +299,12 @@ class Uplink:
             sent=(sent := self._clock.monotonic()),
             echo=self._reply.now + sent - self._reply_clock if self._reply else None,
             health=within_limits(self._health),
-            blind_spells=self._blind_spells + self.outbox.losses,
+            blind_spells=self._blind_spells,
+            watching_since=self._watching_since,
+            last_stop=self._handover.last_stop,
+            epoch=self.outbox.epoch,
             outbox=backlog,
+            losses=self.outbox.losses,
             walk=self.walk.id if self.walk and self.walking else None,
         )
         self.link.publish(self.topics.from_node(self.node.id, "report"), messages.encode(report), qos=0)

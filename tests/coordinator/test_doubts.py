@@ -1,0 +1,351 @@
+"""An area says that its count may be wrong whenever it may be, and only then."""
+
+import datetime as dt
+import gzip
+import itertools
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from doortally.config.services import AreaConfig, ExpectedNode
+from doortally.coordinator.ingest import backlogs, node_registry
+from doortally.coordinator.storage import store
+from doortally.counting.reports import TrackOpened
+from doortally.node.delivery.outbox import Outbox
+from doortally.protocol.events import Command
+from doortally.protocol.messages import Health
+from doortally.system.clock import ManualClock
+from support.broker import Cable, wait_for
+from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
+
+# 15 January 2027, at 08:00 in UTC.
+START = 1_800_000_000
+MINUTE, HOUR, DAY = 60, 3600, 86400
+SAMPLES = Path(__file__).parents[1] / "samples"
+_ids = itertools.count()
+
+
+def hall(service):
+    return service.snapshot().areas["hall"]
+
+
+def set_count(service, count, area="hall"):
+    assert service.command(area, Command(id=str(next(_ids)), command="set_count", count=count)).ok
+
+
+def sees(node, camera="ok"):
+    node.set_health(Health(camera=camera))
+    deliver(node)
+
+
+class Door:
+    """A coordinator and the two cameras of its door, on a clock that the test moves."""
+
+    def __init__(self, service, clock, nodes):
+        self.service, self.clock, self.nodes = service, clock, nodes
+
+    def wait(self, seconds):
+        """Returns the quality afterwards."""
+        self.clock.seconds += seconds
+        for node in self.nodes.values():
+            node._tell()
+            deliver(node)
+        self.service.tick()
+        return hall(self.service).quality
+
+    def walk(self, way, person=None):
+        deliver(self.nodes[way], passage(person, self.clock.seconds, shot=way == "out"))
+
+    def visit(self, person, seconds):
+        self.walk("in", person)
+        self.wait(seconds)
+        self.walk("out", person)
+
+    def cover(self, way, seconds):
+        sees(self.nodes[way], "covered")
+        self.clock.seconds += seconds
+        sees(self.nodes[way])
+
+
+@contextmanager
+def door(broker, state_dir=None, name=None, **settings):
+    clock = ManualClock(START)
+    with (
+        coordinator(broker, state_dir, clock, **settings) as service,
+        uplink(broker, "in", clock=clock, name=name) as entry,
+        uplink(broker, "out", clock=clock) as way_out,
+    ):
+        sees(entry), sees(way_out)
+        yield Door(service, clock, {"in": entry, "out": way_out})
+
+
+def test_a_reason_gives_the_camera_s_name_the_time_and_whether_it_is_over(broker):
+    with door(broker, name="Main entrance", time_zone="Europe/Berlin") as front:
+        who = "Main entrance (front-in): camera covered"
+        sees(front.nodes["in"], "covered")
+        assert hall(front.service).reasons == (f"{who} since 15 Jan 09:00 CET",)
+        front.wait(5 * MINUTE)
+        sees(front.nodes["in"])
+        assert hall(front.service).reasons == (f"{who} from 15 Jan 09:00 to 09:05 CET, now over",)
+        front.wait(10 * MINUTE)
+        front.cover("in", 5)
+        assert hall(front.service).reasons == (f"{who} at 15 Jan 09:15 CET, now over (2 times in all)",)
+
+
+def test_only_a_correction_made_after_a_blind_spell_ends_its_doubt(broker, tmp_path):
+    with door(broker, tmp_path) as front:
+        sees(front.nodes["in"], "covered")
+        set_count(front.service, 0)
+        assert front.wait(DAY) == "doubtful"
+        sees(front.nodes["in"])
+    with coordinator(broker, tmp_path, front.clock) as service:
+        assert "front-in: camera covered" in reasons(service)
+        set_count(service, 3)
+        assert "front-in: camera covered" not in reasons(service)
+
+
+def test_the_daily_reset_ends_doubt(broker):
+    with door(broker, areas={"hall": AreaConfig(daily_reset=dt.time(9))}) as front:
+        front.walk("in")
+        front.cover("in", MINUTE)
+        assert [front.wait(50 * MINUTE), front.wait(10 * MINUTE)] == ["doubtful", "ok"]
+
+
+def test_doubt_ends_once_the_area_is_empty_and_anyone_unseen_has_had_time_to_leave(broker):
+    with door(broker) as front:
+        front.visit(1, 2 * HOUR)
+        front.cover("in", 30)
+        # A film lasts two hours, so those who came in unseen may still be sitting there.
+        assert front.wait(1.9 * HOUR) == "doubtful"
+        front.walk("out")
+        assert [front.wait(20 * MINUTE), front.wait(11 * MINUTE)] == ["doubtful", "ok"]
+
+
+def test_missed_exits_stop_mattering_a_minute_after_the_last_person_leaves(broker):
+    with door(broker) as front:
+        front.walk("in", 1)
+        front.cover("out", HOUR)
+        assert front.wait(5 * HOUR) == "doubtful"
+        front.walk("out", 1)
+        assert [front.wait(50), front.wait(11)] == ["doubtful", "ok"]
+
+
+def test_an_area_is_not_seen_to_be_empty_while_one_of_its_nodes_is_away(broker):
+    with door(broker) as front:
+        with uplink(broker, id="back-in", door="back", clock=front.clock) as back:
+            deliver(back)
+        wait_for(lambda: reasons(front.service) == ("back-in: offline",))
+        front.cover("out", 10)
+        front.wait(30 * DAY)
+        assert reasons(front.service) == ("front-out: camera covered", "back-in: offline")
+        set_count(front.service, 0)
+        assert hall(front.service).quality == "ok"
+
+
+@pytest.mark.parametrize("nodes_restart", [False, True])
+def test_a_coordinator_on_a_blank_card_learns_from_its_nodes_that_it_has_lost_the_count(
+    broker, tmp_path, nodes_restart
+):
+    clock = ManualClock(START)
+    with uplink(broker, state_dir=tmp_path / "node", clock=clock) as node:
+        with coordinator(broker, tmp_path / "card", clock) as service:
+            deliver(node, *(passage(time=0) for _ in range(25)))
+            assert (hall(service).count, hall(service).quality) == (25, "ok")
+        if not nodes_restart:
+            with coordinator(broker, tmp_path / "blank", clock):
+                sees(node)
+    with (
+        coordinator(broker, tmp_path / "blank", clock) as service,
+        uplink(broker, state_dir=tmp_path / "node", clock=clock) as entry,
+        uplink(broker, "out", clock=clock) as way_out,
+    ):
+        sees(entry)
+        assert hall(service).reasons == ("coordinator: state lost at 15 Jan 08:00 UTC, now over",)
+        front = Door(service, clock, {"in": entry, "out": way_out})
+        # A courier's visit does not show that the 25 have left. A quiet night does.
+        front.visit(1, MINUTE)
+        assert (front.wait(4 * HOUR), hall(service).count) == ("doubtful", 0)
+        assert front.wait(8 * HOUR) == "ok"
+
+
+@pytest.mark.parametrize("known", ["its count was set", "it has run for days"])
+def test_a_node_from_another_site_casts_no_doubt_on_a_coordinator_that_knows_its_count(
+    broker, tmp_path, known
+):
+    with closing(Outbox(tmp_path)) as box:
+        box.remember(bytes(range(32)), "another")
+    with door(broker) as front:
+        set_count(front.service, 4) if "set" in known else front.wait(2 * DAY)
+        with uplink(broker, id="side-in", door="side", state_dir=tmp_path, clock=front.clock) as node:
+            deliver(node)
+            assert hall(front.service).quality == "ok"
+
+
+@pytest.mark.parametrize(
+    ("case", "away", "doubt"),
+    [
+        ("idle", 20, False),
+        ("idle, and the coordinator restarts too", 20, False),
+        ("idle, with a reboot", 90, False),
+        ("idle", 600, True),
+        ("busy", 20, True),
+        ("someone approaches", 5, True),
+        ("a crash", 5, True),
+    ],
+)
+def test_a_planned_restart_at_an_idle_door_leaves_no_doubt(broker, tmp_path, case, away, doubt):
+    hub = board = ManualClock(START)
+    service = coordinator(broker, tmp_path / "hub", hub).__enter__()
+    with uplink(broker, state_dir=tmp_path / "node", clock=board) as node:
+        sees(node)
+        deliver(node, *(passage(time=0) for _ in range(10)))
+        hub.seconds = 30 if case == "busy" else HOUR
+        if "approaches" in case:
+            node.send(TrackOpened(1, hub.seconds - 1))
+        if "too" in case:
+            service.__exit__()
+            service = None
+    if "crash" in case:
+        (tmp_path / "node" / "last-stop").unlink()
+    hub.seconds += away
+    service = service or coordinator(broker, tmp_path / "hub", hub).__enter__()
+    board = ManualClock(0) if "reboot" in case else board
+    try:
+        with uplink(broker, state_dir=tmp_path / "node", clock=board) as node:
+            deliver(node)
+            sees(node)
+            wait_for(lambda: "front-in: offline" not in reasons(service))
+            assert reasons(service) == (("front-in: restarted",) if doubt else ())
+    finally:
+        service.__exit__()
+
+
+def test_a_file_that_has_ended_is_not_missed(broker):
+    with coordinator(broker) as service:
+        with uplink(broker) as node:
+            sees(node, "ended")
+        wait_for(lambda: service.snapshot().nodes[0].state == "ended")
+        assert hall(service).quality == "ok"
+        with uplink(broker) as node:
+            deliver(node)
+            assert hall(service).quality == "ok"
+
+
+def test_a_node_that_was_only_cut_off_is_doubted_until_its_backlog_is_counted(mosquitto):
+    with Cable(mosquitto.port) as cable, coordinator(mosquitto) as service, uplink(cable) as node:
+        deliver(node)
+        cable.mend()
+        cable.cut()
+        wait_for(lambda: reasons(service) == ("front-in: offline",))
+        meanwhile = []
+        service.on_event(lambda _: meanwhile.append((hall(service).count, reasons(service))))
+        for _ in range(150):
+            node.send(passage())
+        cable.mend()
+        deliver(node)
+        assert {why for count, why in meanwhile if count < 150} == {("front-in: catching up",)}
+        assert (hall(service).count, hall(service).quality) == (150, "ok")
+
+
+def test_a_blind_spell_that_nobody_heard_of_is_not_called_lost_passages(broker):
+    with uplink(broker) as node:
+        node.outbox._complain("templates", "the outbox is full, so it gives up templates")
+        node.set_health(Health(camera="stalled"))
+        node.set_health(Health(camera="ok", fps=float("nan")))
+        with coordinator(broker) as service:
+            deliver(node)
+            assert reasons(service) == ("front-in: camera interrupted",)
+
+
+@pytest.mark.parametrize(
+    ("limit", "why"), [("_max_templates", ()), ("_max_passages", ("front-in: passages lost",))]
+)
+def test_a_full_outbox_casts_doubt_only_if_it_loses_passages(broker, limit, why):
+    with uplink(broker) as node:
+        node.outbox.remember(bytes(range(32)))
+        setattr(node.outbox, limit, 2)
+        for person in range(5):
+            node.send(passage(person))
+        assert node.outbox.backlog().problems
+        with coordinator(broker) as service:
+            deliver(node)
+            assert reasons(service) == why
+
+
+@pytest.mark.parametrize(
+    ("new", "replaced"),
+    [({}, True), ({"direction": "both"}, True), ({"direction": "out"}, False), ({"area": "annex"}, False)],
+)
+def test_a_dead_node_is_replaced_only_by_one_that_counts_its_way_through_its_door(broker, new, replaced):
+    with coordinator(broker, areas={"hall": AreaConfig(), "annex": AreaConfig()}) as service:
+        with uplink(broker, id="old") as node:
+            deliver(node)
+        wait_for(lambda: reasons(service) == ("old: offline",))
+        with uplink(broker, id="new", **new) as node:
+            deliver(node)
+            set_count(service, 0)
+            assert reasons(service) == (() if replaced else ("old: offline",))
+
+
+def test_an_expected_node_that_never_reports_makes_its_area_doubtful(broker, monkeypatch):
+    monkeypatch.setattr(node_registry, "SILENT_S", 0)
+    with coordinator(broker, nodes={"back-in": ExpectedNode(area="hall")}) as service:
+        wait_for(lambda: hall(service).reasons == ("back-in: never seen",))
+
+
+def test_the_doubts_that_version_0_1_0_stored_are_kept(broker, tmp_path):
+    shutil.copytree(SAMPLES / "1", tmp_path, dirs_exist_ok=True)
+    for packed in tmp_path.glob("*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    with closing(sqlite3.connect(tmp_path / store.FILE)) as sql, sql:
+        tally = msgspec.msgpack.decode(
+            sql.execute("SELECT value FROM site WHERE key = 'area/hall'").fetchone()[0]
+        )
+        tally[-1] = {"front-in": "camera covered"}
+        sql.execute("UPDATE site SET value = ? WHERE key = 'area/hall'", (msgspec.msgpack.encode(tally),))
+    for expected in (("front-in: camera covered",), ()):
+        with coordinator(broker, tmp_path, ManualClock(START + 1000)) as service:
+            assert reasons(service) == expected
+            set_count(service, 2)
+
+
+@pytest.mark.parametrize("first", ["in", "out"])
+def test_after_hours_of_a_full_disk_the_backlogs_are_counted_in_order_of_time(
+    mosquitto, tmp_path, monkeypatch, first
+):
+    monkeypatch.setattr(backlogs, "WAIT_S", 60)
+    monkeypatch.setattr(node_registry, "NEWCOMERS_S", 0)
+    clock = BoardClock("site")
+    with (
+        coordinator(mosquitto, tmp_path, clock) as service,
+        Cable(mosquitto.port) as cable,
+        uplink(mosquitto if first == "in" else cable, "in", clock=clock) as entry,
+        uplink(mosquitto if first == "out" else cable, "out", clock=clock) as way_out,
+    ):
+        deliver(entry), deliver(way_out)
+        with service._lock:
+            service._store._sql.execute("PRAGMA query_only = ON")
+        entry.send(passage(time=(start := clock.monotonic())))
+        wait_for(lambda: reasons(service) == ("coordinator: disk full",))
+        cable.cut()
+        # For seven hours, someone comes every 75 s and stays 50 minutes.
+        clock.skip(7 * HOUR)
+        for second in range(0, 7 * HOUR, 75):
+            entry.send(passage(time=start + second + 1))
+            if second + 3010 < 7 * HOUR:
+                way_out.send(passage(time=start + second + 3010))
+        with service._lock:
+            service._store._sql.execute("PRAGMA query_only = OFF")
+        wait_for(lambda: service._dispatcher._backlogs._held or len(service.events) > 100)
+        assert hall(service).quality == "doubtful"
+        cable.mend()
+        deliver(entry), deliver(way_out)
+        service.tick()
+        assert (hall(service).entries - hall(service).exits, hall(service).quality) == (41, "ok")
+    passed = [event for event in service.events if event.event_type in ("entered", "exited")]
+    assert [event.time for event in passed] == sorted(event.time for event in passed)
+    assert max(event.count for event in service.events) == 42
