@@ -22,13 +22,22 @@ def test_one_camera_opens_and_ends_a_visit(broker):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_two_cameras_on_one_door_give_one_event_a_passage(broker, seed):
-    """Each camera sees the faces that go one way, and backs the other way. Some people come in groups."""
+@pytest.mark.parametrize("lag", [0, 3])
+def test_two_cameras_on_one_door_give_one_event_a_passage(broker, seed, lag):
+    """Each camera sees the faces that go one way, and backs the other way. Some people come in groups.
+
+    With no floor line, each counts people as they pass it, so one is `lag` seconds later than the other.
+    """
     random, clock = np.random.default_rng(seed), ManualClock(1_800_000_000)
     times = np.cumsum(random.choice([0.4, 1.0, 4.0, 30.0], 40)) + 5
     ways = ["in"] * 10 + list(random.permutation(["in"] * 10 + ["out"] * 10)) + ["out"] * 10
     seen = [
-        (time + random.uniform(-0.8, 0.8), camera, person if (way == "in") == camera else None, str(way))
+        (
+            time + lag * ((way == "in") == camera) + random.uniform(-0.8, 0.8),
+            camera,
+            person if (way == "in") == camera else None,
+            str(way),
+        )
         for person, (time, way) in enumerate(zip(times, ways, strict=True))
         for camera in (0, 1)
     ]

@@ -16,7 +16,7 @@ def test_a_drawn_line_changes_what_is_counted(page, broker, tmp_path):
         log_in(page, PASSWORD)
         expect(page.locator("h1")).to_have_text(NAMES[0])
         button(page, "Show the camera").click()
-        button(page, "Draw line").click()
+        button(page, "Draw face line").click()
         drag(page, (0.02, 0.1), (0.98, 0.1))
         (left, _), (right, height) = wait_for(lambda: page.wait_for_timeout(50) or node.doorway.line)
         assert (left, right, height) == (0, 1, pytest.approx(0.1, abs=0.01))
@@ -34,7 +34,7 @@ def test_a_drawn_line_changes_what_is_counted(page, broker, tmp_path):
         node.walk(1)
         expect(page.locator("#latest").get_by_text("Counted", exact=True)).to_have_count(1)
         assert wait_for(lambda: [event.event_type for event in site.events]) == ["entered"]
-        expect(page.locator("#findings li")).to_have_count(5)
+        expect(page.locator("#findings li")).to_have_count(6)
         look(page, "node")
 
         button(page, "Undo").click()

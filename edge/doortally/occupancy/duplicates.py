@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
+from collections import defaultdict
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
+from doortally.system.arrays import Floats
+from doortally.occupancy.camera_lag import WINDOW, CameraLag
 from doortally.occupancy.calibration import Calibration
 from doortally.occupancy.gallery import Gallery, Sighting
 
-# Seconds by which two cameras' times for one person may differ, and by which they usually do.
-_WINDOW, _USUAL_GAP = 10.0, 1.0
-# The same for the two halves of a broken track, and how often a track breaks.
-_BROKEN_WINDOW, _BROKEN = 2.5, 0.005
+# Seconds by which the two halves of a broken track may differ, and usually do; and how often a track breaks.
+_BROKEN_WINDOW, _USUAL_GAP, _BROKEN = 2.5, 1.0, 0.005
 # People a second who follow someone through a door, at least.
 _FOLLOWING = 0.15
 _NEAREST = 12
@@ -23,6 +25,13 @@ _REMEMBERED_ALONE, _REMEMBERED = 256, 4096
 _time = attrgetter("time")
 
 
+class _CameraView(NamedTuple):
+    """One camera's own time for a passage, which a merged sighting no longer has."""
+
+    time: float
+    counted_as: Sighting
+
+
 class Doorstep:
     """The recent sightings at one door in one direction."""
 
@@ -30,13 +39,13 @@ class Doorstep:
         self._gallery, self._calibration = gallery, calibration
         self._recent: list[Sighting] = []
         self._cameras: set[str] = set()
-        # Of the passages that a second camera could have doubled, how many it did. They may share no view.
-        self._doubled, self._single = 8.0, 2.0
+        self._views: dict[str, list[_CameraView]] = defaultdict(list)
+        self._lags: dict[tuple[str, str], CameraLag] = defaultdict(CameraLag)
 
     def remember(self, sighting: Sighting) -> None:
         self._cameras.update(sighting.seen_by)
         insort(self._recent, sighting, key=_time)
-        if len(self._recent) > (_REMEMBERED if len(self._cameras) > 1 else _REMEMBERED_ALONE):
+        if len(self._recent) > self._remembered:
             del self._recent[0]
 
     def original(self, new: Sighting) -> Sighting | None:
@@ -47,7 +56,7 @@ class Doorstep:
         near = [
             old
             for old in self._recent[max(at - _NEAREST, 0) : at + _NEAREST]
-            if abs(old.time - new.time) <= _WINDOW
+            if abs(old.time - new.time) <= WINDOW
         ]
         candidates = [
             old
@@ -56,26 +65,51 @@ class Doorstep:
             or (abs(old.time - new.time) <= _BROKEN_WINDOW and not new.seen_with(old))
         ]
         found = self._likeliest(new, candidates, len(near)) if candidates else None
-        if len(self._cameras) > 1:
-            # A pair's first half was counted as single when it came.
-            doubled = found is not None and camera not in found.seen_by
-            self._doubled = 0.995 * self._doubled + 2 * doubled
-            self._single = max(0.995 * self._single + (-1 if doubled else 1), 1)
+        self._learn_lags(new, found or new)
         return found
 
-    def _likeliest(self, new: Sighting, candidates: list[Sighting], crowd: int) -> Sighting | None:
-        gaps = np.array([old.time - new.time for old in candidates])
-        same_camera = np.array([new.seen_by[0] in old.seen_by for old in candidates])
-        timing = (
-            1 / (np.pi * _USUAL_GAP * (1 + (gaps / _USUAL_GAP) ** 2)) / max(_FOLLOWING, crowd / _WINDOW / 2)
-        )
-        odds = np.where(same_camera, _BROKEN, self._doubled / self._single) * timing
+    def _learn_lags(self, new: Sighting, counted_as: Sighting) -> None:
+        camera = new.seen_by[0]
+        for other in self._cameras - {camera}:
+            views, (lag, sign) = self._views[other], self._lag(camera, other)
+            first, last = (bisect_left(views, new.time + gap, key=_time) for gap in (-WINDOW, WINDOW))
+            gaps = [sign * (new.time - view.time) for view in views[first:last]]
+            lag.learn(
+                gaps, self._ratios(new, [view.counted_as for view in views[first:last]]) if gaps else ()
+            )
+        insort(self._views[camera], _CameraView(new.time, counted_as), key=_time)
+        del self._views[camera][: -self._remembered]
 
-        slots = np.array([old.slot for old in candidates])
-        # A sighting that is closed has no template any more.
-        scores = np.where(slots < 0, np.nan, self._gallery.scores(new.template, np.maximum(slots, 0)))
-        cells = self._calibration.cells(new.camera, np.array([old.camera for old in candidates]), scores)
-        odds *= self._calibration.ratio[cells]
-        best = int(odds.argmax())
+    @property
+    def _remembered(self) -> int:
+        return _REMEMBERED if len(self._cameras) > 1 else _REMEMBERED_ALONE
+
+    def _lag(self, camera: str, other: str) -> tuple[CameraLag, int]:
+        """A pair of cameras has one lag, and the sign turns it round for the second of them."""
+        return self._lags[min(camera, other), max(camera, other)], 1 if camera < other else -1
+
+    def _odds_by_time(self, new: Sighting, old: Sighting, rate: float) -> float:
+        gap = new.time - old.time
+        if new.seen_by[0] in old.seen_by:
+            return _BROKEN / (np.pi * _USUAL_GAP * (1 + (gap / _USUAL_GAP) ** 2)) / rate
+        lag, sign = self._lag(new.seen_by[0], old.seen_by[0])
+        return lag.odds(sign * gap, rate)
+
+    def _likeliest(self, new: Sighting, candidates: list[Sighting], crowd: int) -> Sighting | None:
+        same_camera = [new.seen_by[0] in old.seen_by for old in candidates]
+        rate = max(_FOLLOWING, crowd / WINDOW / 2)
+        odds = np.array([self._odds_by_time(new, old, rate) for old in candidates])
+        odds *= self._ratios(new, candidates)
+        # People keep their order, so of those who fit about equally well, the earliest is taken.
+        best = int((odds >= 0.7 * odds.max()).argmax())
         # Merging two look-alikes loses a person, so one camera's own passages need overwhelming evidence.
         return candidates[best] if odds[best] > (100 if same_camera[best] else 1) else None
+
+    def _ratios(self, new: Sighting, others: list[Sighting]) -> Floats:
+        """How much likelier the looks of `new` are if it is each of the others than if it is not."""
+        slots = np.array([old.slot for old in others])
+        # A sighting that is closed has no template any more.
+        scores = np.where(slots < 0, np.nan, self._gallery.scores(new.template, np.maximum(slots, 0)))
+        cells = self._calibration.cells(new.camera, np.array([old.camera for old in others]), scores)
+        ratios: Floats = self._calibration.ratio[cells]
+        return ratios
