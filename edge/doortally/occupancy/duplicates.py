@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doortally.system.arrays import Floats
-from doortally.occupancy.camera_lag import WINDOW, CameraLag
 from doortally.occupancy.calibration import Calibration
+from doortally.occupancy.camera_lag import WINDOW, CameraLag
 from doortally.occupancy.gallery import Gallery, Sighting
+from doortally.system.arrays import Floats
 
 # Seconds by which the two halves of a broken track may differ, and usually do; and how often a track breaks.
 _BROKEN_WINDOW, _USUAL_GAP, _BROKEN = 2.5, 1.0, 0.005
