@@ -1,16 +1,20 @@
 """Order and dwell on boards whose clocks are wrong, step, and start again at each boot."""
 
+import datetime as dt
 import random
 import time
 
 import pytest
 
+from doortally.config.services import AreaConfig
 from doortally.coordinator.ingest.timeline import Anchors, Timeline
-from doortally.protocol.messages import Report
+from doortally.protocol.messages import Health, Report
 from doortally.system.clock import ManualClock
-from support.site import BoardClock, coordinator, deliver, passage, uplink
+from support.broker import wait_for
+from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
 
-YEAR = 365 * 86400
+DAY = 86400
+YEAR = 365 * DAY
 
 
 def of_type(service, kind):
@@ -54,6 +58,91 @@ def test_a_coordinator_that_boots_with_a_wrong_date_learns_its_downtime_from_a_n
                 deliver(way_out, passage(1, began + 3600, shot=1))
             assert len(service.history.recent("hall")) == 1 + len(service.events)
     assert of_type(service, "exited")[0].dwell_s == pytest.approx(3600, abs=2)
+
+
+def visits_kept(service):
+    service._prune_due = service._chores_due = 0
+    wait_for(lambda: service._prune_due)
+    with service._lock:
+        return len(list(service.history.visits("hall")))
+
+
+@pytest.mark.parametrize("ahead", [3 * DAY, 90 * DAY + 7 * 3600])
+def test_a_node_that_stayed_up_disproves_a_date_that_is_ahead(broker, tmp_path, ahead):
+    in_an_hour = (dt.datetime.now(dt.UTC) + dt.timedelta(hours=1)).time()
+    settings = {"areas": {"hall": AreaConfig(max_dwell=3600, daily_reset=in_an_hour)}, "retention": DAY}
+    board, hub = BoardClock("board"), BoardClock("second", wrong=ahead)
+    with uplink(broker, clock=board) as entry:
+        with coordinator(broker, tmp_path, BoardClock("first"), **settings):
+            deliver(entry, *(passage(person, board.monotonic()) for person in range(3)))
+        with coordinator(broker, tmp_path, hub, **settings) as service:
+            for person in (3, 4):
+                service.tick()
+                deliver(entry, passage(person, board.monotonic()))
+                service.tick()
+                assert visits_kept(service) == person + 1
+                hub.wrong = 0
+    assert [(event.event_type, event.count) for event in service.events] == [("entered", 4), ("entered", 5)]
+    assert [event.time.timestamp() for event in service.events] == pytest.approx([time.time()] * 2, abs=60)
+
+
+def test_a_node_that_stayed_up_confirms_a_long_downtime(broker, tmp_path):
+    board = BoardClock("board")
+    with uplink(broker, clock=board) as entry:
+        with coordinator(broker, tmp_path, BoardClock("first")):
+            deliver(entry, passage(1, board.monotonic()))
+        board.skip(40 * DAY)
+        with coordinator(broker, tmp_path, BoardClock("second", wrong=40 * DAY)) as service:
+            deliver(entry, passage(2, board.monotonic()))
+            assert visits_kept(service) == 1
+
+
+def test_with_no_witness_a_wild_date_is_given_a_minute_to_be_corrected(broker, tmp_path):
+    with coordinator(broker, tmp_path, BoardClock("first")), uplink(broker, clock=BoardClock("a")) as entry:
+        deliver(entry, passage(1, 100))
+    hub, board = BoardClock("second", wrong=90 * DAY), BoardClock("b")
+    with coordinator(broker, tmp_path, hub):
+        pass
+    with coordinator(broker, tmp_path, hub) as service, uplink(broker, clock=board) as entry:
+        entry.send(passage(2, board.monotonic()))
+        wait_for(lambda: not service._dispatcher._witnesses)
+        service.tick()
+        assert "coordinator: checking its date" in reasons(service)
+        hub.wrong = 0
+        deliver(entry)
+        assert [(event.event_type, event.count) for event in service.events] == [("entered", 2)]
+
+
+@pytest.mark.parametrize("right", [False, True])
+def test_no_history_is_erased_for_a_date_until_ntp_confirms_it(broker, tmp_path, right):
+    with coordinator(broker, tmp_path, BoardClock("first")), uplink(broker, clock=BoardClock("a")) as entry:
+        deliver(entry, passage(1, 100))
+    hub = BoardClock("second", wrong=90 * DAY)
+    with coordinator(broker, tmp_path, hub) as service:
+        hub.skip(DAY)
+        service.tick()
+        assert visits_kept(service) == 1
+        hub.ntp, hub.wrong = True, hub.wrong if right else DAY
+        service.tick()
+    with coordinator(broker, tmp_path, hub) as service:
+        assert visits_kept(service) == (0 if right else 1)
+        hub.skip(30 * DAY)
+        assert visits_kept(service) == 0
+
+
+@pytest.mark.parametrize("ntp", [False, True])
+def test_a_site_that_was_shut_down_needs_ntp_to_know_that_it_was_brief(broker, tmp_path, ntp):
+    for boot in ("evening", "morning"):
+        clock = BoardClock(boot)
+        clock.ntp = ntp
+        with (
+            coordinator(broker, tmp_path / "hub", clock) as service,
+            uplink(broker, state_dir=tmp_path / "node", clock=clock) as node,
+        ):
+            node.set_health(Health(camera="ok"))
+            deliver(node)
+            doubts = reasons(service)
+    assert ("front-in: restarted" in doubts) != ntp
 
 
 def test_after_a_power_cut_of_the_whole_site_ntp_gives_the_downtime(broker, tmp_path):

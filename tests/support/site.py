@@ -77,7 +77,7 @@ class BoardClock(Clock):
     """Another board's clocks: it booted `uptime` seconds ago, and its date is `wrong` by so many seconds."""
 
     def __init__(self, boot, uptime=100.0, wrong=0.0):
-        self.boot, self.wrong = boot, wrong
+        self.boot, self.wrong, self.ntp = boot, wrong, False
         self._zero = super().monotonic() - uptime
 
     def monotonic(self):
@@ -85,6 +85,9 @@ class BoardClock(Clock):
 
     def wall(self):
         return super().wall() + self.wrong
+
+    def synchronised(self):
+        return self.ntp
 
     def skip(self, seconds):
         """Lets that much time pass at once."""

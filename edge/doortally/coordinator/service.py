@@ -229,7 +229,9 @@ class Coordinator:
             pass
         if began >= self._tick_due:
             self._tick_due = began + TICK_S
-            if self._patient_until and self._dispatcher.caught_up:
+            if self._dispatcher.timeline.waiting:
+                self._patient_until = began + PATIENCE_S
+            elif self._patient_until and self._dispatcher.caught_up:
                 self._patient_until = 0.0
             if self._clock.runs and not self._stuck and began >= self._patient_until:
                 self._dispatcher.tick()
@@ -265,7 +267,7 @@ class Coordinator:
         self._commit(with_published=True)
         if began >= self._prune_due:
             with suppress(sqlite3.OperationalError):
-                more = self._store.prune(self._dispatcher.now() - self.settings.retention)
+                more = self._store.prune(self._dispatcher.timeline.surely_before(self.settings.retention))
                 self._prune_due = began + (0 if more else min(PRUNE_S, self.settings.retention))
         for listener in self._on_progress if self.link.alive else ():
             guarded(listener)

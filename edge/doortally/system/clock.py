@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+_SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 
 
 class Clock:
@@ -21,6 +22,10 @@ class Clock:
 
     def wall(self) -> float:
         return time.time()
+
+    def synchronised(self) -> bool:
+        """Whether NTP has set the date since the boot."""
+        return _SYNCHRONISED.exists()
 
     def waited(self) -> float:
         """Seconds for timing waits on the network. They pass by themselves even while files are replayed."""
@@ -42,3 +47,6 @@ class ManualClock(Clock):
 
     def wall(self) -> float:
         return self.start + self.seconds
+
+    def synchronised(self) -> bool:
+        return True

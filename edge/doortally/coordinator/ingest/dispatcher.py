@@ -20,7 +20,7 @@ from doortally.coordinator.ingest.backlogs import Backlogs, NextPassage
 from doortally.coordinator.ingest.faults import Faults
 from doortally.coordinator.ingest.inbox import Arrival
 from doortally.coordinator.ingest.node_registry import NodeRegistry, Record, Refusal
-from doortally.coordinator.ingest.timeline import Timeline
+from doortally.coordinator.ingest.timeline import MAX_CATCH_UP_S, Timeline
 from doortally.coordinator.pictures import Pictures
 from doortally.coordinator.storage.store import KEYRING, Batch
 from doortally.coordinator.walks import Walks
@@ -92,10 +92,18 @@ class Dispatcher:
             service = {**service, **new}
         began = decode(service["epoch_began"], float) if "epoch_began" in service else -math.inf
         self._faults = Faults(self.nodes, self.doubts, self.timeline, self.site.epoch, began)
+        # The nodes that may yet tell how long the coordinator was off.
+        self._witnesses = {node for node, record in self.nodes.records.items() if not record.ended}
+        if not self._witnesses:
+            self.timeline.believe_wall()
+        self._was_waiting = self.timeline.waiting
         self._rotate(self.now())
 
     def now(self) -> float:
         self.timeline.follow_wall()
+        if self._was_waiting and not self.timeline.waiting:
+            self._was_waiting = False
+            self.resume()
         self.site.skew = self.timeline.skew
         return self.timeline.now()
 
@@ -139,6 +147,7 @@ class Dispatcher:
     def command(self, area: str, command: Command) -> CommandResult:
         if area not in self._config.areas:
             return CommandResult(id=command.id, ok=False, error="there is no such area")
+        self.timeline.believe_wall()
         self.review(corrected=area)
         result, events = self.site.command(area, command, self.now())
         self._happened(events)
@@ -146,7 +155,8 @@ class Dispatcher:
 
     def review(self, corrected: str | None = None) -> None:
         """Misses the nodes that are silent. Call it only when every report that has arrived is handled."""
-        for node in self.nodes.review(self.now(), corrected):
+        now = self.now()
+        for node in () if self.timeline.waiting else self.nodes.review(now, corrected):
             self._faults.gone(node)
 
     def resume(self) -> None:
@@ -156,6 +166,8 @@ class Dispatcher:
 
     def tick(self) -> None:
         now = self.now()
+        if self.timeline.waiting:
+            return
         self._rotate(now)
         self._walks.tick(now)
         self._happened(self.site.tick(now))
@@ -180,6 +192,8 @@ class Dispatcher:
     def passing_doubts(self, own: Spell | None) -> dict[str, tuple[str, ...]]:
         """By area, why passages may be held up now. `own` is such a fault of the coordinator's."""
         spells = self.nodes.silences()
+        if self.timeline.waiting:
+            own = Spell(source=COORDINATOR, what="checking its date")
         if own:
             spells = {area: [*spells.get(area, ()), own] for area in self._config.areas}
         return {area: tuple(map(self.doubts.reason, each)) for area, each in spells.items()}
@@ -224,6 +238,8 @@ class Dispatcher:
                 return _refusing(envelope, refusal) if report.echo is None else None
             return self._refuse(node, envelope, refusal, self.nodes.areas(report.door, report.area))
         before = self.nodes.records.get(node)
+        if self._waits_for_witness(node, report, arrival.time):
+            return None
         record = self.nodes.accept(node, report, self.now())
         if record.anchors.observe(report, arrival.time, self.timeline):
             self.nodes.changed.add(node)
@@ -240,6 +256,16 @@ class Dispatcher:
         if not held and not report.outbox.waiting:
             self.nodes.delivered(node)
         return None if held else self._reply(node, report)
+
+    def _waits_for_witness(self, node: str, report: Report, arrived: float) -> bool:
+        """Whether the downtime is still unknown after this report, which must then go unanswered."""
+        if self.timeline.waiting and node in self._witnesses:
+            self._witnesses.remove(node)
+            self.nodes.records[node].anchors.testify(report, arrived, self.timeline)
+            # With every node rebooted too, only NTP could add anything. A wild date is given time for that.
+            if not self._witnesses and self.timeline.claimed <= MAX_CATCH_UP_S:
+                self.timeline.believe_wall()
+        return self.timeline.waiting
 
     def _reply(self, node: str, report: Report) -> Reply:
         now = self.timeline.now()

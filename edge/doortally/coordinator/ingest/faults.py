@@ -73,6 +73,7 @@ class Faults:
                 until = max(min(anchors[report.boot] + report.watching_since, now), since)
             harmless = (
                 not stop.approaching
+                and (stop.boot == report.boot or self._timeline.is_measured_since(since))
                 and until - since <= MAX_HARMLESS_S
                 and (until - since) * stop.passages_per_s < MAX_HARMLESS_PEOPLE
             )

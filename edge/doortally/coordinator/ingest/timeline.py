@@ -2,6 +2,10 @@
 
 Steady time starts as Unix time and then never steps, so dwell and order owe nothing to the wall clock. What
 is published is steady time plus `skew`, which follows the wall clock.
+
+A reboot breaks the steady time, and the date that a board boots with may be anything. A node that stayed up
+knows how long the break was. The date is believed only if no such node speaks up, and even then no history is
+erased for it until NTP has confirmed it.
 """
 
 import math
@@ -19,9 +23,20 @@ ROUNDING_S = 0.001
 # After a reboot, for how long and by how much it may turn out that the coordinator was off for longer.
 UNSURE_S = 600.0
 MAX_CATCH_UP_S = 7 * 86400.0
+# A date that claims a longer downtime than this waits for a witness, for so many seconds at most.
+SHORT_DOWNTIME_S, WITNESS_S = 600.0, 60.0
 MAX_BOOTS = 16
+MAX_UNPROVEN = 100
 # No passage is placed further back than this, and no downtime is believed to be longer.
 MAX_AGE_S = 366 * 86400.0
+
+
+class _Unproven(Struct, frozen=True, array_like=True):
+    """A downtime that only the wall clock vouches for, and the `skew` at which that clock then stood."""
+
+    start: float
+    end: float
+    skew: float
 
 
 class _Saved(Struct):
@@ -29,27 +44,30 @@ class _Saved(Struct):
     offset: float
     skew: float
     latest: float
+    unproven: list[_Unproven] = []
 
 
 class Timeline:
-    """`changed` says that `to_bytes()` should be stored."""
+    """`changed` says that `to_bytes()` should be stored.
+
+    While it is `waiting` for a witness, its time is too early by the downtime, and no passage is placed.
+    """
 
     def __init__(self, clock: Clock, saved: bytes | None = None) -> None:
         self.clock = clock
-        last = decode(saved, _Saved) if saved else _Saved("", 0.0, 0.0, -math.inf)
-        self.offset, self.skew = last.offset, last.skew
+        self._last = last = decode(saved, _Saved) if saved else _Saved("", 0.0, 0.0, clock.wall())
+        self.offset, self.skew, self._unproven = last.offset, last.skew, last.unproven
         self.changed = last.boot != clock.boot or self.now() < last.latest
-        self._allowance = MAX_CATCH_UP_S if self.changed and saved else 0.0
-        self._unsure_until, self._skew_before = clock.monotonic() + UNSURE_S, last.skew
+        if self.changed:
+            self.offset = last.latest - clock.monotonic()
+        self.waiting = self._rebooted = self.changed and saved is not None
+        self._allowance = MAX_CATCH_UP_S if self._rebooted else 0.0
+        self._started, self._witnessed = clock.monotonic(), False
+        # The wall clock less the monotonic one, while a witness contradicts that date.
+        self._disproved: float | None = None
         # The anchors of nodes heard since the start, which move with a catch-up.
         self.anchored: dict[int, tuple[dict[str, float], str]] = {}
         self.has_passages = False
-        if self.changed:
-            # Only the wall clock knows how long the machine was off, and it may have forgotten.
-            # Taken as downtime, a date years ahead would end every visit and erase the history.
-            start = clock.wall() - self.skew
-            believable = not saved or 0 <= start - last.latest <= MAX_AGE_S
-            self.offset = (start if believable else last.latest) - clock.monotonic()
         self.follow_wall()
 
     def now(self) -> float:
@@ -58,31 +76,90 @@ class Timeline:
     def wall(self) -> float:
         return self.now() + self.skew
 
+    @property
+    def claimed(self) -> float:
+        """By how much the wall clock says that the coordinator was off for longer than is allowed for."""
+        return self.clock.wall() - self._last.skew - self.now()
+
+    @property
+    def unsure(self) -> bool:
+        return self._rebooted and self.clock.monotonic() < self._started + UNSURE_S
+
     def follow_wall(self) -> None:
+        if self.waiting:
+            doubtful = self.clock.runs and SHORT_DOWNTIME_S < self.claimed <= MAX_AGE_S
+            if not doubtful or self.clock.monotonic() >= self._started + WITNESS_S:
+                self.believe_wall()
+            return
+        if self._disproved is not None:
+            if self.unsure and abs(self.clock.wall() - self.clock.monotonic() - self._disproved) < STEP_S:
+                return
+            self._disproved = None
         before, wall, after = self.now(), self.clock.wall(), self.now()
         if not before - STEP_S < wall - self.skew < after + STEP_S:
             # A board with no clock of its own learns its downtime when NTP steps it. Once passages have been
             # placed, catching up would lengthen their visits.
-            if not self.has_passages:
-                self.catch_up(wall - self._skew_before - after)
+            if not self.has_passages and not self._witnessed and self._may_catch_up(self.claimed):
+                self._catch_up_with_wall()
             self.skew, self.changed = wall - self.now(), True
 
-    @property
-    def unsure(self) -> bool:
-        return self._allowance > 0 and self.clock.monotonic() < self._unsure_until
+    def believe_wall(self) -> None:
+        """Stops waiting: no witness will come."""
+        if self.waiting:
+            self.waiting, allowance = False, self._allowance
+            if 0 <= self.claimed <= MAX_AGE_S:
+                self._catch_up_with_wall()
+            self._allowance = allowance
+            self.follow_wall()
 
-    def catch_up(self, seconds: float) -> None:
-        """The machine was off for this much longer than its wall clock said."""
-        if self.unsure and STEP_S < seconds <= self._allowance:
-            self._allowance -= seconds
-            self.offset += seconds
-            self.skew -= seconds
-            self.changed = True
-            for known, boot in self.anchored.values():
-                known[boot] += seconds
+    def witness(self, seconds: float) -> None:
+        """A node that stayed up says that the coordinator was off for so many seconds more."""
+        if self.waiting:
+            self.waiting, self._disproved = False, self.clock.wall() - self.clock.monotonic()
+            self._allowance += self.claimed
+        if self._may_catch_up(seconds):
+            self._catch_up(seconds)
+        self._witnessed = self._witnessed or self.unsure
+        self.follow_wall()
+
+    def is_measured_since(self, time: float) -> bool:
+        """Whether the time since then is known. Across a reboot, that takes a witness or NTP."""
+        spans_reboot = self._rebooted and time < self._started + self.offset
+        return not spans_reboot or self._witnessed or self.clock.synchronised()
+
+    def surely_before(self, seconds: float) -> float:
+        """The latest time that is certainly so many seconds ago."""
+        if self._unproven and not self.unsure and self.clock.synchronised():
+            # The downtimes that NTP bears out are those after which the date was not put back.
+            left = [each for each in self._unproven if self.skew < each.skew - SHORT_DOWNTIME_S]
+            self._unproven, self.changed = left, self.changed or left != self._unproven
+        time = self.now() - seconds
+        for each in reversed(self._unproven):
+            if time < each.end:
+                time -= each.end - each.start
+        return time
 
     def to_bytes(self) -> bytes:
-        return encode(_Saved(self.clock.boot, self.offset, self.skew, self.now()))
+        # A restart while it waits must find the same question open.
+        latest = _Saved(self.clock.boot, self.offset, self.skew, self.now(), self._unproven)
+        return encode(self._last if self.waiting else latest)
+
+    def _may_catch_up(self, seconds: float) -> bool:
+        return self.unsure and STEP_S < seconds <= self._allowance
+
+    def _catch_up_with_wall(self) -> None:
+        start, seconds = self.now(), self.claimed
+        if self.clock.runs and seconds > SHORT_DOWNTIME_S:
+            downtime = _Unproven(start, start + seconds, self._last.skew)
+            self._unproven = [*self._unproven[1 - MAX_UNPROVEN :], downtime]
+        self._catch_up(seconds)
+
+    def _catch_up(self, seconds: float) -> None:
+        self._allowance -= seconds
+        self.offset += seconds
+        self.changed = True
+        for known, boot in self.anchored.values():
+            known[boot] += seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,16 +176,19 @@ class Anchors(Struct):
     # When its latest passage happened.
     latest: float = -math.inf
 
+    def testify(self, report: Report, arrived: float, timeline: Timeline) -> None:
+        """If the node stayed up while the coordinator was off, it tells the timeline for how long."""
+        if timeline.unsure and report.boot in self.known and id(self) not in timeline.anchored:
+            timeline.witness(self.known[report.boot] - timeline.offset - (arrived - report.sent))
+
     def observe(self, report: Report, arrived: float, timeline: Timeline) -> bool:
         """Anchors the report's boot, given the monotonic time it arrived. Says if that is worth storing.
 
         The report left before it arrived, and after the reply that it echoes. The anchor moves only as far as
         those bounds force it, so a delayed report leaves it alone and a drifting clock is followed.
         """
+        self.testify(report, arrived, timeline)
         before = self.known.get(report.boot)
-        if before is not None and id(self) not in timeline.anchored:
-            # It stayed up while the coordinator was off.
-            timeline.catch_up(before - timeline.offset - (arrived - report.sent))
         upper = timeline.offset + (arrived - report.sent)
         lower = -math.inf if report.echo is None else report.echo - report.sent - ROUNDING_S
         # On the coordinator's own machine, both read the same clock.
