@@ -25,7 +25,7 @@ def _bins() -> NDArray[np.uint8]:
     return table
 
 
-_BIN_OF = _bins()
+BIN_OF = _bins()
 
 
 @inline
@@ -85,7 +85,7 @@ def add_histograms(
     bins = np.zeros(height * width, np.uint8)
     _patterns(picture.reshape(-1), width, radius, bins)
     for i in range(len(bins)):
-        bins[i] = _BIN_OF[bins[i]]
+        bins[i] = BIN_OF[bins[i]]
 
     # Neighbouring pixels often share a bin, and adding to one counter twice in a row stalls the processor.
     # So the innermost loop goes across the cells, each with counters of its own.

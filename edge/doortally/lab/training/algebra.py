@@ -14,6 +14,18 @@ def eigh_against(signal: Floats, noise: Floats) -> tuple[Floats, Floats]:
     return values, whiten.T @ vectors
 
 
+def principal_axes(rows: Floats, count: int) -> Floats:
+    """Subspace iteration from a random start: a full eigendecomposition would take ten times as long."""
+    rows = rows - rows.mean(axis=0)
+    count = min(count, max(len(rows) // 4, 2))
+    axes: Floats = np.random.default_rng(0).standard_normal((rows.shape[1], count + 200), np.float32)
+    covariance = rows.T @ rows
+    for _ in range(3):
+        axes = np.linalg.qr(covariance @ axes)[0]
+    turned: Floats = axes @ np.linalg.eigh(axes.T @ covariance @ axes)[1][:, ::-1][:, :count]
+    return turned
+
+
 def block_diagonal(blocks: Sequence[Floats]) -> Floats:
     return np.block(
         [

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.linalg import eigh, qr, solve
+from numpy.linalg import eigh, solve
 
 from doortally.errors import UsageError
 from doortally.face.alignment import moved, similarity
@@ -26,7 +26,7 @@ from doortally.face.lbp import (
     histograms,
 )
 from doortally.lab.photos import Photo
-from doortally.lab.training.algebra import eigh_against, thin_plate_weights
+from doortally.lab.training.algebra import eigh_against, principal_axes, thin_plate_weights
 from doortally.lab.training.samples import COPIES, samples
 from doortally.lab.training.scoring import person_means
 from doortally.lab.training.teacher import Teacher
@@ -118,7 +118,7 @@ class LbpTrainer:
             bases.append(_stored(_telling(own, people) if said is None else _predictive(_flat(own), said)))
             reduced[:, :, patch] = unit(_flat(values) @ bases[-1]).reshape(len(values), COPIES, -1)
         reduced = reduced.reshape(len(reduced), COPIES, -1)
-        heads = [_stored(_principal_axes(reduced.mean(axis=1)[photos], FACE_DIMENSIONS))]
+        heads = [_stored(principal_axes(reduced.mean(axis=1)[photos], FACE_DIMENSIONS))]
         if said is not None:
             heads.append(_stored(_ridge(_flat(reduced[rows]), said)))
         count = len(self.found)
@@ -209,15 +209,3 @@ def _ridge(rows: Floats, said: Floats) -> Floats:
     gram[np.diag_indices_from(gram)] += _RIDGE
     weights: Floats = solve(gram, rows.T @ said)
     return weights
-
-
-def _principal_axes(rows: Floats, count: int) -> Floats:
-    """Subspace iteration from a random start: a full eigendecomposition would take ten times as long."""
-    rows = rows - rows.mean(axis=0)
-    count = min(count, max(len(rows) // 4, 2))
-    axes: Floats = np.random.default_rng(0).standard_normal((rows.shape[1], count + 200), np.float32)
-    covariance = rows.T @ rows
-    for _ in range(3):
-        axes = qr(covariance @ axes)[0]
-    turned: Floats = axes @ eigh(axes.T @ covariance @ axes)[1][:, ::-1][:, :count]
-    return turned

@@ -1,0 +1,1 @@
+"""Crops of a person to a clothes vector, and two such vectors to a score."""

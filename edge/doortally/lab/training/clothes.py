@@ -1,0 +1,67 @@
+"""Fits the clothes model: `python -m doortally.lab.training.clothes CROPS OUT.npz`.
+
+CROPS has one subfolder a person, with crops of their whole body from several cameras.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import typer
+
+from doortally.body.clothes import ClothesModel, shrunk
+from doortally.body.vectors import DIMENSIONS
+from doortally.lab.photos import Photo, list_photos, person_numbers, read_photo
+from doortally.lab.training.algebra import principal_axes
+from doortally.lab.training.scoring import fit_scoring
+from doortally.system.arrays import Floats, Image
+from doortally_kernels.clothes import HEIGHT, WIDTH, stripe_histograms
+
+_COMPONENTS = 500
+
+
+def fit_clothes(photos: Sequence[Photo]) -> ClothesModel:
+    """Each crop counts as it is, and again as a camera at another door might have seen it."""
+    rng = np.random.default_rng(0)
+    crops = (shrunk(read_photo(photo.path)) for photo in photos)
+    histograms = np.array([[stripe_histograms(view) for view in (c, _elsewhere(c, rng))] for c in crops])
+    mean = histograms.mean(axis=(0, 1))
+    histograms -= mean
+    axes = principal_axes(histograms.reshape(-1, len(mean)), _COMPONENTS)
+    scoring = fit_scoring([histograms @ axes], person_numbers(photos), [False], dimensions=DIMENSIONS)
+    # With these weights the dot product of two vectors is the part of their Joint Bayesian score that
+    # depends on both. The cosine then matches as well as the whole score, and has the same scale at any site.
+    between = scoring.bayes.between
+    basis = axes @ scoring.projection.basis * np.sqrt(between / (2 * between + 1))
+    return ClothesModel(mean, basis.astype(np.float32))
+
+
+def background() -> Floats:
+    """For each pixel of a crop: 1 beside the outline of a standing person, and 0 within it."""
+    half_width = np.interp(np.arange(HEIGHT) / HEIGHT, [0, 0.12, 0.22, 0.56, 1], [3, 5, 10, 10, 7])
+    outside = np.abs(np.arange(WIDTH) - (WIDTH - 1) / 2) - half_width[:, None]
+    return np.asarray(np.clip(outside / 3 + 0.5, 0, 1)[..., None], np.float32)
+
+
+def _elsewhere(crop: Image, rng: np.random.Generator) -> Image:
+    """Mirrored, in other light, before walls of another colour, in a looser box, and perhaps blurred."""
+    light, walls = (rng.normal(0, spread, 3) + rng.normal(0, 2 * spread) for spread in (0.08, 0.17))
+    view = (crop[:, ::-1] * np.exp(light + background() * walls)).astype(np.float32)
+    left, right, top, bottom = rng.normal(0, [1.5, 1.5, 1.5, 3])
+    warp = np.array([[1 + (right - left) / WIDTH, 0, left], [0, 1 + (bottom - top) / HEIGHT, top]])
+    view = cv2.warpAffine(view, warp, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+    if rng.random() < 0.3:
+        view = cv2.GaussianBlur(view, (0, 0), rng.uniform(0.4, 1))
+    return cv2.convertScaleAbs(view)
+
+
+def main(crops: Path, out: Path) -> None:
+    model = fit_clothes(list_photos(crops))
+    np.savez_compressed(out, mean=model.mean, basis=model.basis.astype(np.float16))
+
+
+if __name__ == "__main__":
+    typer.run(main)
