@@ -49,7 +49,7 @@ def background() -> Floats:
 def _elsewhere(crop: Image, rng: np.random.Generator) -> Image:
     """Mirrored, in other light, before walls of another colour, in a looser box, and perhaps blurred."""
     light, walls = (rng.normal(0, spread, 3) + rng.normal(0, 2 * spread) for spread in (0.08, 0.17))
-    view = (crop[:, ::-1] * np.exp(light + background() * walls)).astype(np.float32)
+    view: Image = (crop[:, ::-1] * np.exp(light + background() * walls)).astype(np.float32)
     left, right, top, bottom = rng.normal(0, [1.5, 1.5, 1.5, 3])
     warp = np.array([[1 + (right - left) / WIDTH, 0, left], [0, 1 + (bottom - top) / HEIGHT, top]])
     view = cv2.warpAffine(view, warp, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
