@@ -128,6 +128,31 @@ def test_a_bare_stream_has_times(tmp_path):
     assert times == pytest.approx(np.arange(20) / 10)
 
 
+@pytest.mark.parametrize(("fps", "period"), [(None, 1 / 15), (8, 1 / 8)])
+@pytest.mark.parametrize(
+    "coding", ["-c:v libx265 -x265-params log-level=none:pools=none:vui-timing-info=0 -f hevc", "-f mjpeg"]
+)
+def test_a_bare_stream_with_no_rate_plays_at_the_given_one(tmp_path, coding, fps, period):
+    command = ["-v", "error", "-i", write(tmp_path / "a.mp4"), *coding.split(), tmp_path / "export"]
+    subprocess.run([program("ffmpeg"), *command], check=True)
+    times = [frame.time for frame in read(tmp_path / "export", fps=fps)]
+    assert times == pytest.approx(np.arange(20) * period)
+
+
+def test_a_given_rate_overrules_a_bare_streams_own_but_no_time_stamps(tmp_path):
+    assert read(write(tmp_path / "a.h264"), fps=5)[1].time == pytest.approx(0.2)
+    assert read(write(tmp_path / "a.mp4"), fps=5)[1].time == pytest.approx(0.1)
+
+
+def test_a_squeezed_picture_is_given_its_true_shape_before_it_is_turned(tmp_path):
+    (tmp_path / "frames").mkdir()
+    cv2.imwrite(tmp_path / "frames" / "1.png", picture())
+    for source in (write(tmp_path / "a.mp4"), tmp_path / "frames"):
+        assert read(source, aspect=2)[0].gray.shape == (120, 240)
+        turned = read(source, aspect=2, rotate=90)[0]
+        assert (turned.gray.shape, red_corner(turned)) == ((240, 120), "top right")
+
+
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_rotation_metadata_is_honoured_as_a_player_does(tmp_path, degrees):
     def ffmpeg(*arguments):

@@ -39,14 +39,20 @@ def stamped(picture, t):
     )
 
 
+def steady_source():
+    return types.SimpleNamespace(
+        problem=None, sample=None, dropped=0, silence=live.SILENT, reopen=lambda: None
+    )
+
+
 def states(before, after, seconds=30):
     """When each state first shows, in seconds after the picture changes from `before` to `after`."""
-    source = types.SimpleNamespace(problem=None, sample=None, reopen=lambda: None)
+    source = steady_source()
     watch, seen = CameraWatch(source, -10), {}
     for t in np.arange(-10, seconds, 0.25):
         gray = np.clip((before if t < 0 else after)(t), 0, 255).astype(np.uint8)
         source.sample = gray[::8], t
-        watch.saw(Frame(gray, t, None))
+        watch.saw(Frame(gray, t, None), t)
         seen.setdefault(watch.check(t)[0], t)
     return seen
 
@@ -78,11 +84,11 @@ def test_a_plain_scene_can_be_covered_too():
 
 
 def test_a_camera_turned_to_a_plainer_view_is_trusted_once_someone_passes():
-    watch = CameraWatch(types.SimpleNamespace(problem=None, sample=None), 0)
+    watch = CameraWatch(steady_source(), 0)
 
     def after(picture, times):
-        for t in times:
-            watch.saw(Frame(noisy(picture, t).astype(np.uint8), t, None))
+        for t in np.arange(times.start, times.stop, 0.25):
+            watch.saw(Frame(noisy(picture, t).astype(np.uint8), t, None), t)
         return watch.check(t)[0]
 
     assert (after(ROOM, range(10)), after(PLAIN, range(10, 20))) == ("ok", "covered")
@@ -130,10 +136,10 @@ def test_people_raise_no_alarm():
 
 def test_real_footage_raises_no_alarm(data):
     for name in ("chokepoint/one_entrant_one_passerby.mp4", "intel/people_from_behind.mp4"):
-        watch = CameraWatch(types.SimpleNamespace(problem=None, sample=None), 0)
+        watch = CameraWatch(steady_source(), 0)
         with open_source(data / name) as source:
             for frame in source.frames():
-                watch.saw(frame)
+                watch.saw(frame, frame.time)
                 assert watch.check(frame.time)[0] == "ok"
 
 
@@ -144,6 +150,10 @@ def freeze(camera):
 
 def cover(camera):
     camera.lens.show = lambda _: np.full((240, 320, 3), 12, np.uint8)
+
+
+def stutter(camera):
+    camera.lens.show = lambda seconds: time.sleep(0.5) or camera.lens.room(seconds)
 
 
 def uncover(camera):
@@ -214,6 +224,22 @@ def test_each_fault_of_a_real_camera_shows_casts_doubt_and_mends(broker, pack, t
         assert [name for name in names if areas[name].quality == "ok"] == ["rtsp-quiet", "mjpeg-quiet"]
         assert "hunter2" not in caplog.text + repr(service.snapshot())
         assert "uncover the lens" in caplog.text
+
+
+def test_too_few_frames_cast_doubt_and_each_new_reason_is_given(broker, pack, caplog):  # noqa: F811
+    with coordinator(broker, pack=pack) as service, MjpegCamera() as camera, ExitStack() as stack:
+        link = uplink(broker, pack=pack)
+        node = running(stack, link.node, open_source(f"{camera.url}/5nPr7RCmueGTKMP7"), pack, link)
+        wait_for(lambda: node.health.camera == "ok")
+        stutter(camera)
+        wait_for(lambda: "camera slow" in str(service.snapshot().areas["hall"].reasons))
+        camera.unplug()
+        wait_for(lambda: "Connection refused" in node.health.checks["camera"])
+        camera.login = "admin:changed"
+        camera.plug_in()
+        wait_for(lambda: "refused the login" in node.health.checks["camera"])
+        assert "too few frames" in caplog.text
+        assert "5nPr7RCmueGTKMP7" not in caplog.text + repr(node.health)
 
 
 def test_watchdog_pings_outlast_an_unplugged_camera_but_not_a_hung_one(broker, pack, monkeypatch):  # noqa: F811

@@ -1,25 +1,21 @@
 """Live sources: real servers on loopback, and stand-ins for the cameras that need hardware."""
 
 import importlib.machinery
-import re
 import socket
 import sys
 import threading
 import time
 import types
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote
 
 import av
 import cv2
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 from doortally.errors import DoortallyError, UsageError
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera
-from doortally.node.sources import Capture, live, open_source, redact, streams
-from doortally.node.sources.urls import escaped
+from doortally.node.sources import Capture, live, open_source, streams, usb, waiting
 from support.broker import free_port, wait_for
 from support.streams import Lens, MjpegCamera, RtspCamera
 
@@ -39,7 +35,8 @@ def failure(address):
     return str(raised.value)
 
 
-def test_a_slow_reader_gets_the_newest_frame_and_the_rest_are_counted(make_camera):
+def test_a_slow_reader_gets_a_recent_frame_and_the_rest_are_counted(make_camera, monkeypatch):
+    monkeypatch.setattr(waiting, "MAX_WAIT", 0.3)
     drawn = []
 
     def count_up(_):
@@ -88,12 +85,12 @@ def test_a_password_works_as_typed_and_is_in_no_message(make_camera):
         for password in (PASSWORD, quote(PASSWORD, safe="")):
             with open_source(camera.url.replace("//", f"//admin:{password}@")) as source:
                 source.expect_picture()
-                assert source.name == camera.url
+                assert source.name == camera.name
         wrong = failure(camera.url.replace("//", "//admin:wrong@"))
-    assert wrong == f"--entry: {camera.url} refused the login; check the user and password"
+    assert wrong == f"--entry: {camera.name} refused the login; check the user and password"
     gone = failure(camera.url.replace("//", f"//admin:{PASSWORD}@"))
     assert (
-        gone == f"--entry: {camera.url} cannot be read (Connection refused); check the address and the cable"
+        gone == f"--entry: {camera.name} cannot be read (Connection refused); check the address and the cable"
     )
 
 
@@ -134,40 +131,9 @@ def test_a_decoder_that_falls_behind_skips_to_a_key_frame(tmp_path, monkeypatch)
     ticks = iter(np.arange(0, 1000, 0.25))
     monkeypatch.setattr(streams, "time", types.SimpleNamespace(monotonic=lambda: next(ticks)))
     with av.open(tmp_path / "a.mp4") as container:
-        decoded = [grab is not None for grab in streams._grabs(container, Capture())]
+        decoded = [grab is not None for grab in streams.grabs_of(container, Capture())]
     assert all(decoded[::20])
-    assert sum(decoded) * 0.25 < 12 + 1.25
-
-
-@pytest.mark.parametrize(
-    ("source", "shown"),
-    [
-        ("rtsp://cam.example:554/h264/ch1", "rtsp://cam.example:554/h264/ch1"),
-        ("RTSP://admin:hunter2@[::1]:554/a", "rtsp://[::1]:554/a"),
-        ("http://cam.example/video.cgi?user=admin&pwd=hunter2", "http://cam.example/***"),
-        ("http://cam.example/video.cgi?pwd=a@hunter2", "http://***"),
-        ("rtsp://cam.example/user=admin_password=hunter2_channel=1", "rtsp://cam.example/***"),
-        ("rtsp://admin:hunter2/stream", "rtsp://***"),
-        ("rtsp:/admin:hunter2@cam.example", "rtsp://cam.example"),
-        ("admin:hunter2@cam.example/stream", "***cam.example/stream"),
-        ("rtsp//admin:hunter2@cam.example/stream", "***cam.example/stream"),
-        ("clips/me@door.mp4", "clips/me@door.mp4"),
-    ],
-)
-def test_a_source_is_named_without_its_secrets(source, shown):
-    assert redact(source) == shown
-
-
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.text("ab1@:/?#=&[] é\\", max_size=8), st.text("ab1@:/?#=&[] é\\", max_size=8))
-def test_no_password_is_shown_or_taken_for_the_host(before, after):
-    password = f"{before}XYZ{after}"
-    url = f"rtsp://admin:{password}@cam.example:554/stream"
-    assert "XYZ" not in redact(url)
-    # Where the password itself reads as a host and a path, only percent-encoding can say otherwise.
-    assume(not re.search(r"(^\d+|@[^/?]+)[/?]", password))
-    parts = urlsplit(escaped(url))
-    assert (parts.hostname, unquote(parts.password)) == ("cam.example", password)
+    assert sum(decoded) * 0.25 < 12 + streams._MAX_BACKLOG + 0.25
 
 
 def test_other_kinds_of_address_are_refused():
@@ -187,8 +153,13 @@ class FakePicamera2:
     calls = None
     dead = None
 
+    @staticmethod
+    def global_camera_info():
+        return [{"Model": "imx219", "Num": 0, "Id": "/base/soc/i2c0mux/i2c@1/imx219@10"}]
+
     def __init__(self, number):
         if number:
+            self.calls.append("leak")
             raise IndexError("list index out of range")
 
     def create_video_configuration(self, **streams):
@@ -232,12 +203,21 @@ def test_a_pi_camera_gives_frames_and_is_reopened_when_it_stops(picamera):
         frame = wait_for(lambda: source.read(timeout=1))
         assert frame.gray.shape == (800, 600)
         assert np.abs(frame.colour().astype(int) - (0, 0, 200)).max() < 4
+        assert np.abs(frame.patch((500, 700, 100, 100), (8, 8)).astype(int) - (0, 0, 200)).max() < 4
         picamera.dead.set()
         assert wait_for(lambda: source.problem).stalled
         picamera.dead.clear()
         wait_for(lambda: source.problem is None)
     assert picamera.calls[:4] == ["start", "cancel", "close", "start"]
     assert "is not connected" in failure("picamera:1")
+    assert "leak" not in picamera.calls
+
+
+@pytest.mark.parametrize(("sensor", "shape"), [((3280, 2464), (480, 640)), ((4608, 2592), (480, 848))])
+def test_a_pi_camera_keeps_its_whole_view(picamera, sensor, shape):
+    picamera.sensor_resolution = sensor
+    with open_source("picamera:0") as source:
+        assert wait_for(lambda: source.read(timeout=1)).gray.shape == shape
 
 
 def test_a_driver_that_never_returns_is_hung(monkeypatch):
@@ -262,9 +242,9 @@ def test_what_a_usb_camera_sends_is_read(tmp_path, monkeypatch, codec, pixels):
         container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((240, 320, 3), 128, np.uint8))))
         container.mux(stream.encode())
     asked = []
-    monkeypatch.setattr(streams, "_open", lambda *call: asked.append(call) or av.open(tmp_path / "usb.avi"))
-    (grab,) = streams.v4l2_camera("/dev/video0", Capture(size=(1280, 720), fps=15))
+    monkeypatch.setattr(usb, "open_stream", lambda *call: asked.append(call) or av.open(tmp_path / "usb.avi"))
+    (grab,) = usb.usb_camera("/dev/video0", Capture())
     assert (
-        asked[0][2].items() >= {"video_size": "1280x720", "framerate": "15", "input_format": "mjpeg"}.items()
+        asked[0][2].items() >= {"video_size": "640x480", "framerate": "15", "input_format": "mjpeg"}.items()
     )
     assert grab.develop(0.0).gray == pytest.approx(np.full((240, 320), 128), abs=3)

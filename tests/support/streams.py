@@ -51,7 +51,8 @@ class MjpegCamera:
         self.lens = lens or Lens()
         self.login, self.part = login, part
         self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}/video"
+        self.name = f"http://127.0.0.1:{self.port}"
+        self.url = f"{self.name}/video"
         self.stalled = False
         self.connections = 0
 
@@ -116,19 +117,26 @@ class MjpegCamera:
 class RtspCamera:
     """mediamtx, fed H.264 with a key frame every two seconds. It can stall, and be unplugged."""
 
-    def __init__(self, folder, lens=None, login=None, quality=None):
+    def __init__(self, folder, lens=None, login=None, quality=None, udp=False, tls=None):
         self.lens = lens or Lens()
         self.port = free_port()
-        self.url = f"rtsp://127.0.0.1:{self.port}/door"
+        self.name = f"rtsp://127.0.0.1:{self.port}"
+        self.url = f"{self.name}/door"
         self._quality = quality or {"crf": "24"}
         self._program = program("mediamtx")
+        self.tls_port, rtp_port = free_port(), free_port() & ~1
+        secure = tls and f"rtspEncryption: optional\nrtspServerKey: {tls.key}\nrtspServerCert: {tls.cert}"
         user, _, password = (login or "any").partition(":")
         self._config = folder / f"mediamtx-{self.port}.yml"
         self._config.write_text(
             f"""
 logLevel: error
 rtspAddress: 127.0.0.1:{self.port}
-rtspTransports: [tcp]
+rtspsAddress: 127.0.0.1:{self.tls_port}
+rtpAddress: 127.0.0.1:{rtp_port}
+rtcpAddress: 127.0.0.1:{rtp_port + 1}
+rtspTransports: {"[tcp, udp]" if udp else "[tcp]"}
+{secure or ""}
 readTimeout: 60s
 rtmp: false
 hls: false

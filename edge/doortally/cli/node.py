@@ -31,7 +31,7 @@ def node(config_file: Annotated[Path, typer.Option("--config", help="The node's 
     from doortally.node.service import Node, open_camera
     from doortally.system.systemd import Watchdog, notify
 
-    with open_camera(config.node, f"{config_file}: node.source") as source:
+    with open_camera(config.node, f"{config_file}: node.source", config.state_dir) as source:
         pack = load_pack(config.pack)
         with Uplink(config, pack.fingerprint) as uplink, ExitStack() as parts:
             service = Node(config.node, source, pack, uplink)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from doortally.config.services import Direction, NodeConfig
     from doortally.protocol.events import Event
 
-_SOURCE = "a video, a folder of numbered frames, rtsp://, http:// (MJPEG), /dev/videoN or picamera:N"
+_SOURCE = "a video, a folder of numbered frames, rtsp://, http://, /dev/videoN or picamera:N"
 _OPTIONS = {"both": "--both", "in": "--entry", "out": "--exit"}
 _INTERRUPTED = 130
 
@@ -67,7 +67,23 @@ def run(
     ] = None,
     fps: Annotated[
         float | None,
-        typer.Option(help="The rate of a folder of frames, or the one to ask of a local camera."),
+        typer.Option(
+            help="The rate of a recording with no time stamps, or the one to ask of a local camera."
+        ),
+    ] = None,
+    aspect: Annotated[
+        str | None, typer.Option(metavar="W:H", help="The true shape of a squeezed picture, as in 16:9.")
+    ] = None,
+    transport: Annotated[
+        str | None,
+        typer.Option(metavar="tcp|udp", help="What RTSP must use.", show_default="TCP if it works"),
+    ] = None,
+    certificate: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SHA256",
+            help="Accept only the TLS certificate with this fingerprint; one for each camera.",
+        ),
     ] = None,
     hidden_faces: Annotated[
         bool, typer.Option(help="Whether to count people whose face never shows.")
@@ -80,14 +96,17 @@ def run(
         raise UsageError(f"--fps: {fps:g} is out of range; give 0.1 to 240")
 
     from doortally.app.standalone.door import run_door
-    from doortally.config.values import TRAITS, parse_line, parse_match, parse_point
+    from doortally.config import values
 
     cameras = _cameras(
         {"both": both, "in": entry, "out": exit_},
-        floor_line=_parsed("--floor-line", parse_line, floor_line),
-        inside=_parsed("--inside", parse_point, inside),
-        match=_parsed("--match", parse_match, ",".join(match or TRAITS)),
+        floor_line=_parsed("--floor-line", values.parse_line, floor_line),
+        inside=_parsed("--inside", values.parse_point, inside),
+        match=_parsed("--match", values.parse_match, ",".join(match or values.TRAITS)),
         fps=fps,
+        aspect=_parsed("--aspect", values.parse_aspect, aspect),
+        transport=_parsed("--transport", values.parse_transport, transport),
+        certificate=_parsed("--certificate", values.parse_fingerprints, ",".join(certificate or ())),
         hidden_faces=hidden_faces,
     )
 

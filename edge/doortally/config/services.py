@@ -14,8 +14,10 @@ from doortally.config.values import (
     DAY,
     TRAITS,
     Address,
+    Aspect,
     Capacity,
     Duration,
+    Fingerprints,
     FloorLine,
     FrameRate,
     Id,
@@ -29,6 +31,7 @@ from doortally.config.values import (
     Size,
     TimeOfDay,
     TimeZone,
+    Transport,
     parse_address,
 )
 from doortally.config.yamlfile import Invalid, beside, read_yaml, suggest
@@ -135,9 +138,15 @@ class CameraConfig(Struct, frozen=True, kw_only=True):
     direction: Direction
     source: str
     rotate: Literal[0, 90, 180, 270] = 0
-    # What a local camera is asked for. A folder of frames plays at `fps`.
+    # What a local camera is asked for. A recording with no time stamps plays at `fps`.
     size: Size | None = None
     fps: FrameRate | None = None
+    # The true shape of a picture that the camera squeezes.
+    aspect: Aspect | None = None
+    # What RTSP must use. Left out, TCP is tried first.
+    transport: Transport | None = None
+    # The fingerprint that the camera's TLS certificate must have. Left out, the first one met is trusted.
+    certificate: Fingerprints = ()
     # People's feet cross `floor_line`, and `inside` is any point on the area's side of it.
     floor_line: FloorLine | None = None
     inside: InsidePoint | None = None

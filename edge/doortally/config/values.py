@@ -2,6 +2,7 @@
 
 import datetime
 import ipaddress
+import math
 import re
 import zoneinfo
 from functools import cache
@@ -14,6 +15,7 @@ Trait = Literal["faces", "clothes"]
 TRAITS: tuple[Trait, ...] = get_args(Trait)
 ID_PATTERN = "[a-z0-9_-]{1,64}"
 DAY = 86400.0
+RtspTransport = Literal["tcp", "udp"]
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
@@ -122,6 +124,29 @@ def _size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def parse_aspect(text: str) -> float:
+    """A picture's width divided by its height."""
+    side = r"(\d{1,5}(?:\.\d{1,20})?)"
+    match = re.fullmatch(rf"{side}(?: ?[:/xX×] ?{side})?", text.strip())
+    if not match or not 0.2 <= (aspect := float(match[1]) / (float(match[2] or 1) or math.inf)) <= 5:
+        raise ValueError(f"{quote(text)} is not a picture's shape; write width:height, as in 16:9")
+    return aspect
+
+
+def parse_transport(text: str) -> str:
+    if text.lower() not in get_args(RtspTransport):
+        raise ValueError(f"{quote(text)} is not a choice; use tcp or udp")
+    return text.lower()
+
+
+def parse_fingerprints(text: str) -> tuple[str, ...]:
+    """Browsers and OpenSSL show a fingerprint in pairs of digits, parted by spaces or colons."""
+    digits = re.sub(r"[\s:,]", "", text.lower())
+    if not re.fullmatch(r"([0-9a-f]{64})*", digits):
+        raise ValueError(f"{quote(text)} is not a SHA-256 fingerprint; copy its 64 digits and letters again")
+    return tuple(re.findall(".{64}", digits))
+
+
 def _share(text: str) -> float:
     value: float = number(text, float)
     if not 0 <= value <= 1:
@@ -171,6 +196,9 @@ Capacity = Annotated[int, Parse(lambda text: number(text, int, 1, 1_000_000))]
 FrameRate = Annotated[float, Parse(lambda text: number(text, float, 0.1, 240))]
 PasswordHash = Annotated[str, Parse(_password_hash)]
 Size = Annotated[tuple[int, int], Parse(_size)]
+Aspect = Annotated[float, Parse(parse_aspect)]
+Transport = Annotated[RtspTransport, Parse(parse_transport)]
+Fingerprints = Annotated[tuple[str, ...], Parse(parse_fingerprints, lists=True)]
 Share = Annotated[float, Parse(_share)]
 Point = tuple[Share, Share]
 # These two may also be written as `doortally run` takes them.

@@ -1,10 +1,11 @@
-"""Whether a camera can see: stalled, unplugged, frozen or covered, told apart from a quiet or dark scene."""
+"""Whether a camera can see: stalled, unplugged, slow, frozen or covered, and not merely quiet or dark."""
 
 import cv2
 import numpy as np
 
 from doortally.counting.frames import Frame
-from doortally.node.sources.live import SILENT, LiveSource
+from doortally.node.gaps import FrameGaps
+from doortally.node.sources.live import LiveSource
 from doortally.protocol.messages import CameraState
 from doortally.system.arrays import Floats, Image
 
@@ -15,8 +16,7 @@ _NO_FRAME = 3.0
 _COVERED = 4.0
 _FROZEN = 5.0
 _LOOK_EVERY = 0.5
-# A stream's first key frame may be this far away.
-_STARTING = 25.0
+_STARTING = 9.0
 # Opening the stream again thaws some cameras.
 _THAW_EVERY = 15.0
 
@@ -109,13 +109,18 @@ class CameraWatch:
         self._source = source
         self._sight = Sight()
         self._started = now
+        # When the latest frame reached the node, and when it was taken.
         self._seen: float | None = None
+        self._taken = now
+        self._gaps, self._dropped = FrameGaps(), 0
         self._thaw_at = now
         self._sample: tuple[Image, float] | None = None
         self._repeating_since: float | None = None
 
-    def saw(self, frame: Frame) -> None:
-        self._seen = frame.time
+    def saw(self, frame: Frame, now: float) -> None:
+        self._seen, self._taken = now, frame.time
+        dropped, self._dropped = self._dropped, self._source.dropped
+        self._gaps.look(frame.time, busy=self._dropped > dropped)
         self._sight.look(frame)
         before, latest = self._sample, self._source.sample
         if latest and (before is None or latest[1] >= before[1] + _LOOK_EVERY):
@@ -135,11 +140,13 @@ class CameraWatch:
         if self._seen is None and problem is None and now - self._started < _STARTING:
             return "starting", ""
         if self._seen is None or now - self._seen > _NO_FRAME:
+            # This gap has its own state.
+            self._gaps = FrameGaps()
             if problem:
                 return "stalled" if problem.stalled else "offline", str(problem)
-            return "stalled", SILENT
+            return "stalled", self._source.silence
         sight = self._sight
-        if sight.hidden_since is not None and now - sight.hidden_since > _COVERED:
+        if sight.hidden_since is not None and self._taken - sight.hidden_since > _COVERED:
             return "covered", "shows nothing; uncover the lens, or light the doorway"
         since = self._repeating_since
         if since is not None and not sight.blank and now - max(since, sight.moved_at) > _FROZEN:
@@ -147,4 +154,4 @@ class CameraWatch:
                 self._thaw_at = now + _THAW_EVERY
                 self._source.reopen()
             return "frozen", "repeats one picture; restart the camera"
-        return "ok", ""
+        return "slow" if self._gaps.problem else "ok", self._gaps.problem

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import msgspec
 
@@ -15,9 +16,10 @@ from doortally.counting.pipeline import Pipeline
 from doortally.counting.reports import TrackClosed, TrackOpened, TrackView
 from doortally.face.pack import Pack
 from doortally.node.delivery.uplink import Uplink
+from doortally.node.gaps import FrameGaps
 from doortally.node.health import CameraWatch
-from doortally.node.sources import Capture, LiveSource, Source, open_source
-from doortally.protocol.messages import Health
+from doortally.node.sources import Capture, CertificatePin, LiveSource, Source, open_source
+from doortally.protocol.messages import CameraState, Health
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +38,13 @@ class View:
     tracks: tuple[TrackView, ...]
 
 
-def open_camera(config: NodeConfig, key: str) -> Source:
-    return open_source(config.source, key, Capture(config.size, config.fps, config.rotate))
+def open_camera(
+    config: NodeConfig, key: str, state_dir: Path | None = None, *, trial: bool = False
+) -> Source:
+    """The camera's certificate is remembered in `state_dir`. A `trial` reads that, and writes nothing."""
+    capture = Capture(config.size, config.fps, config.rotate, config.aspect, config.transport)
+    pin = CertificatePin(state_dir, config.certificate, read_only=trial)
+    return open_source(config.source, key, capture, pin)
 
 
 def doorway_of(config: NodeConfig) -> Doorway:
@@ -97,20 +104,15 @@ class Node:
         self.on_closed.append(lambda track: watch.saw_someone() if track.template else None)
         while not stop.is_set():
             if frame := source.read(self.wants, _POLL):
-                watch.saw(frame)
+                watch.saw(frame, time.monotonic())
                 self.process(frame)
             now = time.monotonic()
             state, problem = watch.check(now)
-            if state != self.health.camera:
-                self.problem = problem and f"{source.name} {problem}"
-                if problem:
-                    log.warning("%s: camera %s: %s", self.config.id, state, self.problem)
-                else:
-                    log.info("%s: camera ok: %s", self.config.id, source.name)
-                if state in ("offline", "stalled"):
-                    # No frame will come to close the open tracks.
-                    self._report(self._pipeline.finish())
-                    self._view = None
+            self._explain(state, problem)
+            if state != self.health.camera and state in ("offline", "stalled"):
+                # No frame will come to close the open tracks.
+                self._report(self._pipeline.finish())
+                self._view = None
             self._publish(Health(camera=state, dropped=source.dropped, reopened=source.reopened), now)
             # A restart would not bring an unplugged camera back, but it does free a driver that hangs.
             if not source.hung and self.uplink.alive:
@@ -119,7 +121,7 @@ class Node:
 
     def _play(self, stop: threading.Event, progress: Callable[[], None]) -> None:
         """A recording, in real time. On a slow board it runs late rather than drop a frame."""
-        start = time.monotonic()
+        start, gaps = time.monotonic(), FrameGaps()
         # The pipeline keeps the recording's own clock, so it decides exactly as it does in `doortally run`.
         try:
             for frame in self.source.frames(self.wants):
@@ -130,7 +132,10 @@ class Node:
                 if stop.is_set():
                     break
                 self.process(frame, start)
-                self._publish(Health(camera="ok"), time.monotonic())
+                gaps.look(frame.time)
+                state: CameraState = "slow" if gaps.problem else "ok"
+                self._explain(state, gaps.problem)
+                self._publish(Health(camera=state), time.monotonic())
                 if self.uplink.alive:
                     progress()
         finally:
@@ -161,6 +166,14 @@ class Node:
             else:
                 report = replace(report, time=report.time + start)
             self.uplink.send(report, thumbnail)
+
+    def _explain(self, state: CameraState, problem: str) -> None:
+        """Logs a new state of the camera, or a new reason for it."""
+        before, self.problem = self.problem, problem and f"{self.source.name} {problem}"
+        if problem and (self.problem != before or state != self.health.camera):
+            log.warning("%s: camera %s: %s", self.config.id, state, self.problem)
+        elif state != self.health.camera and self.source.live:
+            log.info("%s: camera ok: %s", self.config.id, self.source.name)
 
     def _publish(self, health: Health, now: float) -> None:
         elapsed = now - self._health_at

@@ -47,7 +47,10 @@ def run_door(
     site = CoordinatorConfig(areas={AREA: AreaConfig()}, home_assistant=False, web=None)
 
     with ExitStack() as stack:
-        sources = [stack.enter_context(open_camera(camera, key)) for key, camera in cameras.items()]
+        sources = [
+            stack.enter_context(open_camera(camera, key, state_dir and state_dir / camera.id))
+            for key, camera in cameras.items()
+        ]
         live = [source for source in sources if isinstance(source, LiveSource)]
         if live and start is not None:
             raise UsageError("--start: a live camera runs on the real clock; leave --start out")

@@ -2,20 +2,26 @@
 
 import heapq
 import itertools
+import logging
 import math
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from doortally.app.standalone.annotation import Annotator
 from doortally.app.standalone.station import Station
+from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Report
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.errors import UsageError
 from doortally.face.pack import Pack
+from doortally.node.gaps import FrameGaps
 from doortally.node.service import View, make_pipeline
 from doortally.node.sources import Source
+from doortally.protocol.messages import Health
 from doortally.system.clock import ManualClock
 from doortally.system.process import usable_cores
+
+log = logging.getLogger(__name__)
 
 # A track closes some time after its person passed. The coordinator's clock runs this many seconds behind the
 # frames, so that it meets the passages in the order in which they happened.
@@ -31,7 +37,7 @@ class Replay:
         self._annotator = annotator
         self._station = station
         self._clock = clock
-        self._held: list[tuple[float, int, int, TrackClosed]] = []
+        self._held: list[tuple[float, int, int, TrackClosed | Health]] = []
         self._errors: list[UsageError] = []
 
     def play(self, sources: Sequence[Source], pack: Pack, stop: threading.Event) -> None:
@@ -61,7 +67,7 @@ class Replay:
         time, pipeline = 0.0, make_pipeline(self._station.uplinks[camera].node, pack)
         source.hurry(min(usable_cores(), _MOST_THREADS))
         try:
-            for frame in source.frames(pipeline.wants):
+            for frame in self._watched(camera, source, source.frames(pipeline.wants)):
                 time = frame.time
                 reports = pipeline.process(frame)
                 yield (
@@ -74,11 +80,27 @@ class Replay:
             self._errors.append(error)
         yield time, camera, pipeline.finish(), None
 
+    def _watched(self, camera: int, source: Source, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Warns of the first stretch with too few frames, and tells the coordinator of each."""
+        gaps, slow, warned = FrameGaps(), False, False
+        for frame in frames:
+            gaps.look(frame.time)
+            if slow != bool(gaps.problem):
+                slow = not slow
+                heapq.heappush(self._held, (frame.time, camera, -1, Health(camera="slow" if slow else "ok")))
+                if not warned:
+                    warned = True
+                    log.warning("at %.0f s, %s %s", frame.time, source.name, gaps.problem)
+            yield frame
+
     def _catch_up(self, until: float) -> None:
         while self._held and self._held[0][0] <= until:
-            time, camera, _, passage = heapq.heappop(self._held)
+            time, camera, _, news = heapq.heappop(self._held)
             self._advance(time)
-            self._station.uplinks[camera].send(passage)
+            if isinstance(news, Health):
+                self._station.uplinks[camera].set_health(news)
+            else:
+                self._station.uplinks[camera].send(news)
             self._station.settle()
         self._advance(until)
 

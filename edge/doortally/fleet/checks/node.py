@@ -1,7 +1,9 @@
 """A node's camera, frame rate and pack, and whether the coordinator takes it."""
 
 import secrets
+import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,6 +14,7 @@ from doortally.fleet.checks.broker import PATIENCE_S, wait
 from doortally.fleet.checks.findings import Finding
 from doortally.node.delivery.health_topic import HEALTH_S
 from doortally.node.delivery.uplink import ELSEWHERE_S
+from doortally.node.gaps import LONGEST_STEP
 from doortally.node.health import NEEDED_FPS
 from doortally.protocol.link import Link, Message
 from doortally.protocol.messages import NodeHealth, Reply, Report, Topics, decode, encode
@@ -19,7 +22,7 @@ from doortally.protocol.messages import NodeHealth, Reply, Report, Topics, decod
 if TYPE_CHECKING:
     from doortally.face.pack import Pack
 
-SLOW_FPS, TOO_SLOW_FPS = 0.8 * NEEDED_FPS, 0.5 * NEEDED_FPS
+SLOW_FPS, TOO_SLOW_FPS = 0.8 * NEEDED_FPS, 1 / LONGEST_STEP
 _SAMPLE_S = 3.0
 
 
@@ -34,27 +37,30 @@ def frame_rate(fps: float) -> Finding:
     )
 
 
-def try_camera(node: NodeConfig, pack: "Pack | None") -> Iterator[Finding]:
-    """Opens the camera, and with a pack runs the whole pipeline on it."""
-    from doortally.counting.pipeline import Pipeline
-    from doortally.node.service import open_camera
+def try_camera(node: NodeConfig, pack: "Pack | None", state_dir: Path | None = None) -> Iterator[Finding]:
+    """Opens the camera, and with a pack runs the pipeline that the node would run."""
+    from doortally.node.service import make_pipeline, open_camera
     from doortally.node.sources import LiveSource
+    from doortally.node.sources.base import every_frame
 
-    pipeline = Pipeline(pack) if pack else None
+    pipeline = make_pipeline(node, pack) if pack else None
+    wants = pipeline.wants if pipeline else every_frame
+    # When each frame was taken, and when the pipeline was done with it.
     times: list[float] = []
+    done: list[float] = []
     try:
-        with open_camera(node, "source") as source:
+        with open_camera(node, "source", state_dir, trial=True) as source:
             if isinstance(source, LiveSource):
                 source.expect_picture()
-                frames = iter(lambda: source.read(timeout=_SAMPLE_S), None)
+                frames = iter(lambda: source.read(wants, _SAMPLE_S), None)
             else:
-                frames = source.frames()
+                frames = source.frames(wants)
             for frame in frames:
-                if pipeline is None or pipeline.wants(frame.time):
-                    times.append(frame.time)
-                    size = f"{frame.gray.shape[1]}x{frame.gray.shape[0]}"
-                    if pipeline:
-                        pipeline.process(frame)
+                size = f"{frame.gray.shape[1]}x{frame.gray.shape[0]}"
+                if pipeline:
+                    pipeline.process(frame)
+                times.append(frame.time)
+                done.append(time.monotonic())
                 # The first frame pays for the start.
                 if len(times) > 2 and frame.time - times[1] >= _SAMPLE_S:
                     break
@@ -67,7 +73,8 @@ def try_camera(node: NodeConfig, pack: "Pack | None") -> Iterator[Finding]:
         )
         return
     yield Finding("camera", "ok", f"{source.name}, {size}")
-    yield frame_rate((len(times) - 2) / max(times[-1] - times[1], 1e-3))
+    # Frames wait for a while, so at first a board that is too slow still gets them all.
+    yield frame_rate((len(times) - 2) / max(times[-1] - times[1], done[-1] - done[1], 1e-3))
 
 
 def try_coordinator(config: Config, node: NodeConfig, link: Link, fingerprint: str) -> Finding:

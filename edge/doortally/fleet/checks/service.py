@@ -44,7 +44,7 @@ def _service(config: Config) -> Iterator[Finding]:
         pack = None
         yield Finding.of("pack", error)
     if config.node and not running:
-        yield from node.try_camera(config.node, pack)
+        yield from node.try_camera(config.node, pack, config.state_dir)
 
     with ExitStack() as stack:
         link = None

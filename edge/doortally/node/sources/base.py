@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
+from doortally.config.values import RtspTransport
 from doortally.counting.frames import Frame
 
 # Whether the frame of this time will be looked at. A source does as little as it can for the others.
@@ -14,6 +15,8 @@ Wants = Callable[[float], bool]
 MAX_PIXELS = 7680 * 4320
 # What a local camera is asked for, unless the configuration says otherwise.
 CAMERA_SIZE = (640, 480)
+# For a recording that does not say its rate. At this one, footage of 10 to 30 frames a second counts right.
+ASSUMED_FPS = 15.0
 
 
 def every_frame(time: float) -> bool:
@@ -24,13 +27,16 @@ def every_frame(time: float) -> bool:
 class Capture:
     """What a source cannot find out for itself.
 
-    `size` is asked of a local camera. `fps` is too, and is the rate of a folder of frames. `rotate` turns the
-    picture clockwise by 0, 90, 180 or 270 degrees, for a camera that is not mounted upright.
+    `size` is asked of a local camera. `fps` is too, and is the rate of a recording that has no time stamps.
+    `aspect` is the true width of a squeezed picture, divided by its height. `rotate` then turns the picture
+    clockwise by 0, 90, 180 or 270 degrees. `transport` is what RTSP must use.
     """
 
     size: tuple[int, int] | None = None
     fps: float | None = None
     rotate: int = 0
+    aspect: float | None = None
+    transport: RtspTransport | None = None
 
 
 class Source(ABC):

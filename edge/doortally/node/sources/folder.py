@@ -11,15 +11,13 @@ import numpy as np
 
 from doortally.counting.frames import Frame
 from doortally.errors import UsageError
-from doortally.node.sources.base import Capture, Source, Wants, every_frame
-from doortally.node.sources.pictures import Orientation
+from doortally.node.sources.base import ASSUMED_FPS, Capture, Source, Wants, every_frame
+from doortally.node.sources.pictures import Orientation, stretched
 from doortally.system.arrays import Image
 
 log = logging.getLogger(__name__)
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp"})
-# Pictures do not say their rate. At this one, footage taken at 10 to 30 frames a second is counted right.
-_DEFAULT_FPS = 15.0
 
 
 def natural_order(path: Path) -> tuple[list[int | str], str]:
@@ -28,14 +26,19 @@ def natural_order(path: Path) -> tuple[list[int | str], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
+def say_rate_is_assumed(key: str, path: Path) -> None:
+    log.info("%s: playing %s at %g frames a second; for true times, give its fps", key, path, ASSUMED_FPS)
+
+
 class FrameFolder(Source):
     """Pictures in the order of their numbers, evenly spaced in time. An unwanted one is never read."""
 
     def __init__(self, path: Path, key: str, capture: Capture) -> None:
         self.name = str(path)
         self._key = key
-        self._fps = capture.fps or _DEFAULT_FPS
+        self._fps = capture.fps or ASSUMED_FPS
         self._turn = Orientation.clockwise(capture.rotate)
+        self._aspect = capture.aspect
         try:
             # Hidden files are what a desktop leaves behind, such as macOS's ._0001.jpg.
             found = [p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and p.name[0] != "."]
@@ -47,9 +50,7 @@ class FrameFolder(Source):
             raise UsageError(f"{key}: {path} holds no frames; give a folder of numbered JPEG or PNG pictures")
         self._paths = sorted(found, key=natural_order)
         if not capture.fps:
-            log.info(
-                "%s: playing %s at %g frames a second; for true times, give its fps", key, path, self._fps
-            )
+            say_rate_is_assumed(key, path)
 
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
         for index, path in enumerate(self._paths):
@@ -64,4 +65,4 @@ class FrameFolder(Source):
             image = None
         if image is None:
             raise UsageError(f"{self._key}: {path} is not a picture, or is truncated; replace or remove it")
-        return self._turn(image)
+        return self._turn(stretched(image, self._aspect))

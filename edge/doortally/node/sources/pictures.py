@@ -11,6 +11,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from doortally.counting.frames import Chroma, Frame
+from doortally.node.sources.base import Capture
 from doortally.system.arrays import Floats, Image
 
 # Formats whose planes are Y, U and V, with a byte for each sample.
@@ -69,11 +70,19 @@ def plane_of(picture: av.VideoFrame, index: int = 0) -> Image:
     return np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
 
 
+def stretched(image: Image, aspect: float | None) -> Image:
+    """The picture at its own height, and `aspect` times as wide."""
+    height, width = image.shape[:2]
+    wanted = max(round(height * aspect), 1) if aspect else width
+    return image if abs(wanted - width) <= 1 else cv2.resize(image, (wanted, height))
+
+
 class Converter:
     """Makes the frames of one stream."""
 
-    def __init__(self, stream: av.VideoStream, rotate: int) -> None:
-        self._mounted = Orientation.clockwise(rotate)
+    def __init__(self, stream: av.VideoStream, capture: Capture) -> None:
+        self._mounted = Orientation.clockwise(capture.rotate)
+        self._aspect = capture.aspect
         self._recorded: Orientation | None = None
         # Analogue-era formats have oblong pixels. The detector bears a tenth of distortion, not more.
         aspect = float(stream.sample_aspect_ratio or 1)
@@ -104,7 +113,8 @@ class Converter:
         return self._upright(self._stretched(packed.to_ndarray()))
 
     def _stretched(self, image: Image) -> Image:
-        return cv2.resize(image, None, fx=self._stretch, fy=1) if self._stretch else image
+        stated = self._stretch and self._stretch * image.shape[1] / len(image)
+        return stretched(image, self._aspect or stated)
 
     def _upright(self, image: Image) -> Image:
         assert self._recorded is not None

@@ -8,9 +8,10 @@ import av
 
 from doortally.counting.frames import Frame
 from doortally.errors import UsageError
-from doortally.node.sources.base import MAX_PIXELS, Capture, Source, Wants, every_frame
-from doortally.node.sources.folder import PICTURE_SUFFIXES
+from doortally.node.sources.base import ASSUMED_FPS, MAX_PIXELS, Capture, Source, Wants, every_frame
+from doortally.node.sources.folder import PICTURE_SUFFIXES, say_rate_is_assumed
 from doortally.node.sources.pictures import Converter
+from doortally.node.sources.streams import has_stamps
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +31,11 @@ class VideoFile(Source):
         self._key = key
         if path.suffix.lower() in PICTURE_SUFFIXES:
             raise self._error("is one picture, not a video; give a video or a folder of numbered frames")
+        # The rate is for formats that hold no times, such as JPEGs one after another.
+        options = {"max_pixels": str(MAX_PIXELS), "framerate": f"{capture.fps or ASSUMED_FPS:g}"}
         try:
             # Without the prefix, "cam:1.mp4" would name a protocol.
-            self._container = av.open(
-                f"file:{path}", options={"max_pixels": str(MAX_PIXELS)}, metadata_errors="replace"
-            )
+            self._container = av.open(f"file:{path}", options=options, metadata_errors="replace")
         except PermissionError:
             raise self._error("cannot be read; check its permissions") from None
         except av.FFmpegError:
@@ -50,16 +51,20 @@ class VideoFile(Source):
         self._stream = streams[0]
         self._stream.codec_context.thread_count = 1
         self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        # A bare H.264 stream has no time stamps, and only its codec knows the rate.
-        rates = (self._stream.codec_context.framerate, self._stream.guessed_rate)
-        self._period = 1 / next((float(rate) for rate in rates if rate and 1 <= rate <= 240), 25)
-        self._converter = Converter(self._stream, capture.rotate)
+        # A bare stream has no time stamps. Its codec may state a rate, but the user knows better.
+        bare, stated = not has_stamps(self._container), self._stream.codec_context.framerate
+        self._given_fps = capture.fps if bare else None
+        rates = (float(rate) for rate in (stated, self._stream.guessed_rate) if rate and 1 <= rate <= 240)
+        self._period = 1 / (self._given_fps or next(rates, ASSUMED_FPS))
+        if bare and not (stated or capture.fps):
+            say_rate_is_assumed(key, path)
+        self._converter = Converter(self._stream, capture)
 
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
         time = -self._period
         origin = None
         for picture in self._pictures():
-            stamp = None if picture.pts is None else picture.time
+            stamp = None if picture.pts is None or self._given_fps else picture.time
             if stamp is not None and origin is not None and stamp - origin > time:
                 time = stamp - origin
             else:
