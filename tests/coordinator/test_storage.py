@@ -241,7 +241,9 @@ def test_history_ends_with_retention_and_hourly_totals_remain(broker, tmp_path):
         assert list(history.visits("hall")) == []
         assert history.replay("hall", epoch, seq - 1).gone
         assert not history.replay("hall", epoch, seq).gone
-        assert history.hours("hall") == [("hall", START, 2, 1, 2, 1, 1.0)]
+        assert list(zip(*history.quarters("hall", 0, 2**40), strict=True)) == [(START, 2, 1, 2, 1, 1, 1.0)]
+        assert history.curve("hall", START + 900, START + 1000) == [(START + 900, 1)]
+        assert service._store._sql.execute("SELECT * FROM changes").fetchall() == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -121,7 +121,7 @@ def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path)
         (exit_.layout.state("node-front-out") / DRAWING).write_text(DRAWN)
         archive = laptop.run("backup").strip()
         epoch = coordinator.snapshot().areas["hall"].epoch
-        hours = coordinator.history.hours("hall", 0, 2**40)
+        quarters = coordinator.history.quarters("hall", 0, 2**40)
     state = hub.layout.state("coordinator")
     assert len(rows(state, "SELECT * FROM secrets WHERE key LIKE 'template/%'")) == 5
     assert any(key == "learnt/hall" for key, _ in rows(state, learnt))
@@ -148,7 +148,9 @@ def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path)
         assert (exit_.layout.state("node-front-out") / DRAWING).read_text() == DRAWN
         coordinator = hub.running["coordinator"]
         assert rows(hub.layout.state("coordinator"), learnt) == rows(state, learnt)
-        assert coordinator.history.hours("hall", 0, 2**40) == hours
+        restored = coordinator.history.quarters("hall", 0, 2**40)
+        assert restored == quarters._replace(closing=(*quarters.closing[:-1], 0))
+        assert coordinator.history.doors("hall", 0, 2**40) == ["front"]
         assert len(list(coordinator.history.visits("hall", 0, 2**40))) == 45
         deliver(hub.running["node-front-in"], passage(99))
         sign.wait(COUNT, b"1")
@@ -161,10 +163,7 @@ def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path)
         board.power_on()
     assert "was not used" in hub.report
     assert (
-        sum(
-            hour.entries
-            for hour in History(hub.layout.state("coordinator") / "coordinator.db").hours("hall", 0, 2**40)
-        )
+        sum(History(hub.layout.state("coordinator") / "coordinator.db").quarters("hall", 0, 2**40).entries)
         == 51
     )
     assert (exit_.layout.state("node-front-out") / DRAWING).read_text() == "newer"
@@ -224,7 +223,7 @@ def test_a_damaged_history_is_set_aside(tmp_path, caplog, data):
 def test_the_commands_that_the_units_run_bring_a_reissued_coordinator_up(laptop, tmp_path):
     Store(tmp_path / "old").close()
     with closing(sqlite3.connect(tmp_path / "old/coordinator.db")) as sql, sql:
-        sql.execute("INSERT INTO hours VALUES ('hall', 3600, 7, 6, 5, 4, 3.5)")
+        sql.execute("INSERT INTO quarters VALUES ('hall', 3600, 7, 6, 5, 0, 4, 3.5)")
     hub, doortally = Board(tmp_path, laptop.card("hub")), [sys.executable, "-m", "doortally"]
     with (hub.boot / "doortally-history.bin").open("wb") as out:
         export_history(tmp_path / "old", out)
@@ -239,4 +238,6 @@ def test_the_commands_that_the_units_run_bring_a_reissued_coordinator_up(laptop,
         with laptop.subscriber("sign") as sign:
             sign.wait(COUNT, b"0")
         assert laptop.run("push", "hub", "--wait=60") == "hub: up to date\n"
-    assert rows(hub.layout.state("coordinator"), "SELECT * FROM hours") == [("hall", 3600, 7, 6, 5, 4, 3.5)]
+    assert rows(hub.layout.state("coordinator"), "SELECT * FROM quarters") == [
+        ("hall", 3600, 7, 6, 5, 0, 4, 3.5)
+    ]

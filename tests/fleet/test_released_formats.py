@@ -54,8 +54,8 @@ def test_a_backup_brings_back_its_history_and_drawing(tmp_path):
     assert (exit_.layout.state("node-front-out") / DRAWING).read_bytes() == (SAMPLES / DRAWING).read_bytes()
     restore_history(hub.layout.state("coordinator"))
     store = Store(hub.layout.state("coordinator"))
-    hours = store.history.hours("hall", 0, 2**40)
-    assert (sum(hour.entries for hour in hours), sum(hour.exits for hour in hours)) == (5, 3)
+    quarters = store.history.quarters("hall", 0, 2**40)
+    assert (sum(quarters.entries), sum(quarters.exits)) == (5, 3)
     assert len(list(store.history.visits("hall", 0, 2**40))) == 3
     store.close()
 

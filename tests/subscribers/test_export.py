@@ -13,7 +13,7 @@ from doortally.app.standalone.broker import EmbeddedBroker
 from doortally.config.services import AreaConfig, load_config
 from doortally.coordinator.storage.history import History
 from doortally.errors import UsageError
-from doortally.subscribers.export import export
+from doortally.subscribers.export import Exporter, Selection
 from doortally.system.clock import ManualClock
 from support.pages import NAMES
 from support.site import coordinator, deliver, passage, uplink
@@ -94,11 +94,15 @@ def test_wrong_usage_gets_one_line(folder, options, words):
     assert (done.returncode, done.stdout, done.stderr.count("\n"), words in done.stderr) == (2, "", 1, True)
 
 
-@pytest.mark.parametrize("name", [*NAMES, "@SUM(1)", "+1", "\t=1", "two\nlines, and a comma"])
+@pytest.mark.parametrize(
+    "name", [*NAMES, "@SUM(1)", "+1", "\t=1", "two\nlines, and a comma", "a,null],[b,true]", "null"]
+)
 def test_a_name_is_one_cell_and_never_a_formula(folder, name):
     def written(format_):
         history = History(folder / "state" / "coordinator.db")
-        return b"".join(export(history, "hours", {"hall": name}, (0, 2e9), format_))
+        return b"".join(
+            Exporter(history, 0, UTC, {"hall": name}).export("hours", ["hall"], Selection(format=format_))
+        )
 
     assert json.loads(written("json"))[0]["area_name"] == name
     assert written("excel") == b"\xef\xbb\xbf" + written("csv")

@@ -72,6 +72,12 @@ def test_wrong_requests_are_explained(site):
         "/api/v1/areas/hall/visits?since=01/02/2026": (400, "2026-05-01"),
         "/api/v1/areas/hall/visits?until=9999-12-31": (400, "until"),
         "/api/v1/areas/hall/hours?format=xml": (400, "format"),
+        "/api/v1/areas/hall/totals?interval=month": (400, "15m, hour, day, week"),
+        "/api/v1/areas/hall/totals?by=camera": (400, "door"),
+        "/api/v1/areas/hall/totals?intervall=day": (400, "did you mean 'interval'"),
+        "/api/v1/areas/hall/totals?since=2026-01-01&since=2026-02-01": (400, "twice"),
+        "/api/v1/areas/hall/visits?interval=day": (400, "no parameter 'interval'"),
+        "/api/v1/areas?area=hall": (400, "no parameter 'area'"),
         "/api/v1/areas/x'%20OR%201/events": (404, "no such area"),
     }
     for path, (status, word) in wrong.items():
@@ -102,14 +108,16 @@ def test_metrics_follow_the_count_and_keep_names_as_text(site):
     assert (samples["doortally_node_up", "front-in"], samples["doortally_node_up", "spare"]) == (1, 0)
 
 
-@pytest.mark.parametrize(("site_zone", "browser_zone"), [("Asia/Kolkata", "UTC"), (None, "Asia/Calcutta")])
-def test_today_begins_at_local_midnight_even_off_the_hour(broker, site_zone, browser_zone):
+def test_today_begins_at_local_midnight_even_off_the_hour(broker):
     clock = ManualClock(datetime.fromisoformat("2026-05-01T23:40+05:30").timestamp())
-    with served(broker, clock=clock, time_zone=site_zone) as service, uplink(broker, clock=clock) as entry:
+    with (
+        served(broker, clock=clock, time_zone="Asia/Kolkata") as service,
+        uplink(broker, clock=clock) as entry,
+    ):
         for person, minutes in enumerate([5, 10, 30, 40, 70]):
             clock.seconds = 60.0 * minutes
             deliver(entry, passage(person, clock.seconds))
-        today = service.page.json(f"/page/areas/hall?zone={browser_zone}")
+        today = service.page.json("/page/areas/hall")
     assert today["midnight"] == clock.start + 20 * 60
     assert today["totals"] == {"entries": 3, "exits": 0, "peak": 5}
     assert [count for _, count in today["curve"]] == [2, 3, 4, 5]

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterable
-from datetime import UTC, tzinfo
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +16,18 @@ from doortally.errors import DoortallyError, UsageError
 class Table(StrEnum):
     visits = "visits"
     hours = "hours"
+    totals = "totals"
+
+
+class Interval(StrEnum):
+    quarter = "15m"
+    hour = "hour"
+    day = "day"
+    week = "week"
+
+
+class Split(StrEnum):
+    door = "door"
 
 
 class Format(StrEnum):
@@ -27,52 +38,66 @@ class Format(StrEnum):
 
 @app.command()
 def export(
-    table: Annotated[Table, typer.Argument(help="One row a visit, or one an hour.")] = Table.visits,
+    table: Annotated[
+        Table, typer.Argument(help="One row a visit, an hour in which something happened, or a period.")
+    ] = Table.visits,
     config_file: Annotated[Path | None, typer.Option("--config", help="The coordinator's YAML file.")] = None,
     state_dir: Annotated[Path | None, typer.Option(help="Or its state folder, or that of `run`.")] = None,
     area: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this area. Repeatable.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="As in 2026-05-01T09:00.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="A bare date includes that day.")] = None,
+    interval: Annotated[Interval | None, typer.Option(help="The period of `totals`. Default: hour.")] = None,
+    by: Annotated[Split | None, typer.Option(help="Split `totals` by door.")] = None,
     format_: Annotated[
         Format, typer.Option("--format", help="excel is CSV, marked so that Excel reads accents.")
     ] = Format.csv,
 ) -> None:
-    """Print visits or hourly totals as CSV or JSON. The coordinator may be running."""
+    """Print visits or totals as CSV or JSON. The coordinator may be running."""
+    import time
     from contextlib import closing
     from zoneinfo import ZoneInfo
 
     from doortally.config.services import load_config
     from doortally.config.yamlfile import suggest
     from doortally.coordinator.storage.history import History
-    from doortally.coordinator.storage.store import FILE
-    from doortally.subscribers.export import export, parse_span
+    from doortally.subscribers.export import Exporter, TotalsSelection
 
     if (config_file is None) == (state_dir is None):
         raise UsageError("give either --config with the coordinator's file, or --state-dir")
-    names: dict[str, str | None] = {}
-    zone: tzinfo = UTC
-    if config_file:
-        config = load_config(config_file, "coordinator")
-        assert config.coordinator
-        state_dir = config.state_dir
-        names = {id_: settings.name for id_, settings in config.coordinator.areas.items()}
-        zone = ZoneInfo(config.coordinator.time_zone or "UTC")
+    if (interval or by) and table is not Table.totals:
+        raise UsageError("--interval and --by are for totals; run `doortally export totals`")
+    wanted = TotalsSelection(
+        since=since,
+        until=until,
+        format=format_.value,
+        interval=(interval or Interval.hour).value,
+        by=by.value if by else None,
+    )
+    config = load_config(config_file, "coordinator") if config_file else None
+    with closing(History(_database(config.state_dir if config else state_dir))) as history:
+        if config and config.coordinator:
+            exporter = Exporter.of(history, config.coordinator, time.time())
+        else:
+            exporter = Exporter(history, time.time(), ZoneInfo(history.time_zone()))
+        known = sorted({*history.areas(), *exporter.names})
+        for id_ in area or ():
+            if id_ not in known:
+                raise UsageError(f"--area: there is no area {id_!r}; {suggest(id_, known)}")
+        try:
+            pieces = exporter.export(table.value, list(dict.fromkeys(area or known)), wanted)
+        except ValueError as error:
+            raise UsageError(f"--{error}") from None
+        _print(pieces)
+
+
+def _database(state_dir: Path | None) -> Path:
+    from doortally.coordinator.storage.store import FILE
+
     assert state_dir
-    try:
-        span = parse_span(since, until, zone)
-    except ValueError as error:
-        raise UsageError(f"--{error}") from None
     path = next(filter(os.path.isfile, (state_dir / FILE, state_dir / "coordinator" / FILE)), None)
     if path is None:
         raise UsageError(f"{state_dir}: no {FILE} can be read there; check the folder and its owner")
-
-    with closing(History(path)) as history:
-        names = dict.fromkeys(history.areas()) | names
-        for id_ in area or ():
-            if id_ not in names:
-                raise UsageError(f"--area: there is no area {id_!r}; {suggest(id_, names)}")
-        chosen = {id_: names[id_] for id_ in area or sorted(names)}
-        _print(export(history, table.value, chosen, span, format_.value, zone))
+    return path
 
 
 def _print(pieces: Iterable[bytes]) -> None:

@@ -265,6 +265,8 @@ class Coordinator:
         if not self._stuck and self._inbox.lag() < CHORES_S:
             self._dispatcher.review()
         self._commit(with_published=True)
+        with suppress(sqlite3.OperationalError):
+            self._store.finish_history()
         if began >= self._prune_due:
             with suppress(sqlite3.OperationalError):
                 more = self._store.prune(self._dispatcher.timeline.surely_before(self.settings.retention))
@@ -305,6 +307,10 @@ class Coordinator:
     def _announce(self, events: list[Event]) -> None:
         doubts = self._dispatcher.passing_doubts(self._disk_full)
         self._areas.update(doubts, self._dispatcher.timeline.wall())
+        doubtful = [area for area, state in self._areas.current.items() if state.quality != "ok"]
+        with suppress(sqlite3.OperationalError):
+            since = {area: self._dispatcher.doubtful_since(area) for area in doubtful}
+            self._store.note_doubts(since, self._dispatcher.timeline.wall())
         # Under load, the retained topics skip counts that are about to change again.
         settled = not self._inbox or time.monotonic() >= self._state_due
         if settled:

@@ -1,29 +1,40 @@
-"""Visits and hourly totals as CSV or JSON, in pieces, so that a year takes no more memory than a day."""
+"""Visits and totals as CSV or JSON, in pieces, so that a year takes no more memory than a day."""
 
-import csv
-import io
-import math
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from functools import lru_cache
-from itertools import chain, islice, starmap
-from typing import Literal
+from itertools import chain, starmap
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
+from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.storage.history import History
+from doortally.subscribers.spans import Span, parse_span
+from doortally.subscribers.totals import Calendar, Interval, Period
 
-Table = Literal["visits", "hours"]
+Table = Literal["visits", "hours", "totals"]
 # `excel` is CSV with the byte-order mark without which Excel misreads accents.
 Format = Literal["csv", "excel", "json"]
 
-Span = tuple[float, float]
+_Piece = list[tuple[object, ...]]
+_Text = Callable[[str | None], object]
 
-_Row = tuple[object, ...]
-_Text = Callable[[str | None], str | None]
-_PIECE = 2000
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Which rows are wanted, and in what format."""
+
+    since: str | None = None
+    until: str | None = None
+    format: Format = "json"
+
+
+class TotalsSelection(Selection, frozen=True, kw_only=True):
+    interval: Interval = "hour"
+    by: Literal["door"] | None = None
 
 
 class VisitRow(Struct, gc=False):
@@ -53,89 +64,162 @@ class HourRow(Struct, gc=False):
     peak: int
     visits: int
     mean_dwell_s: float | None
+    doubtful: bool | None
 
 
-def parse_span(since: str | None, until: str | None, zone: tzinfo) -> Span:
-    """Unix times. A time with no offset is in `zone`, and a bare date as `until` includes that day."""
-    start = _parse_time("since", since, zone) if since else -math.inf
-    end = _parse_time("until", until, zone) if until else math.inf
-    if start > end:
-        raise ValueError("since: is later than until; swap them")
-    return start, end
+class TotalsRow(Struct, gc=False):
+    """`doubtful` says whether the count was at any time in the period, and is null where no record says."""
+
+    area: str
+    area_name: str | None
+    start: datetime
+    end: datetime
+    entries: int
+    exits: int
+    peak: int
+    visits: int
+    mean_dwell_s: float | None
+    doubtful: bool | None
 
 
-def _parse_time(key: str, text: str, zone: tzinfo) -> float:
-    # In a web address, the + of an offset arrives as a space.
-    written = re.sub(r"(T[\d:.]+) (?=\d)", r"\1+", text.strip().upper())
-    try:
-        time = datetime.fromisoformat(written)
-        if key == "until" and len(written) <= len(date.min.isoformat()):
-            time += timedelta(days=1)
-        return (time if time.tzinfo else time.replace(tzinfo=zone)).timestamp()
-    except (ValueError, OverflowError):
-        raise ValueError(
-            f"{key}: {text[:40]!r} is not a time; write it as 2026-05-01 or 2026-05-01T09:00:00Z"
-        ) from None
+class DoorTotalsRow(Struct, gc=False):
+    """`door` is null for the passages of which version 0.1.0 kept only the hour."""
+
+    area: str
+    area_name: str | None
+    start: datetime
+    end: datetime
+    door: str | None
+    door_name: str | None
+    entries: int
+    exits: int
+    doubtful: bool | None
 
 
-def export(
-    history: History,
-    table: Table,
-    names: Mapping[str, str | None],
-    span: Span,
-    format_: Format,
-    zone: tzinfo = UTC,
-) -> Iterator[bytes]:
-    """The rows of the areas in `names`, which gives each one's display name. Times are written in `zone`."""
-    kind, make = (VisitRow, _visits) if table == "visits" else (HourRow, _hours)
-    text: _Text = (lambda text: text) if format_ == "json" else _as_text
-    rows = chain.from_iterable(
-        make(history, area, (text(area), text(name)), span, zone, text) for area, name in names.items()
-    )
-    pieces = iter(lambda: list(islice(rows, _PIECE)), [])
-    return _json(pieces, kind) if format_ == "json" else _csv(pieces, kind, marked=format_ == "excel")
+@dataclass(frozen=True, slots=True)
+class Exporter:
+    """`names` and `door_names` hold display names by id, and `now` is a Unix time."""
 
+    history: History
+    now: float
+    zone: tzinfo
+    names: Mapping[str, str | None] = field(default_factory=dict)
+    door_names: Mapping[str, str | None] = field(default_factory=dict)
 
-def _visits(
-    history: History, area: str, start: _Row, span: Span, zone: tzinfo, text: _Text
-) -> Iterator[_Row]:
-    for _, visit, entered, door, ended, exit_door, dwell, confidence, final in history.visits(area, *span):
-        came = datetime.fromtimestamp(entered, zone)
-        went = None if dwell is None else datetime.fromtimestamp(entered + dwell, zone)
-        yield (*start, visit, came, went, dwell, text(door), text(exit_door), ended, confidence, bool(final))
+    @classmethod
+    def of(cls, history: History, settings: CoordinatorConfig, now: float) -> Self:
+        areas = {area: each.name for area, each in settings.areas.items()}
+        doors = {door: each.name for door, each in settings.doors.items()}
+        return cls(history, now, ZoneInfo(settings.time_zone or "UTC"), areas, doors)
 
-
-def _hours(history: History, area: str, start: _Row, span: Span, zone: tzinfo, _: _Text) -> Iterator[_Row]:
-    for row in history.hours(area, *span):
-        mean = round(row.dwell_s / row.visits, 1) if row.visits else None
-        yield (
-            *start,
-            datetime.fromtimestamp(row.hour, zone),
-            row.entries,
-            row.exits,
-            row.peak,
-            row.visits,
-            mean,
+    def export(self, table: Table, areas: Sequence[str], wanted: Selection) -> Iterator[bytes]:
+        """Raises `ValueError`, before any piece is made, if the span is wrong."""
+        span = parse_span(wanted.since, wanted.until, self.zone)
+        text: _Text = (lambda text: text) if wanted.format == "json" else _cell
+        kind: type[Struct]
+        if table == "visits":
+            kind, rows = VisitRow, [self._visits(area, span, text) for area in areas]
+        else:
+            totals = wanted if isinstance(wanted, TotalsSelection) else TotalsSelection()
+            kind, make = (DoorTotalsRow, self._doors) if totals.by else (TotalsRow, self._totals)
+            if table == "hours":
+                kind, make, span = HourRow, self._hours, self._whole_hours(span)
+            rows = [
+                make(area, Calendar(self.history, area, totals.interval, span, self.zone, self.now), text)
+                for area in areas
+            ]
+        pieces = filter(None, chain.from_iterable(rows))
+        return (
+            _json(pieces, kind) if wanted.format == "json" else _csv(pieces, kind, wanted.format == "excel")
         )
 
+    def _whole_hours(self, span: Span) -> Span:
+        """Of the hours that start in a span."""
 
-def _json(pieces: Iterable[list[_Row]], kind: type[Struct]) -> Iterator[bytes]:
+        def next_hour(edge: float) -> float:
+            try:
+                offset = self.zone.utcoffset(datetime.fromtimestamp(edge, self.zone))
+            except (OverflowError, ValueError):
+                return edge
+            return edge + -(edge + (offset.total_seconds() if offset else 0)) % 3600
+
+        return next_hour(span[0]), next_hour(span[1])
+
+    def _visits(self, area: str, span: Span, text: _Text) -> Iterator[_Piece]:
+        id_, name, zone, at = text(area), text(self.names.get(area)), self.zone, datetime.fromtimestamp
+        for page in self.history.visit_pages(area, *span):
+            yield [
+                (
+                    id_, name, visit, at(came, zone), None if dwell is None else at(came + dwell, zone),
+                    dwell, text(door), text(exit_door), ended, confidence, final == 1,
+                )
+                for _, visit, came, door, ended, exit_door, dwell, confidence, final in page
+            ]  # fmt: skip
+
+    def _hours(self, area: str, calendar: Calendar, text: _Text) -> Iterator[_Piece]:
+        head = text(area), text(self.names.get(area))
+        for periods in calendar.periods():
+            yield [(*head, self._local(hour.start), *_figures(hour)) for hour in periods if hour.changed]
+
+    def _totals(self, area: str, calendar: Calendar, text: _Text) -> Iterator[_Piece]:
+        head = text(area), text(self.names.get(area))
+        for periods in calendar.periods():
+            yield [
+                (*head, self._local(each.start), self._local(each.end), *_figures(each)) for each in periods
+            ]
+
+    def _doors(self, area: str, calendar: Calendar, text: _Text) -> Iterator[_Piece]:
+        id_, name = text(area), text(self.names.get(area))
+        for edges, doubts, passages in calendar.by_door():
+            # Each time is encoded once, rather than for every door.
+            times = [Raw(msgspec.json.encode(self._local(edge))) for edge in edges]
+            doors = [
+                (text(door or None), text(self.door_names.get(door)), *passages[door]) for door in passages
+            ]
+            yield [
+                (id_, name, times[n], times[n + 1], door, door_name, entries[n], exits[n], doubtful)
+                for n, doubtful in enumerate(doubts)
+                for door, door_name, entries, exits in doors
+            ]
+
+    def _local(self, time: float) -> datetime:
+        return datetime.fromtimestamp(time, self.zone)
+
+
+def _figures(period: Period) -> tuple[object, ...]:
+    mean = round(period.dwell_s / period.visits, 1) if period.visits else None
+    return period.entries, period.exits, period.peak, period.visits, mean, period.doubtful
+
+
+def _json(pieces: Iterable[_Piece], kind: type[Struct]) -> Iterator[bytes]:
     yield b"["
     for number, piece in enumerate(pieces):
         yield (b"," if number else b"") + msgspec.json.encode(list(starmap(kind, piece)))[1:-1]
     yield b"]\n"
 
 
-def _csv(pieces: Iterable[list[_Row]], kind: type[Struct], *, marked: bool) -> Iterator[bytes]:
+# A list of rows in JSON is nearly CSV, and msgspec writes it several times faster than `csv` would. While it
+# is turned into CSV, the punctuation in people's text is hidden as bytes that UTF-8 never uses.
+_PUNCTUATION, _HIDDEN = b'",', b"\xfe\xff"
+_HIDE, _REVEAL = bytes.maketrans(_PUNCTUATION, _HIDDEN), bytes.maketrans(_HIDDEN, _PUNCTUATION)
+_AS_CSV = ((b",null", b","), (b",true]", b",True]"), (b",false]", b",False]"), (b"],[", b"\r\n"))
+
+
+def _csv(pieces: Iterable[_Piece], kind: type[Struct], marked: bool) -> Iterator[bytes]:
     yield (",".join(kind.__struct_fields__) + "\r\n").encode("utf-8-sig" if marked else "utf-8")
     for piece in pieces:
-        text = io.StringIO()
-        # msgspec writes times as the JSON has them, and several times faster than `isoformat`.
-        csv.writer(text).writerows(msgspec.to_builtins(piece))
-        yield text.getvalue().encode()
+        text = msgspec.json.encode(piece)
+        for json, csv in _AS_CSV:
+            text = text.replace(json, csv)
+        yield text[2:-2].translate(_REVEAL, b'"') + b"\r\n"
 
 
 @lru_cache(1024)
-def _as_text(text: str | None) -> str | None:
-    """A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe leads."""
-    return f"'{text}" if text and text.lstrip().startswith(("=", "+", "-", "@")) else text
+def _cell(text: str | None) -> Raw:
+    """A spreadsheet takes a cell that starts like a formula for one, unless an apostrophe leads."""
+    text = text or ""
+    if text.lstrip().startswith(("=", "+", "-", "@")):
+        text = f"'{text}"
+    if not set(text).isdisjoint('",\r\n'):
+        text = '"' + text.replace('"', '""') + '"'
+    return Raw(b'"%b"' % text.encode().translate(_HIDE))

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Raw, Struct, structs
 from starlette.exceptions import HTTPException
@@ -14,7 +13,7 @@ from doortally.coordinator.ingest.node_registry import NodeState
 from doortally.coordinator.service import Coordinator, Snapshot
 from doortally.protocol.events import SCHEMA, moment
 from doortally.subscribers import dwell
-from doortally.subscribers.export import Format, Table, export, parse_span
+from doortally.subscribers.export import Exporter, Selection, Table, TotalsSelection
 from doortally.web import metrics
 from doortally.web.answers import answer, query_of
 
@@ -27,10 +26,8 @@ class _Replay(Struct):
     limit: Annotated[int, Meta(ge=1, le=MAX_EVENTS)] = MAX_EVENTS
 
 
-class _Rows(Struct):
-    since: str | None = None
-    until: str | None = None
-    format: Format = "json"
+class _NoParameters(Struct):
+    pass
 
 
 def area_of(request: Request, coordinator: Coordinator) -> str:
@@ -65,6 +62,7 @@ class Api:
             Route("/api/v1/areas/{area}/events", self._events),
             Route("/api/v1/areas/{area}/visits", lambda request: self._rows(request, "visits")),
             Route("/api/v1/areas/{area}/hours", lambda request: self._rows(request, "hours")),
+            Route("/api/v1/areas/{area}/totals", lambda request: self._rows(request, "totals")),
             Route("/api/v1/nodes", self._nodes),
             Route("/metrics", self._metrics),
         ]
@@ -74,14 +72,17 @@ class Api:
         failed = [f"{check}: {problem}" for check, problem in self._checks.copy().items() if problem]
         return replace(snapshot, problems=[*snapshot.problems, *failed])
 
-    def _areas(self, _: Request) -> Response:
+    def _areas(self, request: Request) -> Response:
+        query_of(request, _NoParameters)
         return answer({"schema": SCHEMA, "areas": areas_of(self.snapshot(), self._coordinator)})
 
     def _area(self, request: Request) -> Response:
+        query_of(request, _NoParameters)
         area, areas = area_of(request, self._coordinator), areas_of(self.snapshot(), self._coordinator)
         return answer(next(state for state in areas if state["area"] == area))
 
-    def _nodes(self, _: Request) -> Response:
+    def _nodes(self, request: Request) -> Response:
+        query_of(request, _NoParameters)
         return answer({"schema": SCHEMA, "nodes": nodes_of(self.snapshot())})
 
     def _events(self, request: Request) -> Response:
@@ -97,16 +98,13 @@ class Api:
         return answer(content | {"error": f"some of these events are gone: {cause}"}, 410)
 
     def _rows(self, request: Request, table: Table) -> Response:
-        area, query = area_of(request, self._coordinator), query_of(request, _Rows)
-        settings = self._coordinator.settings
-        zone = ZoneInfo(settings.time_zone or "UTC")
+        area, coordinator = area_of(request, self._coordinator), self._coordinator
+        query = query_of(request, TotalsSelection if table == "totals" else Selection)
+        exporter = Exporter.of(coordinator.history, coordinator.settings, coordinator.snapshot().time)
         try:
-            span = parse_span(query.since, query.until, zone)
+            pieces = exporter.export(table, [area], query)
         except ValueError as error:
             raise HTTPException(400, str(error)) from None
-        pieces = export(
-            self._coordinator.history, table, {area: settings.areas[area].name}, span, query.format, zone
-        )
         if query.format == "json":
             return StreamingResponse(pieces, media_type="application/json")
         saving = {"Content-Disposition": f'attachment; filename="{area}-{table}.csv"'}

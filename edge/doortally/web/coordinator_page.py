@@ -4,10 +4,9 @@ import bisect
 import re
 from collections import Counter
 from datetime import datetime
-from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -21,7 +20,8 @@ from doortally.protocol import messages
 from doortally.protocol.events import Command
 from doortally.protocol.stills import Still
 from doortally.subscribers.dwell import summarise
-from doortally.web.answers import answer, body_of, query_of
+from doortally.subscribers.totals import Calendar
+from doortally.web.answers import answer, body_of
 from doortally.web.api import Api, area_of, areas_of, nodes_of
 from doortally.web.guard import Guarded
 
@@ -30,12 +30,6 @@ _EVENTS = 40
 _VISITS = 48
 # In seconds: where the bars of the dwell chart part.
 _DWELL_EDGES = (10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 14400)
-
-
-class _Today(Struct):
-    """The browser's time zone, which says when today began unless the site has one."""
-
-    zone: Annotated[str, Meta(max_length=64)] = "UTC"
 
 
 class CoordinatorPage:
@@ -58,7 +52,7 @@ class CoordinatorPage:
                 "login": self._web.password_hash is not None,
                 "name": settings.name,
                 "time": snapshot.time,
-                "time_zone": settings.time_zone,
+                "time_zone": settings.time_zone or "UTC",
                 "streams": settings.streams,
                 "problems": snapshot.problems,
                 "doors": {
@@ -72,27 +66,31 @@ class CoordinatorPage:
 
     def _today(self, request: Request) -> Response:
         area, history = area_of(request, self._coordinator), self._coordinator.history
-        try:
-            zone = ZoneInfo(self._settings.time_zone or query_of(request, _Today).zone)
-        except (ValueError, KeyError, OSError):
-            zone = ZoneInfo("UTC")
+        zone = ZoneInfo(self._settings.time_zone or "UTC")
         now = self._coordinator.snapshot().time
         midnight = (
             datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
         )
         dwells, pictures = history.dwells(area, midnight), self._coordinator.pictures
         bars = Counter(bisect.bisect(_DWELL_EDGES, dwell) for dwell in dwells)
+        today = [
+            day
+            for days in Calendar(history, area, "day", (midnight, now + 1), zone, now).periods()
+            for day in days
+        ]
         visits = self._coordinator.visits(area, _VISITS + 1)
         return answer(
             {
                 "time": now,
                 "midnight": midnight,
-                "totals": history.totals(area, midnight)._asdict(),
+                "totals": {
+                    key: getattr(today[0], key) if today else 0 for key in ("entries", "exits", "peak")
+                },
                 "curve": self._curve(area, midnight, now),
                 "dwell": summarise(area, dwells),
                 "dwell_edges": _DWELL_EDGES,
                 "dwell_bars": [bars[bar] for bar in range(len(_DWELL_EDGES) + 1)],
-                "events": [Raw(event) for event in history.recent(area, _EVENTS)],
+                "events": [Raw(event) for event in history.happenings(area, now + 1, _EVENTS)],
                 "more_visits": len(visits) > _VISITS,
                 "visits": [
                     {

@@ -22,6 +22,7 @@ from doortally.coordinator.ingest.inbox import Arrival
 from doortally.coordinator.ingest.node_registry import NodeRegistry, Record, Refusal
 from doortally.coordinator.ingest.timeline import MAX_CATCH_UP_S, Timeline
 from doortally.coordinator.pictures import Pictures
+from doortally.coordinator.storage.history import TIME_ZONE
 from doortally.coordinator.storage.store import KEYRING, Batch
 from doortally.coordinator.walks import Walks
 from doortally.face.template import Template, TemplateError
@@ -86,6 +87,8 @@ class Dispatcher:
         self._batch = Batch()
         # To whom, and what. These may go out once the next batch is committed.
         self.answers: deque[tuple[str, Answer]] = deque()
+        if service.get(TIME_ZONE) != (zone := (config.time_zone or "UTC").encode()):
+            self._batch.service[TIME_ZONE] = zone
         if service.get("epoch") != self.site.epoch.encode():
             new = {"epoch": self.site.epoch.encode(), "epoch_began": encode(self.timeline.now())}
             self._batch.service.update(new)
@@ -188,6 +191,11 @@ class Dispatcher:
     def occupancy(self, area: str) -> Occupancy:
         """With the doubts that are stored: those of people who may have passed uncounted."""
         return self.doubts.occupancy(area)
+
+    def doubtful_since(self, area: str) -> float:
+        """The Unix time from which people may have been missed, or else now. A node may tell of it late."""
+        began = [spell.since for spell in self.doubts.spells(area) if spell.since is not None]
+        return min(began, default=self.timeline.now()) + self.timeline.skew
 
     def passing_doubts(self, own: Spell | None) -> dict[str, tuple[str, ...]]:
         """By area, why passages may be held up now. `own` is such a fault of the coordinator's."""

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, Literal
 import msgspec
 
 from doortally.coordinator.storage import store
+from doortally.coordinator.storage.migrations import MIGRATIONS
 from doortally.errors import DoortallyError
 from doortally.system.database import PAGE_BYTES
 from doortally.system.files import sync_folder
@@ -27,7 +28,11 @@ HISTORY = "history.bin"
 _ROWS = 1000
 _MAX_LINE_BYTES = 64 * 1024 * 1024
 _KEPT = {
+    # Version 1 has `hours`, and later ones have the next three.
     "hours": "true",
+    "quarters": "true",
+    "door_quarters": "true",
+    "doubts": "true",
     # An open visit could never end in the new epoch.
     "visits": "ended IS NOT NULL",
     # The calibration and the area's statistics are histograms of scores and times.
@@ -47,7 +52,7 @@ class _Heading(msgspec.Struct):
 class _Rows(msgspec.Struct):
     """Of a table of `rows`, or of one of `records` by key."""
 
-    table: Literal["hours", "visits", "site", "service"]
+    table: Literal["hours", "quarters", "door_quarters", "doubts", "visits", "site", "service"]
     rows: list[list[int | float | str | None]] = []
     records: dict[str, bytes] = {}
 
@@ -61,8 +66,9 @@ def export_history(state_dir: Path, out: BinaryIO) -> None:
             heading = _Heading(1, sql.execute("PRAGMA user_version").fetchone()[0])
             with gzip.GzipFile(fileobj=out, mode="wb", compresslevel=1) as packed:
                 packed.write(msgspec.json.encode(heading) + b"\n")
-                for table, wanted in _KEPT.items():
-                    found = sql.execute(f"SELECT * FROM {table} WHERE {wanted}")
+                present = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
+                for table in filter(present.__contains__, _KEPT):
+                    found = sql.execute(f"SELECT * FROM {table} WHERE {_KEPT[table]}")
                     while rows := found.fetchmany(_ROWS):
                         part = {"records": dict(rows)} if table in ("site", "service") else {"rows": rows}
                         packed.write(msgspec.json.encode({"table": table, **part}) + b"\n")
@@ -98,11 +104,11 @@ def _fill(sql: sqlite3.Connection, packed: gzip.GzipFile) -> None:
     from doortally.occupancy.ledger import new_id
 
     version = msgspec.json.decode(packed.readline(_MAX_LINE_BYTES), type=_Heading).schema
-    if not 1 <= version <= len(store.MIGRATIONS):
+    if not 1 <= version <= len(MIGRATIONS):
         raise DoortallyError("it is from a later release")
     sql.executescript(
         f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = OFF; PRAGMA user_version = {version};"
-        + ";".join(store.MIGRATIONS[:version])
+        + ";".join(MIGRATIONS[:version])
     )
     while line := packed.readline(_MAX_LINE_BYTES):
         part = msgspec.json.decode(line, type=_Rows)
@@ -115,3 +121,7 @@ def _fill(sql: sqlite3.Connection, packed: gzip.GzipFile) -> None:
             sql.executemany(f"INSERT INTO {part.table} VALUES ({','.join('?' * len(rows[0]))})", rows)
     # No match can be revised any more.
     sql.execute("UPDATE visits SET final = 1 WHERE NOT final")
+    if version > 1:
+        # The new epoch counts from 0, so the last count must not be carried into the time that follows.
+        latest = "SELECT area, max(start) FROM quarters GROUP BY area"
+        sql.execute(f"UPDATE quarters SET closing = 0 WHERE (area, start) IN ({latest})")

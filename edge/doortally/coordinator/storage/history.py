@@ -1,4 +1,4 @@
-"""Visits and hourly totals: how events become them, and the read-only queries of pages and exports.
+"""The read-only queries of pages and exports.
 
 Times are Unix seconds. Every query is a short transaction, because an open one keeps erased templates in the
 write-ahead log.
@@ -7,16 +7,19 @@ write-ahead log.
 import math
 import sqlite3
 import threading
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from doortally.coordinator.storage.curve import count_at
+from doortally.coordinator.storage.migrations import MIGRATIONS
 from doortally.errors import DoortallyError
-from doortally.protocol.events import Entered, Event, Exited, Expired, Revised
 
-HOUR = 3600
+# The service's record of the site's time zone, for an export that has no configuration to read it from.
+TIME_ZONE = "time_zone"
 _PAGE = 2000
 
 
@@ -34,22 +37,24 @@ class Visit(NamedTuple):
     final: int
 
 
-class Hour(NamedTuple):
-    """`visits` is how many were matched to an exit in this hour, and `dwell_s` their total dwell."""
+class Quarters(NamedTuple):
+    """Columns, oldest first, of the quarters of an hour in which something happened. See schema/2.sql."""
 
-    area: str
-    hour: int
-    entries: int
-    exits: int
-    peak: int
-    visits: int
-    dwell_s: float
+    start: tuple[int, ...] = ()
+    entries: tuple[int, ...] = ()
+    exits: tuple[int, ...] = ()
+    peak: tuple[int, ...] = ()
+    closing: tuple[int | None, ...] = ()
+    visits: tuple[int, ...] = ()
+    dwell_s: tuple[float, ...] = ()
 
 
-class Totals(NamedTuple):
-    entries: int
-    exits: int
-    peak: int
+class Doubt(NamedTuple):
+    """A time in which the count was doubtful or, unless `known`, of which no record says whether it was."""
+
+    since: float
+    until: float
+    known: bool
 
 
 class EventPage(NamedTuple):
@@ -59,62 +64,6 @@ class EventPage(NamedTuple):
     events: list[bytes]
     gone: bool
     more: bool
-
-
-def record(sql: sqlite3.Connection, events: Sequence[Event], now: float) -> None:
-    """Brings visits and hours up to date, inside the transaction that stores the events."""
-    # Entries, exits, peak, visits and dwell, by area and hour.
-    hours: dict[tuple[str, int], list[float]] = defaultdict(lambda: [0, 0, 0, 0, 0.0])
-
-    def totals(area: str, time: float) -> list[float]:
-        return hours[area, int(time // HOUR) * HOUR]
-
-    for event in events:
-        time = event.time.timestamp()
-        current = totals(event.area, event.recorded_at.timestamp())
-        current[2] = max(current[2], event.count, event.count - event.delta)
-        if isinstance(event, Entered):
-            totals(event.area, time)[0] += 1
-            sql.execute(
-                "INSERT INTO visits (stored, area, visit, entered_at, entry_door) VALUES (?, ?, ?, ?, ?)",
-                (now, event.area, event.visit, time, event.door),
-            )
-        elif isinstance(event, Exited | Revised):
-            if isinstance(event, Exited):
-                totals(event.area, time)[1] += 1
-            _match(sql, event)
-            if event.final and event.entered_at and event.dwell_s is not None:
-                ended = totals(event.area, event.entered_at.timestamp() + event.dwell_s)
-                ended[3] += 1
-                ended[4] += event.dwell_s
-        elif isinstance(event, Expired):
-            sql.execute(
-                f"UPDATE visits SET {_NO_EXIT}, ended = ?, final = 1 WHERE visit = ? AND NOT final",
-                (event.reason, event.visit),
-            )
-    sql.executemany(
-        """INSERT INTO hours VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-        entries = entries + excluded.entries, exits = exits + excluded.exits, peak = max(peak, excluded.peak),
-        visits = visits + excluded.visits, dwell_s = dwell_s + excluded.dwell_s""",
-        ((*key, *values) for key, values in hours.items()),
-    )
-
-
-_NO_EXIT = "exit_event = NULL, exit_door = NULL, dwell_s = NULL, confidence = NULL"
-
-
-def _match(sql: sqlite3.Connection, event: Exited | Revised) -> None:
-    exit_event = event.id
-    if isinstance(event, Revised):
-        exit_event = event.revises
-        sql.execute(
-            f"UPDATE visits SET {_NO_EXIT}, ended = NULL WHERE exit_event = ? AND NOT final", (exit_event,)
-        )
-    sql.execute(
-        """UPDATE visits SET ended = 'exit', exit_event = ?, exit_door = ?, dwell_s = ?, confidence = ?,
-        final = ? WHERE visit = ? AND NOT final""",
-        (exit_event, event.door, event.dwell_s, event.confidence, event.final, event.visit),
-    )
 
 
 class History:
@@ -131,22 +80,31 @@ class History:
                 self._sql.close()
                 self._sql = None
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
                 if self._sql is None:
                     assert self._path is not None
-                    address = f"{self._path.absolute().as_uri()}?mode=ro"
-                    self._sql = sqlite3.connect(address, uri=True, check_same_thread=False)
-                return self._sql.execute(query, values).fetchall()
+                    self._sql = _open(self._path)
+                yield self._sql
             except sqlite3.Error as error:
                 raise DoortallyError(
                     f"{self._path}: history cannot be read ({error}); check state_dir"
                 ) from None
 
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._reading() as sql:
+            return sql.execute(query, values).fetchall()
+
     def areas(self) -> list[str]:
         """Those that have any history."""
-        return [area for (area,) in self._rows("SELECT DISTINCT area FROM hours ORDER BY area")]
+        return [area for (area,) in self._rows("SELECT DISTINCT area FROM quarters ORDER BY area")]
+
+    def time_zone(self) -> str:
+        """That of the coordinator when it last ran."""
+        found = self._rows("SELECT CAST(value AS TEXT) FROM service WHERE key = ?", TIME_ZONE)
+        return str(found[0][0]) if found else "UTC"
 
     def replay(self, area: str, epoch: str | None, after: int, limit: int = 1000) -> EventPage:
         """The events that follow `after`. For another epoch, those of the present one from its start."""
@@ -163,36 +121,73 @@ class History:
         query = "SELECT payload FROM events WHERE area = ? ORDER BY seq DESC LIMIT ?"
         return [payload for (payload,) in self._rows(query, area, limit)]
 
+    def happenings(self, area: str, until: float, limit: int) -> list[bytes]:
+        """The last passages and other changes of the count, then their revisions; as JSON, newest first."""
+        latest = """SELECT seq, payload FROM changes JOIN events ON id = event
+            WHERE changes.area = ?1 AND time < ?2 AND (step OR sets NOT NULL)
+            ORDER BY time DESC, event DESC LIMIT ?3"""
+        revisions = f"""WITH latest AS ({latest}) SELECT seq, payload FROM events
+            WHERE area = ?1 AND seq > (SELECT min(seq) FROM latest)
+            AND json_extract(CAST(payload AS TEXT), '$.revises')
+                IN (SELECT json_extract(CAST(payload AS TEXT), '$.id') FROM latest) ORDER BY seq DESC"""
+        return [row[1] for query in (latest, revisions) for row in self._rows(query, area, until, limit)]
+
+    def count_at(self, area: str, time: float) -> int:
+        with self._reading() as sql:
+            return count_at(sql, area, time)
+
     def curve(self, area: str, since: float, until: float, step: float = 60) -> list[tuple[float, int]]:
-        """The count at `since`, then the last count of each `step` seconds in which there was an event."""
-        before = "SELECT count FROM events WHERE area = ? AND recorded_at < ?"
-        start = self._rows(f"{before} ORDER BY recorded_at DESC, seq DESC LIMIT 1", area, since)
-        points = self._rows(
-            """SELECT recorded_at, count, max(seq) FROM events
-            WHERE area = ?1 AND recorded_at BETWEEN ?2 AND ?3
-            GROUP BY CAST((recorded_at - ?2) / ?4 AS INTEGER) ORDER BY 1""",
-            *(area, since, until, step),
+        """The count at `since`, then the highest and the last of each `step` seconds in which it changed."""
+        query = (
+            "SELECT time, count FROM changes WHERE area = ? AND time >= ? AND time < ? ORDER BY time, event"
         )
-        return [(since, start[0][0] if start else 0), *((time, count) for time, count, _ in points)]
+        points = [(since, self.count_at(area, since))]
+        for _, group in groupby(self._rows(query, area, since, until), lambda row: (row[0] - since) // step):
+            changes = list(group)
+            points += dict.fromkeys((max(changes, key=itemgetter(1)), changes[-1]))
+        return points
 
     def first_after(self, area: str, since: float) -> float | None:
-        """When the first event since then was recorded."""
-        query = "SELECT min(recorded_at) FROM events WHERE area = ? AND recorded_at >= ?"
+        """When the count first changed since then."""
+        query = "SELECT min(time) FROM changes WHERE area = ? AND time >= ?"
         first: float | None = self._rows(query, area, since)[0][0]
         return first
 
-    def totals(self, area: str, since: float) -> Totals:
-        """From `since` until now. Where midnight is not on the hour, events make up the part of an hour."""
-        whole = math.ceil(since / HOUR) * HOUR
-        parts = self._rows(
-            """SELECT sum(entries), sum(exits), max(peak) FROM hours WHERE area = ?1 AND hour >= ?3
-            UNION ALL SELECT sum(kind = 'entered'), sum(kind = 'exited'), max(count) FROM (
-                SELECT json_extract(CAST(payload AS TEXT), '$.event_type') AS kind, count FROM events
-                WHERE area = ?1 AND recorded_at >= ?2 AND recorded_at < ?3)""",
-            *(area, since, whole),
+    def extent(self, area: str) -> tuple[float, float] | None:
+        """When the first and the last record of an area begin, if it has any."""
+        ends = self._rows(
+            """SELECT min(start) FROM quarters WHERE area = ?1
+            UNION ALL SELECT max(start) FROM quarters WHERE area = ?1
+            UNION ALL SELECT min(since) FROM doubts WHERE area = ?1""",
+            area,
         )
-        entries, exits, peaks = ([value or 0 for value in column] for column in zip(*parts, strict=True))
-        return Totals(sum(entries), sum(exits), max(peaks))
+        times = [time for (time,) in ends if time is not None]
+        return (min(times), max(times)) if times else None
+
+    def quarters(self, area: str, since: float, until: float) -> Quarters:
+        """Those that start in that span."""
+        query = """SELECT start, entries, exits, coalesce(peak, 0), closing, visits, dwell_s FROM quarters
+            WHERE area = ? AND start >= ? AND start < ? ORDER BY start"""
+        return Quarters(*zip(*self._rows(query, area, since, until), strict=True))
+
+    def door_quarters(self, area: str, door: str, since: float, until: float) -> Quarters:
+        """A door has only entries and exits."""
+        query = """SELECT start, entries, exits FROM door_quarters
+            WHERE area = ? AND door = ? AND start >= ? AND start < ? ORDER BY start"""
+        return Quarters(*zip(*self._rows(query, area, door, since, until), strict=True))
+
+    def doors(self, area: str, since: float, until: float) -> list[str]:
+        """Those that someone passed in that span."""
+        query = """SELECT door FROM (SELECT DISTINCT door FROM door_quarters WHERE area = ?1) known
+            WHERE EXISTS (SELECT 1 FROM door_quarters
+                WHERE area = ?1 AND door = known.door AND start >= ?2 AND start < ?3) ORDER BY door"""
+        return [door for (door,) in self._rows(query, area, since, until)]
+
+    def doubts(self, area: str, since: float, until: float) -> list[Doubt]:
+        """Those that touch that span, cut to it, by when they began. They may overlap."""
+        query = """SELECT max(since, ?2), min(coalesce(until, ?3), ?3), known FROM doubts
+            WHERE area = ?1 AND since < ?3 AND coalesce(until, ?3) >= ?2 ORDER BY since"""
+        return [Doubt(*row) for row in self._rows(query, area, since, until)]
 
     def dwells(self, area: str, since: float, limit: int = 10_000) -> list[float]:
         """The dwell of the latest matched visits that began after `since`."""
@@ -200,17 +195,30 @@ class History:
             ORDER BY entered_at DESC LIMIT ?"""
         return [dwell for (dwell,) in self._rows(query, area, since, limit)]
 
-    def hours(self, area: str, since: float = -math.inf, until: float = math.inf) -> list[Hour]:
-        """The hours that start in that span. One with no event has no row."""
-        query = "SELECT * FROM hours WHERE area = ? AND hour >= ? AND hour < ? ORDER BY hour"
-        return [Hour(*row) for row in self._rows(query, area, since, until)]
-
     def visits(self, area: str, since: float = -math.inf, until: float = math.inf) -> Iterator[Visit]:
-        """The visits that began in that span, oldest first, read a page at a time."""
-        query = f"""SELECT id, {", ".join(Visit._fields)} FROM visits
+        """The visits that began in that span, oldest first."""
+        return (Visit(area, *row[1:]) for page in self.visit_pages(area, since, until) for row in page)
+
+    def visit_pages(self, area: str, since: float, until: float) -> Iterator[list[Any]]:
+        """The same, a page at a time and as plain tuples, in which the row's id stands for the area."""
+        query = f"""SELECT id, {", ".join(Visit._fields[1:])} FROM visits
             WHERE area = ? AND (entered_at, id) > (?, ?) AND entered_at < ?
             ORDER BY entered_at, id LIMIT {_PAGE}"""
         last = 0
         while rows := self._rows(query, area, since, last, until):
-            yield from (Visit(*row[1:]) for row in rows)
-            last, since = rows[-1][0], rows[-1][3]
+            yield rows
+            last, since = rows[-1][0], rows[-1][2]
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    """A file that no coordinator of this release has opened yet is left alone, and a copy is migrated."""
+    sql = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    (version,) = sql.execute("PRAGMA user_version").fetchone()
+    if version >= len(MIGRATIONS):
+        return sql
+    with closing(sql):
+        # SQLite keeps a database with no name in a temporary file that only this process can see.
+        copy = sqlite3.connect("", check_same_thread=False)
+        sql.backup(copy)
+    copy.executescript(";".join(MIGRATIONS[version:]))
+    return copy

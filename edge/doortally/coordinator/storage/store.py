@@ -12,8 +12,12 @@ import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from doortally.coordinator.storage import history
+from doortally.coordinator.storage import curve, history
+from doortally.coordinator.storage.doubt_log import DoubtLog
+from doortally.coordinator.storage.filing import file_events
+from doortally.coordinator.storage.migrations import MIGRATIONS
 from doortally.protocol.events import Event
+from doortally.protocol.messages import MAX_BATCH
 from doortally.system.database import Database, shield, unshield
 from doortally.system.files import replace_file
 
@@ -21,12 +25,10 @@ log = logging.getLogger(__name__)
 
 FILE = "coordinator.db"
 KEYRING = "keyring"
-MIGRATIONS = tuple(
-    path.read_text()
-    for path in sorted(Path(__file__).with_name("schema").glob("*.sql"), key=lambda path: int(path.stem))
-)
 # Rows that one call of `prune` erases, so that it never holds up a passage for long.
 _PRUNE_ROWS = 1000
+# A commit recounts this many changes at most. A longer backlog is recounted once, when it has all arrived.
+_RECOUNT_ROWS = 3000
 _NONCE = 12
 
 
@@ -77,6 +79,8 @@ class Store:
                 replace_file(path, key)
         self._cipher = ChaCha20Poly1305(key)
         self.last_event: int = self._sql.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
+        self._doubts = DoubtLog(self._sql)
+        self._recount_waits, self._caught_up_at = True, self.last_event
         # A crash may have left erased rows in the log.
         self.needs_scrub = True
 
@@ -121,8 +125,26 @@ class Store:
                     for number, e in enumerate(batch.events, self.last_event + 1)
                 ),
             )
-            history.record(sql, batch.events, now)
+            if batch.events:
+                file_events(sql, enumerate(batch.events, self.last_event + 1), now)
+                self._recount_waits = curve.recount(sql, _RECOUNT_ROWS)
         self.last_event += len(batch.events)
+
+    def finish_history(self) -> None:
+        """Call it every second or so. It does a long recount once the backlog has stopped pouring in."""
+        arrived, self._caught_up_at = self.last_event - self._caught_up_at, self.last_event
+        if self._recount_waits and arrived < MAX_BATCH:
+            with self._lock, self._database.transaction() as sql:
+                curve.recount(sql)
+            self._recount_waits = False
+
+    def note_doubts(self, doubtful: Mapping[str, float], now: float) -> None:
+        """See `DoubtLog.note`. If the disk refuses, the next call tries again."""
+        self._doubts.note(doubtful, now)
+        if self._doubts.unsaved:
+            with self._lock, self._database.transaction() as sql:
+                self._doubts.write(sql)
+            self._doubts.unsaved.clear()
 
     def _write(self, sql: sqlite3.Connection, table: str, records: Mapping[str, bytes | None]) -> None:
         for key, value in records.items():
@@ -160,10 +182,12 @@ class Store:
             if not events and not visits:
                 return False
             with self._database.transaction() as sql:
-                sql.execute(
-                    "REPLACE INTO erased SELECT area, max(seq) FROM events NOT INDEXED"
-                    " WHERE id <= ? GROUP BY area",
-                    (events,),
+                query = "SELECT area, max(seq), max(recorded_at) FROM events NOT INDEXED WHERE id <= ?"
+                erased = sql.execute(f"{query} GROUP BY area", (events,)).fetchall()
+                sql.executemany("REPLACE INTO erased VALUES (?, ?, ?)", erased)
+                sql.executemany(
+                    "DELETE FROM changes WHERE area = ? AND time <= ? + 2 AND event <= ?",
+                    ((area, until, events) for area, _, until in erased),
                 )
                 sql.execute("DELETE FROM events WHERE id <= ?", (events,))
                 sql.execute("DELETE FROM visits WHERE id <= ?", (visits,))

@@ -6,7 +6,6 @@ import { showStreams } from "./streams.js";
 
 // Seconds after which an area's history is fetched again, even with no new event.
 const TODAY_EVERY = 30;
-const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const portraits = new Map();
 let state, area, today, formats;
 
@@ -35,7 +34,7 @@ const refresh = follow(async (latest) => {
 
   const version = () => `${area.area} ${area.epoch} ${area.seq}`, wanted = version();
   if (today?.version !== wanted || Math.abs(state.time - today.time) > TODAY_EVERY) {
-    const fetched = await ask(`page/areas/${area.area}?zone=${encodeURIComponent(browserZone)}`);
+    const fetched = await ask(`page/areas/${area.area}`);
     if (version() !== wanted) return;
     today = { ...fetched, version: wanted };
   }
