@@ -9,6 +9,7 @@ from doortally.coordinator.service import Coordinator
 from doortally.errors import UsageError
 from doortally.fleet.checks.board import watch_board
 from doortally.subscribers.announcer import Announcer
+from doortally.subscribers.leftovers import Leftovers
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 def attach(coordinator: Coordinator) -> Iterator[str | None]:
     """Starts the parts that the configuration asks for. Yields the page's address, if there is one."""
     Announcer(coordinator)
+    Leftovers(coordinator)
     with ExitStack() as stack:
         checks: dict[str, str] = {}
         stack.enter_context(watch_board(coordinator.config, coordinator.link, checks))

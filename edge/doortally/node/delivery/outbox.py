@@ -5,6 +5,9 @@ import shutil
 import sqlite3
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -38,7 +41,8 @@ class Outbox:
     """A bounded queue on disk. Threads may share it.
 
     When it is full, the oldest templates go first, and the oldest passages only after them. While the disk
-    refuses writes, passages wait in memory and are sent from there.
+    refuses writes, passages wait in memory and are sent from there. Each change is saved at once, unless the
+    outbox is `saving_behind`.
     """
 
     def __init__(
@@ -47,7 +51,9 @@ class Outbox:
         # A rollback journal is empty between transactions. A write-ahead log would keep erased rows.
         self._database = Database(folder and folder / "outbox.db", MIGRATIONS, "truncate")
         self._max_templates, self._max_passages = max_templates, max_passages
-        self._lock = threading.Lock()
+        # `_lock` guards the queue in memory, and is never held during a write. `_disk` is taken first.
+        self._lock, self._disk = threading.Lock(), threading.Lock()
+        self._changed: threading.Event | None = None
         self._reserve = folder and folder / "outbox.reserve"
         # Whether the disk has filled, so that no new template is stored.
         self._lean = not self._has_room()
@@ -81,11 +87,14 @@ class Outbox:
             if len(self) > self._max_passages:
                 self._lose(1)
                 self._forget(self._done + 1)
-            self._save()
+        self._keep_up()
 
     def oldest(self) -> list[tuple[int, SentPassage]]:
         """The next passages to send, each with the id that `confirm` takes."""
         with self._lock:
+            if len(self._unsaved) == len(self):
+                return list(islice(self._unsaved, MAX_BATCH))
+        with self._disk, self._lock:
             while rows := self._read():
                 batch = []
                 for number, data, face, clothes in rows:
@@ -101,16 +110,13 @@ class Outbox:
                 self._lose(1, "a passage in the outbox was unreadable; check the card")
                 self._forget(rows[0][0])
             self._forget(self._unsaved[0][0] - 1 if self._unsaved else self._last)
-            return [self._unsaved[i] for i in range(min(len(self._unsaved), MAX_BATCH))]
+            return list(islice(self._unsaved, MAX_BATCH))
 
     def confirm(self, through: int) -> None:
         """Erases the passages up to this id."""
         with self._lock:
             self._forget(through)
-            if not len(self) and self._has_room():
-                self._lean = False
-                self._problems.pop("templates", None)
-            self._save()
+        self._keep_up()
 
     def remember(self, public_key: bytes, epoch: str | None = None) -> None:
         """Keeps the coordinator's key and epoch. This also tries again whatever the disk refused before.
@@ -120,7 +126,34 @@ class Outbox:
         """
         with self._lock:
             self._settings.update(public_key=public_key, epoch=(epoch or "").encode())
+        self._keep_up()
+
+    def save(self) -> None:
+        """Returns once every change so far is on the disk, or has been refused by it."""
+        with self._disk:
+            if not len(self) and self._erased != self._done and self._has_room():
+                self._lean = False
+                self._problems.pop("templates", None)
             self._save()
+
+    @contextmanager
+    def saving_behind(self) -> Iterator[None]:
+        """Meanwhile a thread does the saving, so that a slow card holds up neither frames nor reports."""
+        changed = self._changed = threading.Event()
+
+        def work() -> None:
+            while self._changed and changed.wait():
+                changed.clear()
+                self.save()
+
+        thread = threading.Thread(target=work, name="outbox", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._changed = None
+            changed.set()
+            thread.join()
 
     @property
     def public_key(self) -> bytes | None:
@@ -148,9 +181,15 @@ class Outbox:
         )
 
     def close(self) -> None:
-        with self._lock:
+        with self._disk:
             self._save()
             self._database.close()
+
+    def _keep_up(self) -> None:
+        if changed := self._changed:
+            changed.set()
+        else:
+            self.save()
 
     def _forget(self, through: int) -> None:
         self._done = max(self._done, through)
@@ -190,7 +229,8 @@ class Outbox:
                 self._write(self._max_templates)
             except sqlite3.Error as error:
                 if not is_refusal(error):
-                    self._start_again(error)
+                    with self._lock:
+                        self._start_again(error)
                 else:
                     self._lean = True
                     if self._reserve:
@@ -203,16 +243,16 @@ class Outbox:
             self._problems.pop("disk", None)
 
     def _write(self, max_templates: int) -> None:
+        with self._lock:
+            unsaved, done, settings = list(self._unsaved), self._done, dict(self._settings)
         new = [
             (number, shield(passage.template or b""), passage.clothes)
-            for number, passage in self._unsaved
+            for number, passage in unsaved
             if passage.template or passage.clothes
         ]
         with self._database.transaction() as sql:
-            sql.execute("DELETE FROM passages WHERE id <= ?", (self._done,))
-            kept = (
-                self._templates - sql.execute("DELETE FROM templates WHERE id <= ?", (self._done,)).rowcount
-            )
+            sql.execute("DELETE FROM passages WHERE id <= ?", (done,))
+            kept = self._templates - sql.execute("DELETE FROM templates WHERE id <= ?", (done,)).rowcount
             if not self._lean:
                 kept += sql.executemany("INSERT INTO templates VALUES (?, ?, ?)", new).rowcount
             surplus = max(kept - max_templates, 0)
@@ -223,13 +263,15 @@ class Outbox:
                 "INSERT INTO passages VALUES (?, ?)",
                 (
                     (number, encode(replace(passage, template=None, clothes=None)))
-                    for number, passage in self._unsaved
+                    for number, passage in unsaved
                 ),
             )
-            if self._settings != self._saved_settings:
-                sql.executemany("REPLACE INTO settings VALUES (?, ?)", self._settings.items())
-        self._unsaved.clear()
-        self._erased, self._saved_settings, self._templates = self._done, dict(self._settings), kept - surplus
+            if settings != self._saved_settings:
+                sql.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
+        with self._lock:
+            while unsaved and self._unsaved and self._unsaved[0][0] <= unsaved[-1][0]:
+                self._unsaved.popleft()
+        self._erased, self._saved_settings, self._templates = done, settings, kept - surplus
         if given_up := surplus + (len(new) if self._lean else 0):
             self._given_up += given_up
             self._complain("templates", "the outbox is full, so it gives up templates; passages still count")
