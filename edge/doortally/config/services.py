@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.lines import check_lines
+from doortally.config.manager import MAX_WEBHOOKS, SignConfig, WebhookConfig
 from doortally.config.values import (
     DAY,
     TRAITS,
@@ -118,10 +119,14 @@ class WebConfig(Struct, frozen=True, kw_only=True):
     password_hash: PasswordHash | None = None
     # Of the user `reader`, who may only read the HTTP API and the metrics.
     reader_hash: PasswordHash | None = None
+    # Of the user `viewer`, who may look at the coordinator's page but not change anything or see pictures.
+    viewer_hash: PasswordHash | None = None
 
     def __post_init__(self) -> None:
         if (self.cert is None) != (self.key is None):
             raise Invalid("key" if self.cert else "cert", "is missing; give both cert and key")
+        if self.viewer_hash and not self.password_hash:
+            raise Invalid("viewer_hash", "needs password_hash, without which anybody may change anything")
         if not self.listen.loopback and not (self.cert and self.password_hash):
             raise Invalid(
                 "listen",
@@ -186,6 +191,9 @@ class AreaConfig(Struct, frozen=True, kw_only=True):
     capacity: Capacity | None = None
     max_dwell: Duration = DAY / 2
     daily_reset: TimeOfDay | None = None
+    # From this count on, the area is nearly full.
+    alert_at: Capacity | None = None
+    sign: SignConfig = SignConfig()
 
 
 class DoorConfig(Struct, frozen=True, kw_only=True):
@@ -220,12 +228,15 @@ class CoordinatorConfig(Struct, frozen=True, kw_only=True):
     bridged: bool = False
     thumbnails: bool = False
     streams: bool = False
+    webhooks: tuple[WebhookConfig, ...] = ()
     # None (`web: null`) serves no page. Left out, the page is on loopback.
     web: WebConfig | None = WebConfig()
 
     def __post_init__(self) -> None:
         if not self.areas:
             raise Invalid("areas", "is empty; name at least one, as in areas: {hall: {capacity: 40}}")
+        if len(self.webhooks) > MAX_WEBHOOKS:
+            raise Invalid("webhooks", f"has over {MAX_WEBHOOKS}; let one of them pass alerts on")
         places = {f"nodes.{name}.area": node.area for name, node in self.nodes.items()}
         for name, door in self.doors.items():
             start, end = self.sides(name)

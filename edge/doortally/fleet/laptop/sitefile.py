@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from doortally.config.manager import WebhookConfig
 from doortally.config.services import AreaConfig, CoordinatorConfig, DoorConfig, ExpectedNode
 from doortally.config.values import DAY, Duration, Id, Name, Prefix, TimeZone
 from doortally.config.yamlfile import Invalid, suggest
@@ -70,6 +71,7 @@ class SiteFile(Struct, frozen=True, kw_only=True):
     devices: dict[Id, Device]
     subscribers: dict[Id, Subscriber] = {}
     bridge: BridgeEntry | None = None
+    webhooks: tuple[WebhookConfig, ...] = ()
     port: Port = 8883
     prefix: Prefix = "doortally"
     pack: Line = "lbp"
@@ -144,6 +146,7 @@ class SiteFile(Struct, frozen=True, kw_only=True):
             },
             time_zone=self.time_zone,
             retention=self.retention,
+            webhooks=self.webhooks,
             home_assistant=self.home_assistant,
             home_assistant_prefix=self.home_assistant_prefix,
             thumbnails=any(camera.thumbnails for camera in cameras.values()),

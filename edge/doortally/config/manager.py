@@ -1,0 +1,51 @@
+"""What a building's manager chooses: the words on a sign, and where alerts go."""
+
+import re
+from typing import Annotated, ClassVar, Literal, get_args
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from doortally.config.values import Name, parse_address
+from doortally.config.yamlfile import Invalid, Parse, number
+
+AlertKind = Literal["near_full", "full", "doubtful", "node_offline"]
+MAX_WEBHOOKS = 10
+
+
+class SignConfig(Struct, frozen=True, kw_only=True):
+    """The words on an area's sign."""
+
+    come_in: Name = "Come in"
+    please_wait: Name = "Please wait"
+    inside: Name = "inside"
+    out_of_touch: Name = "No connection"
+    # A new number gives the sign a new link, and the old link stops working.
+    link_number: Annotated[int, Parse(lambda text: number(text, int, 1, 1_000_000))] = 1
+
+
+def _webhook_url(text: str) -> str:
+    """Such an address is often a secret, so no message repeats it."""
+    text = text.strip()
+    try:
+        parts = urlsplit(text)
+        port = parse_address(parts.netloc.rpartition("@")[2], 80).port
+        if parts.scheme in ("http", "https") and port and re.fullmatch("[!-~]{1,2000}", text):
+            return text
+    except ValueError:
+        pass
+    raise ValueError("is not a web address; write it like https://example.org/hook, in ASCII with no spaces")
+
+
+class WebhookConfig(Struct, frozen=True, kw_only=True):
+    shorthand: ClassVar[str] = "url"
+
+    url: Annotated[str, Parse(_webhook_url)]
+    on: tuple[AlertKind, ...] = get_args(AlertKind)
+
+    def __post_init__(self) -> None:
+        if not self.on:
+            raise Invalid("on", f"is empty; list any of {', '.join(get_args(AlertKind))}, or leave it out")
+
+    def __repr__(self) -> str:
+        return f"WebhookConfig(on={self.on})"
