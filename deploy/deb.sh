@@ -11,7 +11,8 @@ build_deb() {
         "$units/multi-user.target.wants"
     cp -r deploy/deb/. "$root"
     cp -r systemd/. "$units"
-    ln -s ../doortally-provision.{service,path} "$units/multi-user.target.wants"
+    ln -s ../doortally-provision.{service,path} ../install-doortally-update.path \
+        ../{judge-doortally,report-doortally-network,unpack-doortally}.service "$units/multi-user.target.wants"
     cp -rl "$BUILD"/{libraries,product}/. "$root$SITE"
     # With pyvenv.cfg, this makes an environment in which the locked libraries come first and apt's after them.
     ln -s /usr/bin/python3.13 "$root/usr/lib/doortally/bin/python"

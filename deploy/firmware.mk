@@ -1,5 +1,5 @@
 # The firmware's targets; see docs/firmware.md. Their slow parts are cached in build/firmware.
-.PHONY: deb image image-test test-arm
+.PHONY: deb image image-test update-test test-arm
 
 deb: setup
 	deploy/deb.sh
@@ -8,7 +8,12 @@ image: deb
 	deploy/image.sh
 
 image-test: image
-	$(BIN)/pytest --timeout 3600 -v tests/firmware/on_image.py
+	bash -c '. tests/firmware/layers.sh; layer bootloader; package_test_layers'
+	$(BIN)/pytest --timeout 7200 -v tests/firmware/on_image.py tests/firmware/on_package.py
+
+update-test: image
+	bash -c '. tests/firmware/layers.sh; layer bootloader'
+	$(BIN)/pytest --timeout 7200 -v -x tests/firmware/on_update.py
 
 test-arm: setup
 	bash -c '. deploy/layers.sh; python_layers "layer testing requirements.lock"'

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Builds the SD-card image in dist/, from Debian and the package that deb.sh has built.
+# Builds the SD-card image and the update bundle in dist/, from Debian and the package that deb.sh has built.
 . deploy/layers.sh
-need genimage mcopy mkdosfs mke2fs zstd
+need genimage mcopy mkdosfs mke2fs mkenvimage mkimage mksquashfs openssl rauc zstd
 
 version=$(project_version)
 stem=doortally-$version-arm64
@@ -20,22 +20,28 @@ build_image() {
     mkdir "$1"
     cp -a "$BUILD/base" "$root"
     cp -r --no-preserve=mode deploy/image/root/. "$root"
+    cp -r "$BUILD/voltage/." "$root/usr/lib/modules"
+    mkimage -A arm64 -T script -C none -d deploy/image/boot.cmd "$root/boot/firmware/boot.scr" >/dev/null
+    mkenvimage -s 512 -p 0 -o "$1/slots.bin" deploy/image/slots.env
     cp "dist/$package" "$root/tmp/doortally.deb"
     python3 deploy/with_arm64.py "$QEMU" chroot "$root" sh <deploy/image/customise.sh
     ! grep -rlF -e "$BUILD" -e "$PWD/edge" -e "$PWD/kernels" "$root" || fail "these files name this machine's folders"
     contents "$root" >"$1/$stem.contents.txt"
-    genimage --loglevel 0 --config deploy/image/genimage.cfg --rootpath "$root" --tmppath "$1/tmp" --outputpath "$1/parts"
-    mv "$1/parts/card.img" "$1/card.img"
+    genimage --loglevel 0 --config deploy/image/genimage.cfg --rootpath "$root" --inputpath "$1" \
+        --tmppath "$1/tmp" --outputpath "$1/parts"
+    mv "$1"/parts/{card.img,root.ext4} "$1"
     rm -r "$root" "$1"/{parts,tmp}
     zstd --quiet -T0 -3 --long "$1/card.img" -o "$1/$stem.img.zst"
+    python3 deploy/bundle.py "$version" "$1/$stem.bundle" "image=$1/root.ext4" "package=dist/$package"
 }
 
 layer tools
 layer base deploy/image/packages.txt
-mapfile -t files < <(find deploy/image/{root/,customise.sh,genimage.cfg} -type f | sort)
-layer image "$BUILD/base.key" "dist/$package" "${files[@]}"
+layer voltage "$BUILD/base.key"
+mapfile -t files < <(find deploy/bundle.py deploy/image/{root/,boot.cmd,customise.sh,genimage.cfg,slots.env} -type f | sort)
+layer image "$BUILD"/{base,voltage}.key "dist/$package" "${files[@]}"
 
-cp "$BUILD/image/$stem".{img.zst,contents.txt} deploy/raspberry-pi-os/* dist/
+cp "$BUILD/image/$stem".{img.zst,contents.txt,bundle} deploy/raspberry-pi-os/* dist/
 python3 deploy/image/manifest.py "$version" "$BUILD/image/card.img" "dist/$stem.img.zst" "${URL:-}" >"dist/$stem.json"
 (cd dist && sha256sum "$stem".* "$package" user-data meta-data >SHA256SUMS)
 echo "dist/$stem.img.zst"

@@ -29,6 +29,27 @@ build_base() {
         "$SUITE" "$1" -
 }
 
+# Debian's kernel leaves out the driver that reports a Pi's under-voltage. This builds it from Debian's source.
+build_voltage() {
+    local kernel driver=raspberrypi-hwmon work=$1/work
+    kernel=$(ls "$BUILD/base/usr/lib/modules")
+    local series=${kernel%.*}
+    mkdir -p "$work" "$1/$kernel/updates"
+    extract arm64 "linux-headers-$kernel" "$work/arm64"
+    extract "$(dpkg --print-architecture)" "linux-source-$series,linux-kbuild-${kernel%-arm64},make,dash,coreutils,\
+findutils,grep,sed,gcc-14-aarch64-linux-gnu" "$work/host"
+    ln -sfn usr/bin "$work/host/bin"
+    ln -sfn usr/lib64 "$work/host/lib64"
+    cp -a "$work"/arm64/usr/src/linux-headers-* "$work/host/usr/src"
+    mkdir "$work/host/driver"
+    tar -xf "$work/host/usr/src/linux-source-$series.tar.xz" -O --occurrence \
+        "linux-source-$series/drivers/hwmon/$driver.c" >"$work/host/driver/$driver.c"
+    echo "obj-m := $driver.o" >"$work/host/driver/Kbuild"
+    chroot "$work/host" make --silent -C "/usr/src/linux-headers-$kernel" M=/driver CONFIG_DEBUG_INFO_BTF_MODULES=
+    cp "$work/host/driver/$driver.ko" "$1/$kernel/updates"
+    rm -r "$work"
+}
+
 # Enough of Debian 13 for arm64 to run Python.
 build_sysroot() {
     extract arm64 python3.13,libstdc++6 "$1"

@@ -11,20 +11,27 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from doortally import load_pack
-from support.boards import Board, Laptop, site_file
+from support.boards import Board
 from support.broker import wait_for
 from support.commands import doortally
-from support.firmware import DIST, IMAGE, KERNELS, VERSION
+from support.firmware import DIST, IMAGE, KERNELS
+from support.guests import AREA, end_all_visits, hear, heard, make_site, subscribe
 from support.needs import ROOT
-from support.qemu import CARD_BYTES, PATIENCE, Machine, Neighbour, SdCard, generic_board, serving
+from support.qemu import (
+    CARD_BYTES,
+    PATIENCE,
+    Machine,
+    Neighbour,
+    SdCard,
+    generic_board,
+    raspberry_pi_3,
+    serving,
+)
 
-AREA = "doortally/areas/hall"
 CLIP = {"front-in": {"door": "front", "direction": "in", "source": "/boot/firmware/clip.mp4"}}
 
 
@@ -48,37 +55,6 @@ def card(tmp_path):
     card = SdCard(tmp_path)
     yield card
     card.path.unlink()
-
-
-def make_site(folder, **devices):
-    laptop = Laptop(folder / "laptop", site_file(devices=devices))
-    laptop.run("make")
-    return laptop
-
-
-def subscribe(laptop):
-    """Over TLS, as soon as the broker is there."""
-
-    def attempt():
-        with suppress(OSError):
-            return laptop.subscriber("desk")
-        time.sleep(1)
-
-    return wait_for(attempt, PATIENCE)
-
-
-def heard(client, topic, **fields):
-    payloads = (json.loads(payload) for name, payload in client.messages[:] if name == topic)
-    return [payload for payload in payloads if fields.items() <= payload.items()]
-
-
-def hear(client, topic, number=1, **fields):
-    def enough():
-        assert not client.gone, "the broker has gone"
-        return len(heard(client, topic, **fields)) >= number or time.sleep(0.2)
-
-    wait_for(enough, PATIENCE, lambda: f"{number} of {fields} on {topic}, got {heard(client, topic)}")
-    return heard(client, topic, **fields)
 
 
 def count_the_clip(machine, client, people):
@@ -113,9 +89,15 @@ def test_the_release_files_describe_the_image(card):
     assert {"doortally", "linux-image-arm64", "mosquitto", "numba"} <= listed
     # What a Pi 3, a Zero 2 W and a Pi 4 load before Linux.
     boards = {f"bcm{name}.dtb" for name in ("2837-rpi-3-b", "2837-rpi-zero-2-w", "2711-rpi-4-b")}
-    assert {"bootcode.bin", "start.elf", "fixup.dat", "start4.elf", "fixup4.dat", *boards} <= set(
-        card.names()
-    )
+    assert {
+        "bootcode.bin",
+        "start.elf",
+        "fixup.dat",
+        "start4.elf",
+        "fixup4.dat",
+        "u-boot.bin",
+        *boards,
+    } <= set(card.names())
 
 
 def test_a_node_with_512_mb_finds_its_coordinator_by_name_and_counts(tmp_path, card, clip, people):
@@ -133,6 +115,22 @@ def test_a_node_with_512_mb_finds_its_coordinator_by_name_and_counts(tmp_path, c
         inspect_the_system(machine)
     assert card.report.startswith("APPLIED")
     assert "doortally.yaml" not in card.names()
+
+
+def test_a_raspberry_pi_3_starts_from_its_card_and_runs_the_coordinator(tmp_path, card):
+    laptop = make_site(tmp_path, hub={"coordinator": True, "page": False})
+    card.write("doortally.yaml", laptop.card("hub").read_bytes())
+    with Machine(card, raspberry_pi_3(card)) as machine:
+        machine.wait_until("journalctl -u doortally-coordinator | grep -q 'coordinator: ready'")
+        assert "Raspberry Pi 3 Model B" in machine.run("tr -d '\\0' </proc/device-tree/model")
+        assert machine.run("findmnt -no source /").startswith("/dev/mmcblk")
+        assert "BOOT_A_LEFT=9" in machine.run("fw_printenv")
+        # The driver is there and has found the firmware. QEMU's never says that the voltage is low.
+        assert machine.run("cat /sys/class/hwmon/*/in0_lcrit_alarm") == "0"
+        machine.wait_until("grep -q NETWORK /boot/firmware/doortally-report.txt && sync")
+    assert machine.slots_started == ["A"]
+    assert card.report.startswith("APPLIED")
+    assert "NETWORK: no cable is plugged in" in card.report
 
 
 def inspect_the_system(machine):
@@ -158,12 +156,7 @@ def inspect_the_system(machine):
     assert json.loads(kernels) == {"loaded": KERNELS, "compiled": 0}
 
 
-def test_a_hub_with_1_gb_keeps_its_count_through_a_power_cut_a_wrong_file_and_an_upgrade(
-    tmp_path, card, clip, people
-):
-    newer = subprocess.check_output(
-        ["deploy/deb.sh", f"{VERSION}+newer", tmp_path], cwd=ROOT, text=True
-    ).strip()
+def test_a_hub_with_1_gb_keeps_its_count_through_a_power_cut_and_a_wrong_file(tmp_path, card, clip, people):
     laptop = make_site(tmp_path, hub={"coordinator": True, "cameras": CLIP})
     settings = laptop.card("hub").read_bytes()
     card.write("doortally.yaml", settings)
@@ -175,9 +168,9 @@ def test_a_hub_with_1_gb_keeps_its_count_through_a_power_cut_a_wrong_file_and_an
         last = cut_power_while_writing(machine, client)
 
     card.write("doortally.yaml", settings.replace(b"direction: in", b"direction: sideways"))
-    hardware += ["-drive", f"file={newer},format=raw,if=virtio,readonly=on"]
     # Or the clip would play again.
-    with Machine(card, hardware, "systemd.mask=doortally-node@front-in.service") as machine:
+    board = generic_board(card, 1024, "systemd.mask=doortally-node@front-in.service")
+    with Machine(card, [*board, *serving(laptop.site["port"])]) as machine:
         with subscribe(laptop) as client:
             before = hear(client, f"{AREA}/occupancy")[-1]
         assert (before["epoch"], before["entries"]) == (last["epoch"], people)
@@ -185,15 +178,7 @@ def test_a_hub_with_1_gb_keeps_its_count_through_a_power_cut_a_wrong_file_and_an
         assert card.report.startswith("NOT APPLIED")
         assert "direction" in card.report
 
-        upgrade(machine, newer)
-        with subscribe(laptop) as client:
-            after = hear(client, f"{AREA}/occupancy")[-1]
-            assert (after["epoch"], after["count"]) == (before["epoch"], before["count"])
-            # A reset ends every open visit, and so names them.
-            client.publish(f"{AREA}/command", json.dumps({"id": "end", "command": "reset"}))
-            ended = hear(client, f"{AREA}/event", people, event_type="expired")
-            assert {event["visit"] for event in ended} == {event["visit"] for event in entries}
-
+        assert end_all_visits(laptop, people) == {event["visit"] for event in entries}
         run_two_cameras(machine, laptop)
 
 
@@ -214,19 +199,6 @@ def cut_power_while_writing(machine, client):
     machine.cut_power()
     wait_for(lambda: client.gone)
     return heard(client, f"{AREA}/event")[-1]
-
-
-def upgrade(machine, package):
-    process = "systemctl show --value -p MainPID doortally-coordinator"
-    old = machine.run(process)
-    machine.run(f"""
-        head -c {Path(package).stat().st_size} /dev/vdb >/var/tmp/newer.deb
-        mount -o remount,rw /
-        dpkg --install /var/tmp/newer.deb
-    """)
-    machine.wait_until("systemctl --quiet is-active doortally-coordinator")
-    assert machine.run("dpkg-query -W doortally").split() == ["doortally", f"{VERSION}+newer"]
-    assert machine.run(process) != old
 
 
 def run_two_cameras(machine, laptop):

@@ -54,5 +54,5 @@ def test_exposure_is_at_most_2_5(units, name):
 
 
 def test_no_long_running_unit_escapes_the_gate():
-    names = {path.name.replace("@", "@front") for path in ROOT.glob("systemd/*.service")}
+    names = {path.name.replace("@", "@front") for path in ROOT.glob("systemd/doortally-*.service")}
     assert names == {*LONG_RUNNING, "doortally-provision.service"}

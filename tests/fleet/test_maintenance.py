@@ -99,7 +99,9 @@ def test_even_a_certificate_that_has_ended_is_renewed_with_no_visit(tmp_path, ag
 def test_a_long_answer_arrives_whole_across_a_lost_connection(laptop, tmp_path, monkeypatch):
     result = os.urandom(2_000_000)
     with boards(laptop, tmp_path, only=["broker", "agent"])[0] as hub:
-        monkeypatch.setattr(agent, "_doortally", lambda *_: hub.running["agent"].link.reconnect() or result)
+        monkeypatch.setattr(
+            agent, "run_doortally", lambda *_: hub.running["agent"].link.reconnect() or result
+        )
         with Remote(Project(laptop.path), 60) as remote:
             assert remote.ask("hub", "history") == result
 

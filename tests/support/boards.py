@@ -124,12 +124,18 @@ class Board:
     def __exit__(self, *_):
         self._off.set()
         self._path_unit.join()
+        self.stop_services()
+
+    def stop_services(self):
         self._act(dict.fromkeys(sorted(self._stacks, key=lambda name: name == "broker"), "stop"))
 
     def _watch(self):
         while not self._off.wait(0.02):
-            if (self.layout.state("agent") / UPDATE).exists():
-                self._act(self.provision())
+            self.watch_once()
+
+    def watch_once(self):
+        if (self.layout.state("agent") / UPDATE).exists():
+            self._act(self.provision())
 
     def _act(self, actions):
         for service, action in actions.items():

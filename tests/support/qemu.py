@@ -10,10 +10,10 @@ import time
 from contextlib import suppress
 
 from support.broker import wait_for
-from support.firmware import IMAGE
+from support.firmware import BUILD, IMAGE
 from support.needs import program
 
-CARD_BYTES = 4 << 30
+CARD_BYTES = 8 << 30
 # Emulation is slow, and slower on a busy machine.
 PATIENCE = 1800
 # Where a guest finds the forwarded port of this machine.
@@ -23,9 +23,10 @@ NEIGHBOUR = "10.0.2.100"
 class SdCard:
     """A newly flashed card, as a laptop sees it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, image=IMAGE):
         self.path = folder / "card.img"
-        subprocess.run([program("zstd"), "-dq", "--sparse", IMAGE, "-o", self.path], check=True)
+        copy = [program("zstd"), "-dq", "--sparse", "-o"] if image.suffix == ".zst" else None
+        subprocess.run([*copy, self.path, image] if copy else ["cp", image, self.path], check=True)
         with self.path.open("r+b") as file:
             file.truncate(CARD_BYTES)
 
@@ -42,6 +43,21 @@ class SdCard:
     def names(self):
         return self._mtools("mdir", "-a", "-b").decode().replace("::/", "").splitlines()
 
+    def partition(self, number):
+        """Where it starts, in bytes."""
+        return int.from_bytes(self.peek(446 + 16 * (number - 1) + 8, 4), "little") * 512
+
+    def peek(self, offset, length):
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length)
+
+    @property
+    def slots(self):
+        """The boot loader's order of the slots, and the tries that A and B have left."""
+        found = dict(re.findall(r"BOOT_(\w+)=([\w ]+)", self.peek((1 << 20) + 4, 508).decode("latin-1")))
+        return found["ORDER"], int(found["A_LEFT"]), int(found["B_LEFT"])
+
     def copy_out(self, name):
         (self.path.parent / name).write_bytes(self.read(name))
         return self.path.parent / name
@@ -52,40 +68,38 @@ class SdCard:
 
 
 class Machine:
-    """Boots what the card's config.txt and cmdline.txt name. Leaving the block cuts the power.
+    """Runs a board from `generic_board` or `raspberry_pi_3`, through its restarts, until its power is cut.
 
     The image has no login, so the tests look inside through systemd's debug shell on the serial port.
     """
 
-    def __init__(self, card, hardware, *boot_options, console="ttyAMA0", files=()):
-        config = card.read("config.txt").decode()
-        kernel, initrd = (re.search(rf"(?m)^{key}(\S+)", config)[1] for key in ("kernel=", "initramfs "))
-        options = [
-            card.read("cmdline.txt").decode().strip(),
-            f"console={console} quiet systemd.show_status=no",
-            f"systemd.default_device_timeout_sec={PATIENCE} systemd.default_timeout_start_sec={PATIENCE}",
-            f"systemd.debug_shell={console} systemd.mask=serial-getty@{console}.service",
-            *boot_options,
-        ]
-        command = [program("qemu-system-aarch64"), "-nodefaults", "-display", "none", "-no-reboot", *hardware]
-        command += ["-kernel", card.copy_out(kernel), "-initrd", card.copy_out(initrd)]
+    def __init__(self, card, hardware, files=()):
         self._log, self._calls = card.path.with_name(f"console-{time.time_ns()}.log"), 0
         with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                [*command, "-append", " ".join(options)], stdin=subprocess.PIPE, stdout=log, pass_fds=files
-            )
+            command = [program("qemu-system-aarch64"), "-nodefaults", "-display", "none", *hardware]
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, pass_fds=files)
+
+    @property
+    def console(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def slots_started(self):
+        return re.findall(r"doortally: starting slot (\w)", self.console)
 
     def _expect(self, pattern):
+        """In what it has said since it last started."""
+
         def found():
-            text = self._log.read_text(errors="replace")
+            text = self.console
             assert self._process.poll() is None, f"the machine stopped:\n{text[-3000:]}"
-            return re.search(pattern, text, re.DOTALL) or time.sleep(0.3)
+            return re.search(pattern, text.rpartition("\nU-Boot 20")[2], re.DOTALL) or time.sleep(0.3)
 
         return wait_for(found, PATIENCE, lambda: f"{pattern} in {self._log}")
 
     def run(self, script):
         """What a shell script prints. It must succeed."""
-        self._expect(r"# $|# \x1b|<<")
+        self._expect(r"# $|# \x1b|<<\d")
         self._calls += 1
         encoded, mark = base64.b64encode(script.encode()).decode(), self._calls
         line = f'echo "<<$(({mark}))"; echo {encoded} | base64 -d | sh -e 2>&1 | cat; '
@@ -114,14 +128,49 @@ class Machine:
         self._process.stdin.close()
 
 
-def generic_board(card, megabytes):
+def boot_options(console, *more):
+    """Those that let the tests look inside, and give a slow machine time."""
+    options = [
+        f"console={console} quiet systemd.show_status=no",
+        f"systemd.default_device_timeout_sec={PATIENCE} systemd.default_timeout_start_sec={PATIENCE}",
+        f"systemd.debug_shell={console} systemd.mask=serial-getty@{console}.service",
+    ]
+    return " ".join([*options, *more])
+
+
+def generic_hardware(card, megabytes):
     """QEMU's own board, which is several times quicker than its Raspberry Pi."""
     return [
         *f"-M virt -cpu cortex-a53 -m {megabytes} -serial stdio".split(),
         # The watchdog is armed as on a board, but a busy host must not trip it.
         *("-device", "i6300esb", "-action", "watchdog=none"),
-        *("-drive", f"file={card.path},format=raw,if=virtio"),
+        # A killed QEMU loses nothing that it has been given, so the host need not wait for its own disk.
+        *("-drive", f"file={card.path},format=raw,if=virtio,cache=unsafe"),
         *("-device", "virtio-net-pci,netdev=guest,romfile="),
+    ]
+
+
+def generic_board(card, megabytes, *options):
+    """Its U-Boot runs the card's boot script, and finds cmdline.txt in the device tree, as on a Pi."""
+    tree, loader = card.path.with_name("board.dtb"), BUILD / "bootloader/usr/lib/u-boot/qemu_arm64/u-boot.bin"
+    dump = f"-nodefaults -display none -M virt,dumpdtb={tree} -cpu cortex-a53 -m {megabytes} -bios {loader}"
+    subprocess.run([program("qemu-system-aarch64"), *dump.split()], check=True, capture_output=True)
+    line = f"{card.read('cmdline.txt').decode().strip()} {boot_options('ttyAMA0', *options)}"
+    subprocess.run([program("fdtput"), "-ts", tree, "/chosen", "bootargs", line], check=True)
+    subprocess.run([program("dtc"), "-q", "-I", "dtb", "-O", "dtb", "-o", tree, tree], check=True)
+    return [*generic_hardware(card, megabytes), "-bios", loader, "-dtb", tree]
+
+
+def raspberry_pi_3(card, *options):
+    """In place of the Pi's own firmware, QEMU starts the card's U-Boot, with the card's device tree."""
+    loader = re.search(r"(?m)^kernel=(\S+)", card.read("config.txt").decode())[1]
+    # QEMU's watchdog resets the board as soon as it is armed.
+    line = boot_options("ttyS1", "maxcpus=1 modprobe.blacklist=bcm2835_wdt", *options)
+    return [
+        *("-M", "raspi3b", "-accel", "tcg,thread=single", "-serial", "null", "-serial", "stdio"),
+        *("-kernel", card.copy_out(loader), "-dtb", card.copy_out("bcm2837-rpi-3-b.dtb")),
+        *("-append", f"{card.read('cmdline.txt').decode().strip()} {line}"),
+        *("-drive", f"file={card.path},format=raw,if=sd,cache=unsafe"),
     ]
 
 

@@ -1,12 +1,15 @@
 """`doortally device`: the commands that a board's own units run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from doortally.cli import app
 from doortally.errors import DoortallyError
+
+if TYPE_CHECKING:
+    from doortally.fleet.device.system import System
 
 device_app = typer.Typer(no_args_is_help=True)
 app.add_typer(device_app, name="device", help="What a board runs by itself to be part of a site.")
@@ -57,3 +60,36 @@ def history(state_dir: Annotated[Path, typer.Option(help="The coordinator's stat
     from doortally.coordinator.storage.backup import export_history
 
     export_history(state_dir, sys.stdout.buffer)
+
+
+@device_app.command()
+def install() -> None:
+    """Verify and install the bundle that the agent has received."""
+    from doortally.fleet.device import update
+
+    update.install(_this_system())
+
+
+@device_app.command()
+def judge() -> None:
+    """Check a newly installed release, and keep it. The exit status is 1 if it should be rolled back."""
+    from doortally.fleet.device import update
+
+    raise typer.Exit(0 if update.judge(_this_system()) else 1)
+
+
+@device_app.command()
+def network() -> None:
+    """Find out what became of the network, for the report. The exit status is 1 if it does not work."""
+    from doortally.fleet.device.network import observe
+
+    finding = observe(_this_system())
+    if finding and finding.problem:
+        raise DoortallyError(finding.problem)
+
+
+def _this_system() -> "System":
+    from doortally.fleet.device.layout import Layout
+    from doortally.fleet.device.system import System
+
+    return System(Layout())

@@ -124,6 +124,27 @@ def check(
 
 @site_app.command()
 @_files()
+def update(
+    path: SiteFile,
+    bundle: Annotated[Path, typer.Argument(help="A release's doortally-<version>-arm64.bundle.")],
+    devices: Devices = None,
+    older: Annotated[bool, typer.Option("--older", help="Allow a release before the present one.")] = False,
+    via: Via = None,
+    wait: Wait = _WAIT_S,
+) -> None:
+    """Install a release on the running devices: one node first, and the coordinator last."""
+    from doortally.fleet.laptop.bundle import read_bundle
+    from doortally.fleet.laptop.rollout import Rollout
+
+    project = _open(path)
+    chosen, payloads = project.choose(devices), read_bundle(bundle)
+    project.make()
+    with _dial(project, via, wait) as remote:
+        raise typer.Exit(0 if Rollout(project, remote, payloads, older).run(chosen) else 1)
+
+
+@site_app.command()
+@_files()
 def revoke(
     path: SiteFile,
     name: Annotated[str, typer.Argument(help="The device or subscriber.")],

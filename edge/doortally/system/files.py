@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 
 def replace_file(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, int] | None = None) -> None:
@@ -18,6 +19,11 @@ def replace_file(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, i
         os.fsync(file.fileno())
     draft.replace(path)
     sync_folder(path.parent)
+
+
+def open_untrusted(path: Path) -> BinaryIO:
+    """For root, to read what a service may have written: no link is followed, and no pipe is waited for."""
+    return open(path, "rb", opener=lambda name, _: os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK))
 
 
 def sync_folder(path: Path) -> None:

@@ -1,15 +1,18 @@
 """Progress of long jobs, on stderr: a bar on a terminal, and one line a job elsewhere."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeElapsedColumn, track
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+# Takes the stage that a transfer is at, and how many bytes are done.
+Meter = Callable[[str, int], None]
 
 
 def progress(items: Collection[T], description: str) -> Iterator[T]:
@@ -19,3 +22,24 @@ def progress(items: Collection[T], description: str) -> Iterator[T]:
     else:
         log.info("%s (%d)", description, len(items))
         yield from items
+
+
+@contextmanager
+def meters() -> Iterator[Callable[[str, int], Meter]]:
+    """Yields a function that adds a bar, from a name and a size in bytes. Elsewhere each stage is a line."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
+
+        def add(name: str, size: int) -> Meter:
+            task, stages = bars.add_task(name, total=size), set()
+
+            def show(stage: str, done: int) -> None:
+                bars.update(task, description=f"{name}: {stage}", completed=done)
+                if not console.is_terminal and stage not in stages:
+                    stages.add(stage)
+                    log.info("%s: %s", name, stage)
+
+            return show
+
+        yield add

@@ -5,23 +5,53 @@ the broker nor another device can read a card or a backup, or forge one.
 """
 
 import os
-from typing import Literal, TypeVar
+import re
+from typing import Annotated, Literal, TypeVar
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from doortally.fleet.device.card import derive
 from doortally.protocol.messages import Malformed, Word, decode, encode
 
 T = TypeVar("T")
-Job = Literal["state", "update", "check", "drawings", "history"]
+Job = Literal["state", "update", "check", "drawings", "history", "upload", "install"]
+# How a device has doortally, and so how it is updated.
+Route = Literal["image", "package"]
 
 # Apart from the site's prefix, so that a push can change that.
 ROOT = "doortally-admin"
 # Of a long answer, in one message.
 CHUNK_BYTES = 192 * 1024
+MAX_BUNDLE_BYTES = 4 * 10**9
 _NONCE = 12
+
+
+class Part(Struct, frozen=True, kw_only=True):
+    """Of the body of a bundle, which has `size` bytes in all."""
+
+    name: Word
+    size: Annotated[int, Meta(ge=0, le=MAX_BUNDLE_BYTES)]
+    offset: int
+    data: bytes
+
+
+class Order(Struct, frozen=True, kw_only=True):
+    """To install the body that was sent as `name`. `older` allows a release before the present one."""
+
+    id: Word
+    name: Word
+    signature: bytes
+    older: bool = False
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """How the order `id` ended. A bundle that could not be verified has no `release`."""
+
+    id: str
+    release: str | None
+    problem: str | None
 
 
 class Ask(Struct, frozen=True, kw_only=True):
@@ -32,6 +62,8 @@ class Ask(Struct, frozen=True, kw_only=True):
     job: Job
     offset: int = 0
     card: bytes = b""
+    part: Part | None = None
+    order: Order | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -56,6 +88,20 @@ class State(Struct, frozen=True, kw_only=True):
     release: str
     time: float
     refusal: str | None = None
+    # None from 0.1.0, which takes no updates.
+    route: Route | None = None
+    updating: Literal["installing", "on trial"] | None = None
+    outcome: Outcome | None = None
+
+
+def compatible(route: Route) -> str:
+    """What RAUC's manifest says that a bundle is for."""
+    return f"doortally-{route}-arm64"
+
+
+def is_older(release: str, than: str) -> bool:
+    first, second = ([int(number) for number in re.findall(r"\d{1,9}", text)] for text in (release, than))
+    return first < second
 
 
 def admin_topic(device: str, way: Literal["ask", "answer"]) -> str:

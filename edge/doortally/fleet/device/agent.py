@@ -4,29 +4,25 @@ It is a process of its own, so that it can mend a device whose other services do
 """
 
 import secrets
-import subprocess
-import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from importlib.metadata import version
-from typing import Self
+from typing import Literal, Self
 
 from doortally.errors import DoortallyError
-from doortally.fleet.device import layout
+from doortally.fleet.device import layout, trial, uploads
 from doortally.fleet.device.admin import CHUNK_BYTES, Answer, Ask, State, admin_topic, lock, unlock
 from doortally.fleet.device.layout import AgentConfig, Layout
+from doortally.fleet.device.programs import run_check, run_doortally
 from doortally.protocol.link import Link, Message
 from doortally.protocol.messages import Malformed, encode
 from doortally.system.files import replace_file
-
-MAX_JOB_S = 600
 
 
 class Agent:
     """Does one job at a time, and keeps the latest one's result for the laptop to fetch."""
 
     def __init__(self, config: AgentConfig) -> None:
-        self._config, self._layout = config, Layout(config.root)
+        self._config, self._layout = config, Layout(config.root, config.release)
         self._answers = admin_topic(config.device, "answer")
         self.link = Link(config.broker, f"device-{config.device}")
         self.link.subscribe(admin_topic(config.device, "ask"), self._asked)
@@ -78,14 +74,25 @@ class Agent:
                 return encode(
                     State(
                         issued=self._config.issued,
-                        release=version("doortally"),
+                        release=self._layout.release,
                         time=time.time(),
                         refusal=reason,
+                        route=self._layout.route,
+                        updating=self._updating(),
+                        outcome=trial.read_outcome(self._layout),
                     )
                 )
             case "update":
                 refusal.unlink(missing_ok=True)
                 replace_file(own / layout.UPDATE, message)
+                return b""
+            case "upload" | "install" if self._updating():
+                raise DoortallyError("it is in the middle of an update")
+            case "upload":
+                assert ask.part
+                return encode(uploads.receive(self._layout, ask.part))
+            case "install":
+                replace_file(own / layout.ORDER, message)
                 return b""
             case "drawings":
                 cameras = (folder.name for folder in self._layout.services.glob("node-*"))
@@ -96,17 +103,12 @@ class Agent:
                     {camera: path.read_text("utf-8") for camera, path in paths.items() if path.exists()}
                 )
             case "history":
-                return _doortally("device", "history", f"--state-dir={self._layout.state('coordinator')}")
+                return run_doortally("device", "history", f"--state-dir={self._layout.state('coordinator')}")
             case "check":
-                return _doortally("check", "--json", *(f"--config={path}" for path in self._layout.configs()))
+                return run_check(self._layout)
 
-
-def _doortally(*arguments: str) -> bytes:
-    """Heavy jobs run apart, so that their memory comes back and a camera's driver cannot hang the agent."""
-    command = [sys.executable, "-m", "doortally", *arguments]
-    done = subprocess.run(command, capture_output=True, timeout=MAX_JOB_S, check=False)
-    # `check` exits with 1 when it has found something.
-    if done.returncode and not (arguments[0] == "check" and done.stdout):
-        lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"status {done.returncode}"]
-        raise DoortallyError(lines[-1].removeprefix("doortally: "))
-    return done.stdout
+    def _updating(self) -> Literal["installing", "on trial"] | None:
+        if trial.on_trial(self._layout):
+            return "on trial"
+        ordered = (self._layout.state("agent") / layout.ORDER).exists()
+        return "installing" if ordered or trial.read_trial(self._layout) else None

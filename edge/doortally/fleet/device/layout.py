@@ -5,13 +5,17 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from doortally import __version__
 from doortally.config.services import BrokerConfig
+from doortally.fleet.device.admin import Route
 from doortally.fleet.device.card import FILE, Key
 
 CONFIG = "config.yaml"
 # In the agent's state: a card on its way to root, and root's reason for refusing it.
 UPDATE = "update.bin"
 REFUSAL = "refusal.txt"
+# There too: an order to install a bundle, on its way to root.
+ORDER = "install.bin"
 # In a node's state and in the coordinator's.
 DRAWING = "doorway.json"
 
@@ -25,6 +29,20 @@ class Layout:
     """
 
     root: Path = Path("/")
+    release: str = __version__
+
+    @property
+    def route(self) -> Route:
+        return "image" if (self.root / "boot/doortally-slot").exists() else "package"
+
+    @property
+    def updates(self) -> Path:
+        """Root's, which the agent may read."""
+        return self.state("update")
+
+    @property
+    def network_report(self) -> Path:
+        return self.services / "network.txt"
 
     @property
     def card(self) -> Path:
@@ -57,6 +75,7 @@ def unit(service: str) -> str:
 
 class AgentConfig(Struct, frozen=True, kw_only=True):
     root: Path
+    release: str
     device: str
     issued: int
     broker: BrokerConfig

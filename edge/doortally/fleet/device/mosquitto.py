@@ -41,7 +41,7 @@ def _rights(user: str, login: Login, topics: Topics, discovery: str) -> dict[str
     match login.access:
         case "node":
             own = [topics.node(name, kind) for kind in ("status", "health")]
-            sent = [topics.from_node(name, kind) for kind in ("report", "track", "picture")]
+            sent = [topics.from_node(name, kind) for kind in ("report", "track", "picture", "test")]
             read, write = [topics.to_node(name, "+"), *own], [*sent, *own]
         case "coordinator":
             read = [topics.from_node("+", "+"), everything, f"{discovery}/#"]
@@ -62,10 +62,15 @@ def _rights(user: str, login: Login, topics: Topics, discovery: str) -> dict[str
     return {"read": read, "write": write}
 
 
-def broker_files(card: Card, hub: Hub, folder: Path) -> dict[str, str]:
+def broker_files(card: Card, hub: Hub, folder: Path, on_trial: bool) -> dict[str, str]:
     topics, acl = Topics(card.prefix), []
     for user, login in hub.logins.items():
         rights = _rights(user, login, topics, hub.settings.home_assistant_prefix)
+        # What a release on trial stores may be undone, so it is given no passages, and tells nobody.
+        if on_trial and login.access == "coordinator":
+            rights["read"].remove(topics.from_node("+", "+"))
+        elif on_trial and login.access in ("counts", "events"):
+            rights = {}
         acl += [f"user {user}", *(f"topic {how} {topic}" for how in rights for topic in rights[how]), ""]
     return {
         "acl": "\n".join(acl),

@@ -9,15 +9,16 @@ from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.yamlfile import MAX_BYTES, Invalid, parse_yaml, read_yaml
 from doortally.coordinator.storage.backup import HISTORY
 from doortally.errors import DoortallyError, UsageError
-from doortally.fleet.device import admin, layout, render
+from doortally.fleet.device import admin, layout, render, trial
 from doortally.fleet.device.card import FILE, HISTORY_FILE, Card, host_name
 from doortally.fleet.device.system import System
 from doortally.protocol.messages import Malformed
-from doortally.system.files import replace_file, sync_folder
+from doortally.system.files import open_untrusted, replace_file, sync_folder
 
 log = logging.getLogger(__name__)
 
 REPORT = "doortally-report.txt"
+NETWORK_HEADING = "NETWORK: "
 _ERASING = ".doortally-erasing"
 # Notepad adds .txt, and a second copy is numbered. What macOS keeps in ._ files does not match.
 _NAMES = re.compile(r"doortally( copy)?( ?\(?\d+\)?)?(\.ya?ml|\.txt|\.rtf)+", re.IGNORECASE)
@@ -28,6 +29,8 @@ def provision(boot: Path, system: System) -> dict[str, str]:
     stored = system.layout.card
     stored.parent.parent.mkdir(parents=True, exist_ok=True)
     stored.parent.mkdir(0o700, exist_ok=True)
+    if not system.layout.services.exists():
+        trial.prepare_data(system.layout)
     card, problem = None, f"There is no {FILE} here. Copy this device's file from `doortally site make`."
     if stored.exists():
         try:
@@ -52,7 +55,11 @@ def provision(boot: Path, system: System) -> dict[str, str]:
             _erase(found[0])
     if problem:
         log.error("%s", " ".join(problem.split()))
-        _report(boot, problem)
+        if _without_network(boot) != problem:
+            _report(boot, problem)
+    if system.layout.network_report.exists():
+        network = system.layout.network_report.read_text("utf-8")
+        _report(boot, f"{_without_network(boot)}\n\n{NETWORK_HEADING}{network}".strip())
     return system.activate(card) if card else {}
 
 
@@ -134,12 +141,20 @@ def _summary(card: Card, history: str) -> str:
 
 
 def _read(path: Path, limit: int) -> bytes:
-    """Root reads this, and a service may have written it: so no link is followed, and no pipe waited for."""
     try:
-        with open(path, "rb", opener=lambda name, _: os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+        with open_untrusted(path) as file:
             return file.read(limit) or b""
     except OSError as error:
         raise UsageError(f"{path}: cannot be read ({error.strerror}); copy it again") from None
+
+
+def _without_network(boot: Path) -> str:
+    """The report as it stands, up to its last paragraph, which is on the network."""
+    try:
+        text = (boot / REPORT).read_text("utf-8-sig", "replace")
+    except OSError:
+        return ""
+    return f"\n\n{text}".partition(f"\n\n{NETWORK_HEADING}")[0].strip()
 
 
 def _report(boot: Path, text: str) -> None:

@@ -16,7 +16,7 @@ from doortally.system.passwords import hash_password
 Files = dict[str, str]
 
 
-def services(card: Card, layout: Layout) -> dict[str, Files]:
+def services(card: Card, layout: Layout, on_trial: bool = False) -> dict[str, Files]:
     """The services that the card asks for, in the order to start them."""
     ports, trust = card.page_ports(), {"ca.crt": card.authority}
     page_files = {"page.crt": card.page.cert, "page.key": card.page.key} if card.page else {}
@@ -44,7 +44,7 @@ def services(card: Card, layout: Layout) -> dict[str, Files]:
 
     result = {}
     if hub := card.coordinator:
-        result["broker"] = mosquitto.broker_files(card, hub, layout.services / "broker")
+        result["broker"] = mosquitto.broker_files(card, hub, layout.services / "broker", on_trial)
         if hub.bridge:
             result["bridge"] = mosquitto.bridge_files(card, hub, hub.bridge, layout.services / "bridge")
         settings = replace(hub.settings, web=page(None), bridged=bool(hub.bridge))
@@ -54,6 +54,7 @@ def services(card: Card, layout: Layout) -> dict[str, Files]:
         result[f"node-{name}"] = files(replace(config(f"node-{name}", f"node.{name}"), node=node))
     agent = AgentConfig(
         root=layout.root,
+        release=layout.release,
         device=card.device,
         issued=card.issued,
         broker=_broker(card, f"device.{card.device}"),

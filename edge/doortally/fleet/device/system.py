@@ -5,13 +5,13 @@ import os
 import pwd
 import shutil
 import socket
-import subprocess
 from pathlib import Path
 
 from doortally.errors import DoortallyError
-from doortally.fleet.device import render
+from doortally.fleet.device import render, trial
 from doortally.fleet.device.card import Card, host_name
 from doortally.fleet.device.layout import Layout, unit
+from doortally.fleet.device.programs import run_check, run_program
 from doortally.system.files import replace_file
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ _MOSQUITTO = ("broker", "bridge")
 
 
 class System:
-    """Below any root but `/`, it writes files as the present user and changes nothing else."""
+    """Below any root but `/`, `activate` writes files as the present user and changes nothing else."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -49,7 +49,7 @@ class System:
 
     def activate(self, card: Card) -> dict[str, str]:
         """Returns `restart` or `stop` for each service that needs it: at boot, all that are wanted."""
-        wanted, actions = render.services(card, self.layout), {}
+        wanted, actions = render.services(card, self.layout, bool(trial.on_trial(self.layout))), {}
         self.layout.services.mkdir(parents=True, exist_ok=True)
         for folder in sorted(self.layout.services.iterdir()):
             if folder.name not in wanted and folder.is_dir():
@@ -70,13 +70,23 @@ class System:
 
         self._join_network(card)
         for service, action in actions.items():
-            self._run("systemctl", "--no-block", action, unit(service))
+            self._tell("systemctl", "--no-block", action, unit(service))
         return actions
+
+    def run(self, *command: str | Path) -> str:
+        """What a program prints. Writing a slot to a slow card takes longest."""
+        return run_program(*command, timeout=3600).decode(errors="replace")
+
+    def check(self) -> bytes:
+        """The findings of `doortally check`, with no more rights than the services have."""
+        user, group = self.account("doortally")
+        rights = {"user": user, "group": group, "extra_groups": ["video"]} if self._live else {}
+        return run_check(self.layout, **rights)
 
     def _join_network(self, card: Card) -> None:
         if _update(self.layout.networks, "doortally-*", render.networks(card), 0o600):
             if card.wifi:
-                self._run("iw", "reg", "set", card.wifi.country)
+                self._tell("iw", "reg", "set", card.wifi.country)
             self._refresh("NetworkManager")
         if _update(self.layout.time_servers, "doortally-*", render.time_servers(card), 0o644):
             self._refresh("systemd-timesyncd")
@@ -87,14 +97,14 @@ class System:
 
     def _refresh(self, daemon: str) -> None:
         """At boot it has yet to start, and this does nothing."""
-        self._run("systemctl", "--no-block", "try-restart", f"{daemon}.service")
+        self._tell("systemctl", "--no-block", "try-restart", f"{daemon}.service")
 
-    def _run(self, *command: str) -> None:
+    def _tell(self, *command: str) -> None:
         """A failure is logged, and stops nothing: a board with no radio must still count."""
         if self._live:
             try:
-                subprocess.run(command, check=True, timeout=60)
-            except (OSError, subprocess.SubprocessError) as error:
+                run_program(*command, timeout=60)
+            except DoortallyError as error:
                 log.warning("%s failed: %s", " ".join(command), error)
 
 

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import pkcs7
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from doortally.config.values import DAY
 from doortally.fleet.device.card import Identity
-from doortally.protocol.tls import SITE_AUTHORITY
+from doortally.protocol.tls import SITE_AUTHORITY, expiry
 
 AUTHORITY_S = 20 * 365 * DAY
 BROKER_S = 5 * 365 * DAY
@@ -49,6 +50,21 @@ def issue(authority: Identity, hosts: Sequence[str], start: float, end: float) -
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
     )
     return Identity(cert=_sign(builder, *_open(authority)), key=_pem(key))
+
+
+def sign_release(authority: Identity, endorsements: Sequence[str], manifest: bytes) -> bytes:
+    """A RAUC manifest inside its CMS signature, by a key that is made for this and then forgotten."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "updates")])
+    builder = _begin(name, key.public_key(), EPOCH, expiry(authority.cert.encode()), authority=False)
+    builder = builder.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CODE_SIGNING]), critical=False)
+    signer, *chain = x509.load_pem_x509_certificates(
+        "".join([_sign(builder, *_open(authority)), *endorsements]).encode()
+    )
+    signature = pkcs7.PKCS7SignatureBuilder().set_data(manifest).add_signer(signer, key, hashes.SHA256())
+    for certificate in chain:
+        signature = signature.add_certificate(certificate)
+    return signature.sign(serialization.Encoding.DER, [pkcs7.PKCS7Options.Binary])
 
 
 def fingerprint(pem: str) -> str:

@@ -9,6 +9,7 @@ import msgspec
 
 from doortally.errors import DoortallyError
 from doortally.fleet.checks.findings import Finding, lines, passed
+from doortally.fleet.device.admin import State
 from doortally.fleet.laptop.backup import write_backup
 from doortally.fleet.laptop.project import Project
 from doortally.fleet.laptop.remote import Remote
@@ -85,12 +86,23 @@ def _check(project: Project, remote: Remote, device: str) -> list[Finding]:
         detail = f"{abs(ahead) / 60:.0f} minutes {'ahead of' if ahead > 0 else 'behind'} this laptop"
         findings = [finding for finding in findings if finding.check != "clock"]
         findings.append(Finding("clock", "failed", detail, "give the site a 'time_server' that it reaches"))
+    findings.append(_release(state))
     if state.issued == project.cards[device].issued:
-        return [*findings, Finding("settings", "ok", f"up to date, on release {state.release}")]
+        return [*findings, Finding("settings", "ok", "up to date")]
     return [
         *findings,
         Finding("settings", "warning", "differ from this folder's", "run `doortally site push`"),
     ]
+
+
+def _release(state: State) -> Finding:
+    detail = f"{state.release}, from the {state.route}" if state.route else state.release
+    if state.updating:
+        return Finding("release", "warning", f"{detail}; an update is {state.updating}", "check again soon")
+    if state.outcome and state.outcome.problem:
+        detail += f"; the last update failed: {state.outcome.problem}"
+        return Finding("release", "warning", detail, "mend the cause, and run `doortally site update` again")
+    return Finding("release", "ok", detail)
 
 
 def back_up(project: Project, remote: Remote, path: Path) -> bool:

@@ -46,4 +46,4 @@ def _image(cameras: dict[str, Camera]) -> str:
     ribbon = [name for name, camera in cameras.items() if camera.source.startswith("picamera:")]
     if ribbon:
         return f"Raspberry Pi OS Lite (64-bit) and the cloud-init files: {ribbon[0]} needs its kernel"
-    return "the doortally image"
+    return "the doortally image; for a Pi 5, or a Zero 2 W on Wi-Fi, Raspberry Pi OS Lite (64-bit)"

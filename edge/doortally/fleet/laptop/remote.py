@@ -5,14 +5,14 @@ import secrets
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Self, TypeVar
 
 from doortally.config.services import BrokerConfig
 from doortally.config.values import Address
 from doortally.errors import DoortallyError
-from doortally.fleet.device.admin import Answer, Ask, Job, State, admin_topic, lock, unlock
+from doortally.fleet.device.admin import Answer, Ask, Job, Order, Part, State, admin_topic, lock, unlock
 from doortally.fleet.device.card import broker_password
 from doortally.fleet.laptop.project import INSTALLER_USER, Project
 from doortally.protocol.link import Link, Message
@@ -31,7 +31,7 @@ class Remote:
     """`patience` is how many seconds of silence mean that a device is not there."""
 
     def __init__(self, project: Project, patience: float, via: Address | None = None) -> None:
-        self._project, self._patience = project, patience
+        self._project, self.patience = project, patience
         site, vault = project.site, project.vault
         self._scratch = tempfile.TemporaryDirectory()
         trusted = Path(self._scratch.name, "ca.crt")
@@ -52,7 +52,7 @@ class Remote:
 
     def __enter__(self) -> Self:
         self._link.__enter__()
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self.patience
         while not self._link.session:
             if time.monotonic() > deadline:
                 self.__exit__()
@@ -68,7 +68,7 @@ class Remote:
         self._scratch.cleanup()
 
     def each(
-        self, devices: Sequence[str], job: Callable[[str], T]
+        self, devices: Sequence[str], job: Callable[[str], T], at_once: int = 64
     ) -> Iterator[tuple[str, T | DoortallyError]]:
         """Does a job on many devices at once, so that the absent ones cost their patience together."""
 
@@ -78,18 +78,29 @@ class Remote:
             except DoortallyError as error:
                 return error
 
-        with ThreadPoolExecutor(64) as pool:
-            yield from zip(devices, pool.map(attempt, devices), strict=True)
+        # Its threads do not hold up the exit, so Ctrl-C ends a long update at once.
+        with ThreadPool(max(min(at_once, len(devices)), 1)) as pool:
+            yield from zip(devices, pool.imap(attempt, devices), strict=True)
 
-    def ask(self, device: str, job: Job, card: bytes = b"", patience: float | None = None) -> bytes:
+    def ask(
+        self,
+        device: str,
+        job: Job,
+        card: bytes = b"",
+        patience: float | None = None,
+        part: Part | None = None,
+        order: Order | None = None,
+    ) -> bytes:
         """The whole result. Lost messages are sent again, and a device that says it is busy is waited for."""
-        id_, result, patience = secrets.token_hex(8), bytearray(), patience or self._patience
+        id_, result, patience = secrets.token_hex(8), bytearray(), patience or self.patience
         key, topic = self._project.vault.devices[device].key, admin_topic(device, "ask")
         heard = time.monotonic()
         run = None
         while time.monotonic() - heard < patience:
-            self._link.publish(topic, lock(Ask(id=id_, job=job, offset=len(result), card=card), key), qos=0)
-            for answer in self._listen(device, id_):
+            ask = Ask(id=id_, job=job, offset=len(result), card=card, part=part, order=order)
+            self._link.publish(topic, lock(ask, key), qos=0)
+            # On a slow network, a part that is sent again too soon would only queue behind itself.
+            for answer in self._listen(device, id_, patience / 3 if part else _ASK_AGAIN_S):
                 heard = time.monotonic()
                 if answer.error:
                     raise DoortallyError(f"says: {answer.error}")
@@ -108,6 +119,10 @@ class Remote:
     def state(self, device: str, patience: float | None = None) -> State:
         return _read(self.ask(device, "state", patience=patience), State)
 
+    def upload(self, device: str, part: Part) -> int:
+        """Returns how many bytes of that bundle the device has."""
+        return _read(self.ask(device, "upload", part=part), int)
+
     def drawings(self, device: str) -> dict[str, str]:
         drawn = _read(self.ask(device, "drawings"), dict[str, str])
         return {camera: text for camera, text in drawn.items() if len(text) <= MAX_DRAWING_BYTES}
@@ -123,7 +138,7 @@ class Remote:
 
     def confirm_card(self, device: str) -> None:
         """Returns once the device runs its latest card."""
-        project, patience = self._project, _RESTART * self._patience
+        project, patience = self._project, _RESTART * self.patience
         deadline = time.monotonic() + patience
         while (state := self.state(device, patience)).issued != project.cards[device].issued:
             if state.refusal:
@@ -135,8 +150,8 @@ class Remote:
             project.vault.outgoing = ""
             project.vault.save(project.folder)
 
-    def _listen(self, device: str, id_: str) -> Iterator[Answer]:
-        deadline = time.monotonic() + _ASK_AGAIN_S
+    def _listen(self, device: str, id_: str, seconds: float) -> Iterator[Answer]:
+        deadline = time.monotonic() + seconds
         while True:
             try:
                 answer = self._answers[device].get(timeout=max(deadline - time.monotonic(), 0))
