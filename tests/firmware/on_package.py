@@ -1,6 +1,6 @@
 """The Raspberry Pi OS route and the package's updates, under emulation. `make image-test` runs these.
 
-The guest is Debian with cloud-init, and with a unit that blocks as that system's dialog for a first user does.
+The guest is Debian with cloud-init, and a unit that blocks as that system's dialog for a first user does.
 The tests follow one card through one story, in order.
 """
 
