@@ -172,7 +172,7 @@ def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path)
 
 
 def test_a_dead_nodes_card_is_reissued_with_its_drawing_and_needs_no_push(laptop, tmp_path, monkeypatch):
-    monkeypatch.setattr(agent, "_doortally", lambda *_: b"history")
+    monkeypatch.setattr(agent, "run_doortally", lambda *_: b"history")
     hub, exit_ = boards(laptop, tmp_path)
     with hub:
         with exit_:
