@@ -18,13 +18,17 @@ _greeting = threading.Lock()  # taken by the first model, and never given back
 class Model:
     """One interpreter on one thread. It keeps buffers between calls, so threads must not share it."""
 
-    def __init__(self, content: bytes, name: str) -> None:
-        """`name` is what messages call the model, usually its path."""
+    def __init__(self, content: bytes, name: str, shape: tuple[int, ...] | None = None) -> None:
+        """`name` is what messages call the model, usually its path. `shape` replaces that of its input."""
         self._name = name
         if content.startswith(b"version https://git-lfs"):
             raise UsageError(f"{name} is a Git LFS pointer and not the model: run `git lfs pull`")
         try:
             self._interpreter = Interpreter(model_content=content, num_threads=1)
+            if shape:
+                self._interpreter.resize_tensor_input(
+                    self._interpreter.get_input_details()[0]["index"], shape
+                )
             with _no_greeting():
                 self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from doortally.system.arrays import Floats
 
 Activation = Literal["NONE", "RELU", "RELU6"]
-_VALID = 1  # the schema's `Padding.VALID`: padding is an operation of its own, which XNNPACK fuses
+# The schema's `Padding`. Margins are an operation of their own, which XNNPACK fuses into a convolution.
+_SAME, _VALID = 0, 1
+_MOST_JOINED = 5  # XNNPACK leaves a longer concatenation to slower code
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +68,41 @@ class Graph:
         x = self._add("RESHAPE", (x, constant(flat := (1, 1, 1, weights.shape[1]), np.int32)), flat)
         return self.conv(x, weights[:, None, None], bias, activation=activation)
 
-    def pool(self, x: Tensor, kind: Literal["MAX", "AVERAGE"], size: int, stride: int) -> Tensor:
+    def pool(
+        self, x: Tensor, kind: Literal["MAX", "AVERAGE"], size: int, stride: int, *, overhang: bool = False
+    ) -> Tensor:
+        """With `overhang`, windows may reach past the edge, so that only the stride shrinks the picture."""
         fields = {
-            "padding": _VALID,
+            "padding": _SAME if overhang else _VALID,
             "strideW": stride,
             "strideH": stride,
             "filterWidth": size,
             "filterHeight": size,
         }
-        return self._add(f"{kind}_POOL_2D", (x,), (*_slid(x, size, stride), x.shape[3]), "Pool2D", fields)
+        shape = (*_slid(x, 1 if overhang else size, stride), x.shape[3])
+        return self._add(f"{kind}_POOL_2D", (x,), shape, "Pool2D", fields)
+
+    def channels(self, x: Tensor, first: int, count: int) -> Tensor:
+        """A run of x's channels, whatever height and width the network is later given."""
+        begin, end, steps = (
+            constant(v, np.int32) for v in ((0, 0, 0, first), (0, 0, 0, first + count), (1,) * 4)
+        )
+        whole = {"beginMask": 0b111, "endMask": 0b111}
+        return self._add(
+            "STRIDED_SLICE", (x, begin, end, steps), (*x.shape[:3], count), "StridedSlice", whole
+        )
+
+    def join(self, *parts: Tensor) -> Tensor:
+        """The channels of all the parts, in order."""
+        if len(parts) > _MOST_JOINED:
+            return self.join(self.join(*parts[:2]), *parts[2:])
+        shape = (*parts[0].shape[:3], sum(part.shape[3] for part in parts))
+        return self._add("CONCATENATION", parts, shape, "Concatenation", {"axis": 3})
+
+    def unfold(self, x: Tensor) -> Tensor:
+        """Twice the height and width: each quarter of a pixel's channels becomes a pixel, row by row."""
+        shape = 1, 2 * x.shape[1], 2 * x.shape[2], x.shape[3] // 4
+        return self._add("DEPTH_TO_SPACE", (x,), shape, "DepthToSpace", {"blockSize": 2})
 
     def mean(self, x: Tensor) -> Tensor:
         """The mean over height and width."""

@@ -19,8 +19,16 @@ _TYPES = {
 }
 # The axis of the filters that runs over output channels, each of which gets its own scale.
 _CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3}
-# These only move or pick values, and LiteRT needs their output on the scale of their input.
-_SAME_SCALE = {"PAD", "RESHAPE", "MAX_POOL_2D", "AVERAGE_POOL_2D"}
+# These only move or pick values, and LiteRT needs their output on the scale of their inputs.
+_SAME_SCALE = {
+    "PAD",
+    "RESHAPE",
+    "MAX_POOL_2D",
+    "AVERAGE_POOL_2D",
+    "STRIDED_SLICE",
+    "CONCATENATION",
+    "DEPTH_TO_SPACE",
+}
 
 
 def write(graph: Graph, description: str) -> bytes:
@@ -34,14 +42,12 @@ def write_quantised(graph: Graph, calibration: Sequence[tuple[float, int]], desc
     The last operation stays in floats: 256 levels are too few for a coordinate.
     """
     *body, last = graph.operations
-    scales = dict(zip([graph.input, *(step.output for step in graph.operations)], calibration, strict=True))
+    scales = _shared_scales(graph, calibration)
     file = _File()
     source = file.tensor(graph.input)
     numbers = {graph.input: file.convert("QUANTIZE", source, file.tensor(graph.input, *scales[graph.input]))}
     for operation in body:
         x = operation.inputs[0]
-        if operation.code in _SAME_SCALE:
-            scales[operation.output] = scales[x]
         if operation.code in _CHANNEL_AXIS:
             _, filters, bias = operation.inputs
             numbers[filters], steps = _filters(file, operation)
@@ -59,6 +65,22 @@ def write_quantised(graph: Graph, calibration: Sequence[tuple[float, int]], desc
     numbers[x] = file.convert("DEQUANTIZE", numbers[x], file.tensor(x))
     file.operation(last, numbers)
     return file.finish(source, [numbers[last.output]], description)
+
+
+def _shared_scales(graph: Graph, calibration: Sequence[tuple[float, int]]) -> dict[Tensor, tuple[float, int]]:
+    """Each tensor's step and zero point. Tensors that must share a scale get one that covers them all."""
+    scales = dict(zip([graph.input, *(step.output for step in graph.operations)], calibration, strict=True))
+    groups = {tensor: {tensor} for tensor in scales}
+    for operation in graph.operations:
+        if operation.code in _SAME_SCALE:
+            inputs = [x for x in operation.inputs if x.values is None]
+            below = max(step * (zero + 128) for step, zero in map(scales.__getitem__, inputs))
+            above = max(step * (127 - zero) for step, zero in map(scales.__getitem__, inputs))
+            step = (below + above) / 255
+            group = {operation.output}.union(*(groups[x] for x in inputs))
+            for tensor in group:
+                groups[tensor], scales[tensor] = group, (step, round(below / step) - 128)
+    return scales
 
 
 def _floats(graph: Graph, outputs: list[Tensor], description: str) -> bytes:

@@ -70,17 +70,19 @@ def load_backbone(path: Path) -> tuple[Chain, int]:
 
 
 def _resnet(weights: Weights) -> Chain:
-    layers: list[Layer] = [_conv(weights, "conv1", "bn1", 2, "relu"), MaxPool()]
+    layers: list[Layer] = [pretrained_conv(weights, "conv1", "bn1", 2, "relu"), MaxPool()]
     for name in _blocks(weights, "layer1", "layer2", "layer3"):
         if weights[f"{name}.conv1.weight"].shape[-1] != 3:
             raise KeyError("it has bottleneck blocks")
         halves = f"{name}.downsample.0.weight" in weights
         branch = Chain(
-            _conv(weights, f"{name}.conv1", f"{name}.bn1", 1 + halves, "relu"),
-            _conv(weights, f"{name}.conv2", f"{name}.bn2", 1, "none"),
+            pretrained_conv(weights, f"{name}.conv1", f"{name}.bn1", 1 + halves, "relu"),
+            pretrained_conv(weights, f"{name}.conv2", f"{name}.bn2", 1, "none"),
         )
         shortcut = (
-            _conv(weights, f"{name}.downsample.0", f"{name}.downsample.1", 2, "none") if halves else Chain()
+            pretrained_conv(weights, f"{name}.downsample.0", f"{name}.downsample.1", 2, "none")
+            if halves
+            else Chain()
         )
         layers.append(Residual(branch, shortcut, relu=True))
     return Chain(*layers)
@@ -90,16 +92,16 @@ def _mobilenet(weights: Weights) -> Chain:
     if "blocks.6.0.conv.weight" in weights:
         raise KeyError("it is the large MobileNet")
     layers: list[Layer] = [
-        _conv(weights, "conv_stem", "bn1", 2, "hard_swish"),
-        _conv(weights, "blocks.0.0.conv_dw", "blocks.0.0.bn1", 2, "relu"),
+        pretrained_conv(weights, "conv_stem", "bn1", 2, "hard_swish"),
+        pretrained_conv(weights, "blocks.0.0.conv_dw", "blocks.0.0.bn1", 2, "relu"),
         Excite(weights, "blocks.0.0.se"),
-        _conv(weights, "blocks.0.0.conv_pw", "blocks.0.0.bn2", 1, "none"),
+        pretrained_conv(weights, "blocks.0.0.conv_pw", "blocks.0.0.bn2", 1, "none"),
     ]
     for name in _blocks(weights, "blocks.1", "blocks.2", "blocks.3", "blocks.4"):
         activation: Activation = "relu" if name.startswith("blocks.1") else "hard_swish"
         branch = Chain(
-            _conv(weights, f"{name}.conv_pw", f"{name}.bn1", 1, activation),
-            _conv(
+            pretrained_conv(weights, f"{name}.conv_pw", f"{name}.bn1", 1, activation),
+            pretrained_conv(
                 weights,
                 f"{name}.conv_dw",
                 f"{name}.bn2",
@@ -107,7 +109,7 @@ def _mobilenet(weights: Weights) -> Chain:
                 activation,
             ),
             *([Excite(weights, f"{name}.se")] if f"{name}.se.conv_reduce.weight" in weights else []),
-            _conv(weights, f"{name}.conv_pwl", f"{name}.bn3", 1, "none"),
+            pretrained_conv(weights, f"{name}.conv_pwl", f"{name}.bn3", 1, "none"),
         )
         layers.append(branch if name.endswith(".0") else Residual(branch, Chain(), relu=False))
     return Chain(*layers)
@@ -117,7 +119,7 @@ def _blocks(weights: Weights, *stages: str) -> list[str]:
     return [f"{stage}.{n}" for stage in stages for n in range(40) if f"{stage}.{n}.bn1.weight" in weights]
 
 
-def _conv(weights: Weights, conv: str, norm: str, stride: int, activation: Activation) -> Conv:
+def pretrained_conv(weights: Weights, conv: str, norm: str, stride: int, activation: Activation) -> Conv:
     filters = weights[f"{conv}.weight"]
     outputs, inputs, size, _ = filters.shape
     groups = outputs if inputs == 1 else 1

@@ -50,13 +50,23 @@ class Conv(Layer):
         self.activation = activation
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = self.norm(self.conv(x))
+        if self.conv.groups > 1 and self.conv.stride[0] > 1:
+            # PyTorch takes ten times as long over this kind in bfloat16.
+            with torch.autocast("cpu", enabled=False):
+                x = self.conv(x.float()).to(x.dtype)
+        else:
+            x = self.conv(x)
+        x = self.norm(x)
         if self.activation == "hard_swish":
             return functional.hardswish(x)
         return x.relu_() if self.activation == "relu" else x
 
+    def folded(self) -> tuple[Floats, Floats]:
+        """The filters, as `Graph.conv` takes them, and the bias that do the normalisation's work too."""
+        return _folded(self.conv.weight.permute(0, 2, 3, 1), self.norm)
+
     def write(self, graph: Graph, x: Tensor) -> Tensor:
-        filters, bias = _folded(self.conv.weight.permute(0, 2, 3, 1), self.norm)
+        filters, bias = self.folded()
         stride, pad = self.conv.stride[0], self.conv.padding[0]
         x = graph.conv(
             x,
@@ -110,7 +120,7 @@ class Optimiser:
     """
 
     def __init__(self, body: nn.Module, *heads: nn.Module, rate: float, decay: float) -> None:
-        self._matrices = [p for p in body.parameters() if p.ndim > 1 and p.shape[1] > 3]
+        self._matrices = [p for p in body.parameters() if p.requires_grad and p.ndim > 1 and p.shape[1] > 3]
         rest = [
             p for part in (body, *heads) for p in part.parameters() if all(p is not m for m in self._matrices)
         ]

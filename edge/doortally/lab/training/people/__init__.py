@@ -1,0 +1,1 @@
+"""Training of the person detector: its network, the scenes that it learns from, and its loss."""
