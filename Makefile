@@ -36,7 +36,7 @@ lint: setup
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \
-		--extra plots --group dev pyproject.toml -o requirements.lock
+		--extra onvif --extra plots --group dev pyproject.toml -o requirements.lock
 
 -include deploy/firmware.mk
 

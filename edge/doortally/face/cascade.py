@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
-from doortally.errors import UsageError
+from doortally.errors import DoortallyError, UsageError
 from doortally.system.arrays import Floats, Ints
 from doortally_kernels.haar import LARGEST_RECTANGLE
 
@@ -53,7 +53,14 @@ class Cascade:
 
 def stock_cascade(name: str = "frontalface_alt") -> Path:
     """The path of a cascade that comes with OpenCV."""
-    return Path(cv2.__file__).parent / "data" / f"haarcascade_{name}.xml"
+    folder = Path(cv2.__file__).parent / "data"
+    if not any(folder.glob("haarcascade_*.xml")):
+        # All of OpenCV's wheels unpack into one folder, so another may have replaced ours.
+        raise DoortallyError(
+            f"OpenCV {cv2.__version__} comes with no face cascades; uninstall every opencv package, "
+            "then run `pip install 'opencv-python-headless<5'`"
+        )
+    return folder / f"haarcascade_{name}.xml"
 
 
 @lru_cache(maxsize=8)

@@ -15,6 +15,7 @@ from doortally.fleet.checks import board, broker, node
 from doortally.fleet.checks.findings import Finding
 from doortally.protocol.link import Link
 from doortally.protocol.messages import Topics
+from doortally.system.local_cameras import local_cameras
 
 
 def check_all(configs: Sequence[Config]) -> Iterator[Finding]:
@@ -27,6 +28,8 @@ def check_all(configs: Sequence[Config]) -> Iterator[Finding]:
     matters = not configs or any(config.coordinator for config in configs)
     yield board.clock(time.time(), board.synchronised(), matters=matters)
     yield from board.heat_and_power()
+    for camera in [*map(str, local_cameras())] or ["no USB or ribbon camera"]:
+        yield Finding("plugged in", "ok", camera)
 
 
 def _of(subject: str, findings: Iterator[Finding]) -> Iterator[Finding]:
