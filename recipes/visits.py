@@ -34,7 +34,8 @@ def on_event(event):
         changed = pending.pop(exit_id, dwell) != dwell
         if not event["final"]:
             pending[exit_id] = dwell
-        lasted = "no entry matches" if dwell is None else f"{dwell:.0f} s"
+        unknown = "length unknown" if event["visit"] else "no entry matches"
+        lasted = unknown if dwell is None else f"{dwell:.0f} s"
         state = ("changed, " if changed else "") + ("final" if event["final"] else "provisional")
         print(f"{event['area']} {exit_id}: {lasted} ({state})", flush=True)
 

@@ -106,10 +106,9 @@ def test_clear_views_replace_covered_and_cut_off_ones():
     assert (
         view_quality(box, [], size) > view_quality(box, [behind], size) > view_quality(box, [in_front], size)
     )
-    crops, later = BestCrops(), BestCrops()
+    crops = BestCrops()
     crops.offer(0, view_quality(at_edge, [], size), lambda: "cut off")
     crops.offer(1, view_quality(box, [in_front], size), lambda: "covered")
     assert "cut off" in crops.best()
-    later.offer(2, view_quality(box, [], size), lambda: "clear")
-    crops.absorb(later)
+    crops.offer(2, view_quality(box, [], size), lambda: "clear")
     assert crops.best() == ["clear"]

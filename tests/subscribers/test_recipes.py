@@ -75,7 +75,7 @@ def test_the_paho_subscriber_handles_revisions_duplicates_and_gaps(mosquitto):
             b"[]",
             entered | {"seq": 4, "event_type": "added_later"},
             exited | {"seq": 5, "id": "second"},
-            revised | {"seq": 7, "revises": "second", "dwell_s": None},
+            revised | {"seq": 7, "revises": "second", "visit": None, "dwell_s": None},
         ):
             other.publish(EVENT, event)
         wait_for(lambda: len(lines) >= 7, what=lambda: lines)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from doortally.body import vectors
 from doortally.config.services import AreaConfig, Config, CoordinatorConfig, NodeConfig
 from doortally.coordinator.service import Coordinator
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.face.bayes import JointBayes
+from doortally.face.features import unit
 from doortally.face.template import Template
 from doortally.node.delivery.uplink import Uplink
 from doortally.system.clock import Clock
@@ -33,6 +35,14 @@ def template(person, shot=0, pack=PACK):
         np.random.default_rng(seed).normal(size=DIMENSIONS) for seed in ([person], [person, shot + 1])
     )
     return Template((face + noise).astype(np.float32), 1.0, pack.fingerprint)
+
+
+def outfit(person, view=0):
+    """Two views of a person's clothes are about as alike as real ones."""
+    cloth, noise = (
+        np.random.default_rng(seed).normal(size=vectors.DIMENSIONS) for seed in ([7, person], [8, person, view])
+    )
+    return Template(unit(1.6 * cloth + noise).astype(np.float16).astype(np.float32), 4.0, vectors.MODEL)
 
 
 def passage(person=None, time=None, shot=0, direction=None):

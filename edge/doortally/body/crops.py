@@ -56,10 +56,6 @@ class BestCrops:
         if quality > max(self._bar(), _BETTER * rival.quality if rival else 0):
             self._keep([*self._by_span.values(), _Crop(time, quality, cut())])
 
-    def absorb(self, other: BestCrops) -> None:
-        """Take over the views of another part of the same person's track."""
-        self._keep([*self._by_span.values(), *other._by_span.values()])
-
     def best(self) -> list[Image]:
         """Of the good views, the best in each of a few equal runs."""
         crops = sorted(self._by_span.values(), key=lambda crop: crop.time)

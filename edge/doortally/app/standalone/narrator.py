@@ -47,9 +47,11 @@ class Narrator:
             self._console.print(f"Matched:   {right} of {len(leavers)} exits with the same person's entry.")
 
     def _match(self, event: Exited | Revised) -> str:
-        if event.visit not in self._visits or event.dwell_s is None:
-            return "no entry matches this face"
+        if event.visit not in self._visits:
+            return "no entry matches this person"
         visit = self._visits[event.visit]
+        if event.dwell_s is None:
+            return f"visit {visit} ends, at a guess"
         return f"visit {visit} ends after {event.dwell_s:.0f} s ({event.confidence:.0%} sure)"
 
     def _say(self, event: Event, colour: str, what: str) -> None:

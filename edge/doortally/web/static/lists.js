@@ -28,7 +28,7 @@ export function eventRows(events, clock, doorName) {
 
 function revision(event, events) {
   const latest = events.find((other) => other.revises === event.id);
-  return latest && { dwell_s: latest.dwell_s, final: latest.final };
+  return latest && { visit: latest.visit, dwell_s: latest.dwell_s, final: latest.final };
 }
 
 function describe(event, doorName) {
@@ -37,7 +37,8 @@ function describe(event, doorName) {
     case "entered":
       return ["Entered", `by ${doorName(event.door)}`];
     case "exited": {
-      const stay = event.dwell_s === null ? "no entry matches" : `${event.final ? "" : "probably "}after ${duration(event.dwell_s)}`;
+      const unknown = event.visit === null ? "no entry matches" : "length of stay unknown";
+      const stay = event.dwell_s === null ? unknown : `${event.final ? "" : "probably "}after ${duration(event.dwell_s)}`;
       return ["Left", `by ${doorName(event.door)}, ${stay}`];
     }
     case "expired":
