@@ -40,7 +40,8 @@ def template(person, shot=0, pack=PACK):
 def outfit(person, view=0):
     """Two views of a person's clothes are about as alike as real ones."""
     cloth, noise = (
-        np.random.default_rng(seed).normal(size=vectors.DIMENSIONS) for seed in ([7, person], [8, person, view])
+        np.random.default_rng(seed).normal(size=vectors.DIMENSIONS)
+        for seed in ([7, person], [8, person, view])
     )
     return Template(unit(1.6 * cloth + noise).astype(np.float16).astype(np.float32), 4.0, vectors.MODEL)
 
