@@ -198,7 +198,7 @@ def test_a_doubtful_match_settles_when_the_window_ends():
     (exited,) = hall.leave(None)
     hall.wait(area.WINDOW - 60, step=600)
     assert not hall.matches()[exited.id].final
-    hall.wait(120)
+    hall.wait(360)
     assert hall.matches()[exited.id].final
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import time
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from doortally.occupancy.site import AreaSettings, Door, SiteSettings
@@ -32,7 +32,7 @@ steps = st.lists(
     min_size=15,
     max_size=50,
 )
-quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=20, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 
 
 def play(script, resend=False):

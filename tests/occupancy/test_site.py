@@ -57,7 +57,7 @@ def test_a_door_between_two_areas_moves_people():
 
 
 def test_with_only_an_entry_camera_the_count_holds_until_the_maximum_dwell():
-    hall = Hall()
+    hall = Hall(max_dwell=12 * 3600)
     for person in range(150):
         hall.enter(person)
     assert hall.wait(11 * 3600, step=300) == []
@@ -76,13 +76,13 @@ def test_a_short_maximum_dwell_expires_each_visit_once():
     assert sorted(kinds(hall.events)) == [("entered", 1)] * 60 + [("expired", -1)] * 60
 
 
-def test_a_full_gallery_gives_up_its_oldest_visit(monkeypatch):
+def test_a_full_gallery_gives_up_its_oldest_visit_and_keeps_the_count(monkeypatch):
     monkeypatch.setattr(area, "MAX_VISITS", 5)
     hall = Hall()
     for person in range(6):
         hall.enter(person)
     first, expired = hall.events[0], hall.events[-2]
-    assert (expired.visit, hall.count()) == (first.visit, 5)
+    assert (expired.visit, hall.count()) == (first.visit, 6)
 
 
 def test_reset_ends_every_visit():
@@ -229,8 +229,8 @@ def test_a_passage_writes_little_and_an_idle_site_nothing():
         replace(hall.last, id="x", time=START + hall.now, template=hall.face(999)), START + hall.now
     )
     records = hall.site.changes().records
-    assert len(records) == 3
-    assert sum(map(len, records.values())) < 200 + len(hall.face(0).to_bytes())
+    assert len(records) == 4
+    assert sum(map(len, records.values())) < 600 + len(hall.face(0).to_bytes())
 
 
 def test_state_of_format_1_still_opens():

@@ -41,6 +41,7 @@ from doortally.errors import UsageError
 Direction = Literal["in", "out", "both"]
 # As a door's `from` or `to`, this is the same as leaving the key out.
 OUTSIDE = "outside"
+MAX_NESTING = 16
 
 
 class BrokerConfig(Struct, frozen=True, kw_only=True):
@@ -189,7 +190,10 @@ class AreaConfig(Struct, frozen=True, kw_only=True):
 
     name: Name | None = None
     capacity: Capacity | None = None
-    max_dwell: Duration = DAY / 2
+    # The area that this one lies inside, and whose count includes its people.
+    within: Id | None = None
+    # Left out, a visit ends after 12 hours and its person stays in the count.
+    max_dwell: Duration | None = None
     daily_reset: TimeOfDay | None = None
     # From this count on, the area is nearly full.
     alert_at: Capacity | None = None
@@ -243,9 +247,22 @@ class CoordinatorConfig(Struct, frozen=True, kw_only=True):
             if start == end:
                 raise Invalid(f"doors.{name}", "leads nowhere; give it a 'from' and a 'to' that differ")
             places |= {f"doors.{name}.from": start and door.from_, f"doors.{name}.to": end and door.to}
+        places |= {f"areas.{name}.within": area.within for name, area in self.areas.items()}
         for key, area in places.items():
             if area is not None and area not in self.areas:
                 raise Invalid(key, f"there is no area '{area}'; {suggest(area, self.areas)}")
+        for name in self.areas:
+            self._check_nesting(name)
+
+    def _check_nesting(self, name: str) -> None:
+        area = name
+        for _ in range(MAX_NESTING):
+            if (outer := self.areas[area].within) is None:
+                return
+            if outer == name:
+                raise Invalid(f"areas.{name}.within", "puts the area inside itself; name a larger area")
+            area = outer
+        raise Invalid(f"areas.{name}.within", f"leads round in a circle or over {MAX_NESTING} areas deep")
 
     def sides(self, door: str) -> tuple[str | None, str | None]:
         """The areas that a declared door leads from and to. None is outside."""

@@ -171,7 +171,7 @@ class Doubts:
     def _empty_at(self, area: str) -> float:
         """From when a count of 0 means that the area is empty, if nobody passes until then."""
         watch = self._watches[area]
-        longest = self._site.settings.areas[area].max_dwell
+        longest = self._site.settings.areas[area].longest_visit
         stay = longest if watch.stay is None else watch.stay
         empty_at = -math.inf
         for spell in watch.spells:

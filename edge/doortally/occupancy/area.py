@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from doortally.occupancy import tuning
 from doortally.occupancy.area_records import AreaRecords
 from doortally.occupancy.duplicates import Doorstep
 from doortally.occupancy.dwell import dwell_bins
@@ -13,6 +14,7 @@ from doortally.occupancy.gallery import Sighting
 from doortally.occupancy.headcount import Headcount
 from doortally.occupancy.inputs import AreaSettings
 from doortally.occupancy.ledger import Ledger, SiteOutput
+from doortally.occupancy.logbook import Logbook
 from doortally.protocol.events import CorrectionReason, ExpiryReason
 
 MAX_VISITS = 50_000
@@ -24,33 +26,46 @@ WINDOW = 4 * 3600.0
 _EMPTY_FOR = 600.0
 # A published match gives way only to one that is likelier by this much.
 _LOYALTY = 0.1
-# The chance at which a visit ends because its person has come in again.
-_RETURNED = 0.9
+# The chance at which a visit ends because its person has come in again, if it is this sure that no
+# pending exit is theirs.
+_RETURNED, _UNTAKEN = 0.9, 0.999
 # With more pending exits than this, no passage waits for the whole area to be solved.
 _YOUNG = 100
-# Seconds between reviews while passages come, and while none do.
-_BUSY, _QUIET = 0.8, 15.0
+# Seconds between reviews while passages come, once they have stopped, and long after.
+_BUSY, _QUIET, _IDLE = 0.8, 15.0, 300.0
 
 
 class Area:
-    def __init__(self, name: str, settings: AreaSettings, output: SiteOutput, memory: AreaRecords) -> None:
-        self.settings, self.memory, self.tally = settings, memory, memory.tally
+    def __init__(
+        self, name: str, settings: AreaSettings, output: SiteOutput, records: AreaRecords, logbook: Logbook
+    ) -> None:
+        self.settings, self.records, self.tally = settings, records, records.tally
         self.ledger = Ledger(name, self.tally, output)
-        self._assignment = memory.assignment
+        self._assignment = records.assignment
         self.visits, self.exits = self._assignment.visits, self._assignment.exits
-        self._headcount = Headcount(self._assignment, self.tally)
+        self._headcount = Headcount(logbook, self._assignment, self.tally, settings.max_dwell)
         self._doorsteps: dict[tuple[str, bool], Doorstep] = {}
         self._reviewed = self._fitted = self._oldest = -math.inf
         self._last_passage = self.tally.time
         self._unfitted = 0
+        # The time of the latest exit that settled without a sure match. It is not known after a restart.
+        self._doubtful_exit = self.tally.time if self.tally.exits else -math.inf
         for sighting in (*self.visits, *self.exits):
             self._doorstep(sighting).remember(sighting)
 
-    def absorb(self, new: Sighting) -> bool:
-        """If this passage has been counted already, note the second view of it."""
-        old = self._doorstep(new).original(new)
-        if old is None:
-            return False
+    def original(self, new: Sighting) -> Sighting | None:
+        """The earlier sighting of this passage, if it has been counted already."""
+        return self._doorstep(new).original(new)
+
+    def twin(self, elsewhere: Sighting, leaving: bool) -> Sighting | None:
+        """This area's open sighting of a passage that another area on the same door holds."""
+        gallery = self.exits if leaving else self.visits
+        slots = np.flatnonzero(gallery.alive & (gallery.time == elsewhere.time)).tolist()
+        at_that_time = (gallery.sightings[slot] for slot in slots)
+        return next((old for old in at_that_time if old.seen_by == elsewhere.seen_by), None)
+
+    def add_view(self, old: Sighting, new: Sighting) -> None:
+        """Note a second view of a passage, and take its template if the first had none."""
         old.seen_by = list(dict.fromkeys(old.seen_by + new.seen_by))
         if old.slot >= 0:
             better = old.template is None and new.template is not None
@@ -59,34 +74,26 @@ class Area:
                 (self.exits if old.leaving else self.visits).describe(old)
                 if old.leaving:
                     self._assignment.link(old)
-            self.memory.write(old, template=better)
-        return True
+            self.records.write(old, template=better)
 
     def passage(self, sighting: Sighting, now: float) -> None:
         self._expire_overdue(min(now, sighting.time))
         self._doorstep(sighting).remember(sighting)
         self._last_passage = now
-        corrected_at = self.tally.corrected_at
-        # A correction has allowed for everything before it.
-        known = (
-            self._headcount.estimate(now)
-            if corrected_at is not None and sighting.time < corrected_at
-            else None
-        )
         if sighting.leaving:
-            self._leave(sighting, now, counts=known is None)
+            self._leave(sighting, now)
         else:
-            self._enter(sighting, now, counts=known is None)
-        if known is not None:
-            self._headcount.anchor(known, now)
+            self._enter(sighting, now)
 
     def tick(self, now: float) -> float:
         """Expire what is overdue. Returns for how long a review has been due; negative if it is not."""
         self._expire_overdue(now)
-        if not (self.visits or self.exits or self.tally.count):
+        self._headcount.logbook.sum_up_old(now)
+        if self._last_passage >= self._reviewed:
+            return now - self._reviewed - _BUSY * (1 + len(self.exits) / 200)
+        if not (self.visits or self.exits or self.tally.count or now - self._last_passage < 2 * tuning.LULL):
             return -1
-        pause = _BUSY * (1 + len(self.exits) / 200) if self._last_passage >= self._reviewed else _QUIET
-        return now - self._reviewed - pause
+        return now - self._reviewed - min(max((now - self._last_passage) / 10, _QUIET), _IDLE)
 
     def review(self, now: float) -> None:
         """Revise matches, settle those that are due, and correct the count."""
@@ -101,23 +108,23 @@ class Area:
     def correct(self, reason: CorrectionReason, count: int, time: float, now: float) -> None:
         """Exactly `count` people were inside at `time`. Only a reset may lie in the past."""
         self._settle_all(now)
+        self._headcount.correct(count, time, now)
         ended = [] if count else [visit for visit in self.visits if visit.time <= time or time >= now]
-        if time < now:
-            count = len(self.visits) - len(ended)
-        self.ledger.corrected(reason, count, time)
         for visit in ended:
             self._close(visit, now - visit.time)
-            self.ledger.expired(visit, "missed_exit", 0, time)
-        self._headcount.balance(unended=len(ended))
-        self.tally.corrected_at = time
+        self.tally.added, self.tally.corrected_at = max(count - len(self.visits), 0), time
+        self.ledger.corrected(reason, self._headcount.count, time)
+        for visit in ended:
+            self.ledger.expired(visit, "reset", 0, time)
         # The correction included whoever was inside unseen.
-        self.watch_from(-math.inf)
+        self.tally.watched_since = self._assignment.watched_since = -math.inf
         self._assignment.solve(now, 0)
-        self._headcount.anchor(count, now)
+        self._reconcile(now)
 
     def watch_from(self, time: float) -> None:
-        """People may have come in unseen until this time."""
+        """People may have passed unseen until this time."""
         self.tally.watched_since = self._assignment.watched_since = time
+        self._headcount.logbook.add_unwatched(time)
 
     def _doorstep(self, sighting: Sighting) -> Doorstep:
         key = (sighting.door, sighting.leaving)
@@ -127,34 +134,35 @@ class Area:
             )
         return self._doorsteps[key]
 
-    def _enter(self, visit: Sighting, now: float, counts: bool) -> None:
+    def _enter(self, visit: Sighting, now: float) -> None:
         assignment = self._assignment
         if len(self.visits) >= MAX_VISITS:
             self._expire({next(iter(self.visits)): now}, "max_dwell", now)
         found = assignment.lookalike(visit)
-        if found and found[0].time <= visit.time and counts:
+        if found and found[0].time <= visit.time:
             self._came_back(found[0], found[1], visit.time, now)
         assignment.add_visit(visit)
         self._oldest = min(self._oldest, visit.time)
-        self.memory.write(visit, template=True)
-        self.ledger.entered(visit, int(counts))
-        if found and found[0].slot >= 0 and found[0].time > visit.time and counts:
+        self.records.write(visit, template=True)
+        self._headcount.passed(visit)
+        self.ledger.entered(visit, self._delta(0, 1))
+        if found and found[0].slot >= 0 and found[0].time > visit.time:
             self._came_back(visit, found[1], found[0].time, now)
 
     def _came_back(self, visit: Sighting, odds: float, time: float, now: float) -> None:
         assignment = self._assignment
         if odds > assignment.returned[visit.slot]:
             assignment.returned[visit.slot], assignment.returned_at[visit.slot] = odds, time
-            self.memory.write(visit)
+            self.records.write(visit)
         slots = assignment.rows([visit])
         if visit.partner is None and assignment.gone(slots, now)[1][0] > _RETURNED:
             # Knowing that this person left, a pending exit may turn out to have been theirs.
-            if assignment.untaken(slots)[0] < 0.999:
+            if assignment.untaken(slots)[0] <= _UNTAKEN:
                 self._revise(now)
             else:
                 self._expire({visit: time}, "missed_exit", now)
 
-    def _leave(self, exit_: Sighting, now: float, counts: bool) -> None:
+    def _leave(self, exit_: Sighting, now: float) -> None:
         assignment = self._assignment
         if len(self.exits) >= MAX_PENDING:
             oldest = next(iter(self.exits))
@@ -162,24 +170,25 @@ class Area:
         assignment.add_exit(exit_)
         self._unfitted += 1
         # A young area learns something from every exit, and should use it for that exit.
-        if self._unfitted > assignment.habits.seen / 5 and len(self.exits) < _YOUNG:
+        if self._unfitted > assignment.statistics.seen / 5 and len(self.exits) < _YOUNG:
             self._solve(now)
         visit, confidence = assignment.favourite(exit_, steal=True)
         loser = visit.partner if visit else None
         exit_.pair(visit)
-        self.memory.write(exit_, template=True)
-        uncounted = self._headcount.never_counted(exit_)
-        self.ledger.exited(exit_, confidence, -1 if counts and not uncounted else 0)
+        self.records.write(exit_, template=True)
         if loser:
             assignment.reconsider(loser)
-            visit, confidence = assignment.favourite(loser, steal=False)
+            visit, second_confidence = assignment.favourite(loser, steal=False)
             loser.pair(visit)
-            self.memory.write(loser)
-            self.ledger.revised(loser, confidence)
+            self.records.write(loser)
+        self._headcount.passed(exit_)
+        self.ledger.exited(exit_, confidence, self._delta(-1, 0))
+        if loser:
+            self.ledger.revised(loser, second_confidence)
 
     def _solve(self, now: float, rounds: int = 1) -> None:
         self._assignment.solve(now, 4)
-        if rounds > 1 or self._unfitted > self._assignment.habits.seen / 30 or now - self._fitted >= 600:
+        if rounds > 1 or self._unfitted > self._assignment.statistics.seen / 30 or now - self._fitted >= 600:
             for _ in range(rounds):
                 self._assignment.refit(now)
                 self._assignment.solve(now, 4)
@@ -199,18 +208,18 @@ class Area:
         for i in changed:
             exits[i].pair(visits[i])
             if not last:
-                self.memory.write(exits[i])
+                self.records.write(exits[i])
                 self.ledger.revised(exits[i], confidences[i])
 
         slots = self.visits.slots()
         slots = slots[assignment.returned[slots] > 0]
-        slots = slots[self._headcount.came_back(slots, now) > _RETURNED]
+        slots = slots[(assignment.gone(slots, now)[1] > _RETURNED) & (assignment.untaken(slots) > _UNTAKEN)]
         back = {self.visits.sightings[slot]: float(assignment.returned_at[slot]) for slot in slots.tolist()}
         self._expire({visit: time for visit, time in back.items() if not visit.partner}, "missed_exit", now)
         return list(zip(exits, confidences.tolist(), strict=True))
 
     def _due(self, pending: list[tuple[Sighting, float]], now: float) -> list[tuple[Sighting, float]]:
-        window = min(WINDOW, self.settings.max_dwell)
+        window = min(WINDOW, self.settings.longest_visit)
         empty = self.tally.count == 0 and now - self._last_passage >= _EMPTY_FOR
         # An exit with no visit waits for the whole window, in case its entry is still on its way.
         return [
@@ -230,21 +239,22 @@ class Area:
         if not settled:
             return
         exits = [exit_ for exit_, _ in settled]
-        self._headcount.settle([exit_ for exit_ in exits if exit_.partner is None])
+        self.tally.added = max(self.tally.added - sum(exit_.partner is None for exit_ in exits), 0)
+        self._doubtful_exit = max(self._doubtful_exit, _latest_doubtful(settled))
         for exit_, confidence in settled:
             self.ledger.revised(exit_, confidence, final=True)
-            self.memory.erase(exit_)
+            self.records.erase(exit_)
         self._assignment.remove_exits(exits, now)
         for exit_ in exits:
             if visit := exit_.partner:
                 exit_.pair(None)
                 self._close(visit, None)
-        self._headcount.balance(exits=len(exits))
 
     def _expire_overdue(self, now: float) -> None:
-        limit, tally = now - self.settings.max_dwell, self.tally
-        if tally.extra and tally.corrected_at is not None and tally.corrected_at <= limit:
-            self._headcount.forget_extra()
+        longest, tally = self.settings.longest_visit, self.tally
+        limit = now - longest
+        if tally.added and tally.corrected_at is not None and tally.corrected_at <= limit:
+            tally.added = 0
             self.ledger.touch(publish=False)
         if self._oldest > limit:
             return
@@ -252,35 +262,47 @@ class Area:
         overdue = [
             self.visits.sightings[slot] for slot in slots[np.argsort(self.visits.time[slots])].tolist()
         ]
-        self._expire({visit: visit.time + self.settings.max_dwell for visit in overdue}, "max_dwell", now)
+        self._expire({visit: visit.time + longest for visit in overdue}, "max_dwell", now)
         self._oldest = float(self.visits.time[self.visits.alive].min(initial=math.inf))
 
     def _expire(self, ends: dict[Sighting, float], reason: ExpiryReason, now: float) -> None:
         """End visits at these times. One that a pending exit holds ends with that exit instead."""
         exits = [visit.partner for visit in ends if visit.partner]
         self._settle([(exit_, self._assignment.confidence(exit_)) for exit_ in exits], now)
-        visits = [visit for visit in ends if visit.slot >= 0]
-        if not visits:
-            return
-        before = self._headcount.estimate(now)
-        for visit in visits:
-            self._close(visit, math.inf if reason == "missed_exit" else self.settings.max_dwell)
-        self._headcount.balance(unended=len(visits))
-        after = self._headcount.estimate(now)
-        # The count may have let some of these people go already.
-        counted = round(max(before, self.tally.count - 0.3) - after)
-        for index, visit in enumerate(visits):
-            self.ledger.expired(visit, reason, -int(len(visits) - index <= counted), ends[visit])
+        for visit in [visit for visit in ends if visit.slot >= 0]:
+            if reason == "max_dwell":
+                self._headcount.overstayed(ends[visit])
+            elif not self._may_have_been_seen_leaving(visit):
+                self._headcount.came_back(visit, ends[visit])
+            self._close(visit, math.inf if reason == "missed_exit" else self.settings.longest_visit)
+            self.ledger.expired(visit, reason, self._delta(-1, 0), ends[visit])
+
+    def _may_have_been_seen_leaving(self, visit: Sighting) -> bool:
+        """Whether some exit since this entry has no sure match, and so may be a poor likeness of them."""
+        if self._doubtful_exit >= visit.time:
+            return True
+        pending = [(exit_, self._assignment.confidence(exit_)) for exit_ in self.exits]
+        return _latest_doubtful(pending) >= visit.time
+
+    def _delta(self, least: int, most: int) -> int:
+        """As much of the change in the count as one event may carry. The next review gives the rest."""
+        return min(max(self._headcount.count - self.tally.count, least), most)
 
     def _close(self, visit: Sighting, unended_for: float | None) -> None:
         if unended_for is not None:
-            self._assignment.habits.unended[dwell_bins(unended_for)] += 1
+            self._assignment.statistics.unended[dwell_bins(unended_for)] += 1
             self._unfitted += 1
-        self.memory.erase(visit)
+        self.records.erase(visit)
         self._assignment.remove_visit(visit)
-        self.memory.write_learnt()
+        self.records.write_learnt()
 
     def _reconcile(self, now: float) -> None:
-        count = self._headcount.proposal(now)
-        if count != self.tally.count:
+        self._headcount.review(now)
+        if (count := self._headcount.count) != self.tally.count:
             self.ledger.corrected("inferred", count, now)
+
+
+def _latest_doubtful(exits: list[tuple[Sighting, float]]) -> float:
+    """The time of the latest of these exits that has no visit, or has one without confidence."""
+    doubtful = (exit_ for exit_, confidence in exits if exit_.template is None or confidence < _CERTAIN)
+    return max((exit_.time for exit_ in doubtful), default=-math.inf)

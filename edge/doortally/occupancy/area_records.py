@@ -35,8 +35,10 @@ class AreaRecords:
         for pair in learnt.pairs if learnt else ():
             calibration.restore(pair)
         calibration.fit()
-        self.assignment = Assignment(bayes, calibration, AreaStatistics(learnt.habits if learnt else None))
-        self.assignment.watched_since, self.assignment.extra = self.tally.watched_since, self.tally.extra
+        self.assignment = Assignment(
+            bayes, calibration, AreaStatistics(learnt.statistics if learnt else None)
+        )
+        self.assignment.watched_since = self.tally.watched_since
         self._restore(saved, now)
 
     def camera(self, name: str, leaving: bool) -> int:
@@ -84,7 +86,7 @@ class AreaRecords:
         calibration = self.assignment.calibration
         if self._unsaved >= max(40, 20 * calibration.pairs):
             self._journal.records[f"learnt/{self._area}"] = Learnt(
-                self.assignment.habits.saved(), calibration.saved()
+                self.assignment.statistics.saved(), calibration.saved()
             )
             self._unsaved = 0
 

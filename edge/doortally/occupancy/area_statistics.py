@@ -17,7 +17,7 @@ _FLOOR, _UNTRIED = 0.035, 0.15
 # raised to a power, which is learnt too.
 _POWERS = np.array([0.1, 0.4, 0.7, 1.0])
 # Evidence fades over so many visits, so that an area follows a change of use or of camera.
-_MEMORY = 2000
+_FADES_OVER = 2000
 # The share of people who stay all day that matching allows for, at least.
 _SOME_STAFF = 0.015
 # An hour's share of them starts as the whole day's, with the weight of so many visits.
@@ -48,6 +48,7 @@ class AreaStatistics:
         self._origins = np.array(saved.origins) if saved else np.zeros(6 + len(_POWERS))
         # For each hour of the day: the matched visits that began in it, and how many of them lasted all day.
         self._by_hour = np.array(saved.by_hour) if saved else np.zeros((2, 24))
+        self.entry_evidence, self.face_share = np.ones(14), 1.0
         self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(6 + len(_POWERS)))
 
     def saved(self) -> Saved:
@@ -57,7 +58,7 @@ class AreaStatistics:
 
     def learn(self, dwells: Floats, origins: Floats) -> None:
         """Keep the evidence of exits that settle. See `fit`."""
-        fade = (1 - 1 / _MEMORY) ** origins[0]
+        fade = (1 - 1 / _FADES_OVER) ** origins[0]
         self.ended = self.ended * fade + dwells
         self.unended *= fade
         self._origins = self._origins * fade + origins

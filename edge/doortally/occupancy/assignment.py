@@ -1,8 +1,8 @@
 """Joint assignment: which pending exit ends which open visit, with the chance of each pairing.
 
 An exit is explained by one of the visits, or by someone who has none: their entry was missed, they were
-inside before the cameras watched, or a command added them to the count. A visit is explained by one exit, or
-by none: its person is still inside, or left unseen.
+inside before the cameras watched, or they are in the count with no visit. A visit is explained by one exit,
+or by none: its person is still inside, or left unseen.
 """
 
 from __future__ import annotations
@@ -31,9 +31,9 @@ _UNSEEN, _EARLIER, _EXTRA, _UNKEPT = range(4)
 class Assignment:
     """`visits` and `exits` are changed through this class, which keeps the edges between them."""
 
-    def __init__(self, bayes: JointBayes, calibration: Calibration, habits: AreaStatistics) -> None:
+    def __init__(self, bayes: JointBayes, calibration: Calibration, statistics: AreaStatistics) -> None:
         self.visits, self.exits = Gallery(bayes), Gallery(bayes)
-        self.calibration, self.habits = calibration, habits
+        self.calibration, self.statistics = calibration, statistics
         # Set by the area: since when its doors are watched, and the people in its count who have no visit.
         self.watched_since, self.extra = 0.0, 0.0
         # People still inside whose visit was given to another's exit. They are counted, and no strangers.
@@ -111,10 +111,12 @@ class Assignment:
         self._rest[row] = self._orphans / people
         self._orphans *= 1 - 1 / people
         if len(slots) > CANDIDATES:
-            weights = self.calibration.ratio[cells] * self.habits.hazard[bins]
+            weights = self.calibration.ratio[cells] * self.statistics.hazard[bins]
             order = np.argpartition(-weights * (free + 0.05), CANDIDATES)
             kept, dropped = order[:CANDIDATES], order[CANDIDATES:]
-            self._rest[row] += weights[dropped] @ free[dropped] / (self._exposure[row] @ self.habits.hazard)
+            self._rest[row] += (
+                weights[dropped] @ free[dropped] / (self._exposure[row] @ self.statistics.hazard)
+            )
             self.calibration.strangers(cells[dropped])
             slots, cells, bins = slots[kept], cells[kept], bins[kept]
         size = self._size[row] = len(slots)
@@ -126,12 +128,12 @@ class Assignment:
         """Settle exits, and keep what they teach."""
         rows = self.rows(exits)
         dwells = self._tally(rows, self.calibration.different, self.calibration.same)
-        self.habits.learn(dwells, self._origins(rows, dwells))
+        self.statistics.learn(dwells, self._origins(rows, dwells))
         matched = [exit_ for exit_ in exits if exit_.partner]
         slots = self.rows([exit_.partner for exit_ in matched if exit_.partner])
         entered, sure = self.visits.time[slots], np.array([self.confidence(exit_) for exit_ in matched])
-        self.habits.learn_hours(entered, self.exits.time[self.rows(matched)], sure)
-        self._orphans += float(self.untaken(slots) @ (1 - self.habits.gone(entered, now)))
+        self.statistics.learn_hours(entered, self.exits.time[self.rows(matched)], sure)
+        self._orphans += float(self.untaken(slots) @ (1 - self.statistics.gone(entered, now)))
         for exit_ in exits:
             size = self._size[exit_.slot]
             self._claimed[self._slot[exit_.slot, :size]] -= self._claim[exit_.slot, :size]
@@ -151,11 +153,11 @@ class Assignment:
             self.visits.alive, self._claimed,
         )  # fmt: skip
         self.visits.recycle()
-        self._unmatched[slots] = self.habits.open[self._ages(slots, now)] + self._came_back(slots)
+        self._unmatched[slots] = self.statistics.open[self._ages(slots, now)] + self._came_back(slots)
         self._propagate(rows, sweeps)
 
     def refit(self, now: float) -> None:
-        """Let the calibration and the habits learn from what is not settled yet. Call after `solve`."""
+        """Let the calibration and the statistics learn from what is not settled yet. Call after `solve`."""
         rows, slots = self.exits.slots(), self.visits.slots()
         different, same = np.zeros((2, len(self.calibration.same)))
         dwells = self._tally(rows, different, same)
@@ -163,7 +165,7 @@ class Assignment:
         untaken = self.untaken(slots)
         untaken *= 1 - min(self.misplaced()[0] / (untaken.sum() + 1e-9), 1)
         ages = np.bincount(self._ages(slots, now), untaken, BINS).astype(np.float64)
-        self.habits.fit(dwells, ages, self._origins(rows, dwells))
+        self.statistics.fit(dwells, ages, self._origins(rows, dwells))
 
     def choose(self, loyalty: float) -> tuple[list[Sighting | None], Floats]:
         """A different visit, or none, for each pending exit, and the chance that each choice is right."""
@@ -206,13 +208,18 @@ class Assignment:
         """For each exit, the chance that it ends no visit."""
         return np.asarray(self._fate[rows, _UNSEEN] + self._fate[rows, _EARLIER] + self._fate[rows, _EXTRA])
 
-    def causes(self, rows: Ints) -> tuple[Floats, Floats]:
-        """For each exit, the chances that no camera saw its person enter, and that a command counted them."""
-        return self._fate[rows, _UNSEEN] + self._fate[rows, _EARLIER], self._fate[rows, _EXTRA]
-
-    def known_before(self, rows: Ints) -> float:
-        """How many of these exits are by people who were inside before the watch, or counted by a command."""
-        return float(self._fate[rows, _EARLIER].sum() + self._fate[rows, _EXTRA].sum())
+    def people_inside(self, now: float) -> tuple[float, float]:
+        """How many are inside, going by the ages of the visits that no exit has ended, and the variance."""
+        slots, statistics = self.visits.slots(), self.statistics
+        untaken = self.untaken(slots)
+        gone = self.gone(slots, now)[0] * untaken
+        # Such visits look abandoned, but their exits are counted.
+        unkept, orphans = self.misplaced()
+        gone *= 1 - min((unkept + orphans) / (gone.sum() + 1e-9), 1)
+        extra = max(self.extra - self._fate[self.exits.alive, _EXTRA].sum(), 0)
+        seen = max(untaken.sum() - unkept - gone.sum(), 0)
+        unseen = seen * statistics.unseen_share
+        return float(seen + unseen + extra), float(gone @ (1 - gone) + unseen)
 
     def untaken(self, slots: Ints) -> Floats:
         """For each visit, the chance that no pending exit ends it."""
@@ -226,8 +233,8 @@ class Assignment:
         """For each visit, if no exit ends it: the chance that its person left, and that they came back."""
         ages = self._ages(slots, now)
         back = self._came_back(slots)
-        back /= back + self.habits.open[ages]
-        return back + (1 - back) * self.habits.gone(self.visits.time[slots], now), back
+        back /= back + self.statistics.open[ages]
+        return back + (1 - back) * self.statistics.gone(self.visits.time[slots], now), back
 
     @staticmethod
     def rows(sightings: list[Sighting]) -> Ints:
@@ -238,46 +245,51 @@ class Assignment:
         hardly a stranger, so it needs none. One that may be a stranger must not end the visit of someone who
         is still inside; once as many have left as came, that risk is small."""
         doubtful = nobody > _MAY_BE_STRANGER
-        if len(self.visits) - len(self.exits) > 1:
+        if len(self.visits) + self.extra - len(self.exits) > 1:
             return doubtful * 1.5 * nobody
-        return doubtful * nobody ** (2 + min(self.habits.seen / 3, 6))
+        return doubtful * nobody ** (2 + min(self.statistics.seen / 3, 6))
 
     def _ages(self, slots: Ints, now: float) -> Ints:
         return dwell_bins(now - self.visits.time[slots])
 
     def _came_back(self, slots: Ints) -> Floats:
-        return np.asarray(self.returned[slots] * max(self.habits.missed_out, _SLIPPED_OUT))
+        return np.asarray(self.returned[slots] * max(self.statistics.missed_out, _SLIPPED_OUT))
 
     def _flow(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
         """When each exit passed: the rate of exits expected, one person's share of it, and the chance that
         someone from before the watch began was still inside."""
         exposure = self._exposure[rows]
-        flow = exposure @ self.habits.hazard + 1e-15
-        fresh = self.habits.stay[dwell_bins(self.exits.time[rows] - self.watched_since)]
+        flow = exposure @ self.statistics.hazard + 1e-15
+        fresh = self.statistics.stay[dwell_bins(self.exits.time[rows] - self.watched_since)]
         return flow, flow / np.maximum(exposure.sum(1), 1), fresh
 
     def _origins(self, rows: Ints, dwells: Floats) -> Floats:
-        """See `Habits.fit`."""
+        """See `AreaStatistics.fit`."""
         flow, one, fresh = self._flow(rows)
-        expected = one * fresh / (flow + one * (fresh * self.habits.earlier + self.extra))
+        expected = one * fresh / (flow + one * (fresh * self.statistics.earlier + self.extra))
         # An exit from an area with no visits says that someone was missed, but nothing about how often.
         missed, clear = self._fate[rows, _UNSEEN] * (self._size[rows] > 0), self.nobody(rows)
         earlier = self._fate[rows, _EARLIER] @ clear
         kept = np.arange(CANDIDATES) < self._size[rows, None]
         clarity = np.maximum((self._chance[rows] * kept).max(1), clear).sum()
-        ages = self.habits.age_evidence(self._exposure[rows], 1 - clear, dwells)
+        ages = self.statistics.age_evidence(self._exposure[rows], 1 - clear, dwells)
         return np.array([len(rows), missed.sum(), missed @ clear, earlier, expected.sum(), clarity, *ages])
 
     def _propagate(self, rows: Ints, sweeps: int) -> None:
-        habits = self.habits
+        statistics = self.statistics
         flow, one, fresh = self._flow(rows)
         ways = np.array(
-            [flow * habits.missed_in, one * fresh * habits.earlier, one * self.extra, flow * self._rest[rows]]
+            [
+                flow * statistics.missed_in,
+                one * fresh * statistics.earlier,
+                one * self.extra,
+                flow * self._rest[rows],
+            ]
         )
         other = self._other[rows] = ways.sum(0)
         matching.weigh(
-            rows, self._size, self._slot, self._cell, self._dwell, self.calibration.ratio, habits.density,
-            self.calibration.repeats * habits.room_for_two, self.exits.time, self._unmatched,
+            rows, self._size, self._slot, self._cell, self._dwell, self.calibration.ratio, statistics.density,
+            self.calibration.repeats * statistics.room_for_two, self.exits.time, self._unmatched,
             self.returned, self.returned_at, self._weight,
         )  # fmt: skip
         matching.propagate(
@@ -288,7 +300,9 @@ class Assignment:
 
     def _tally(self, rows: Ints, different: Floats, same: Floats) -> Floats:
         """Add the rows' scores to two histograms, and return that of their dwell."""
-        dwells = (self._fate[rows, _UNKEPT] / self._flow(rows)[0]) @ self._exposure[rows] * self.habits.hazard
+        dwells = (
+            (self._fate[rows, _UNKEPT] / self._flow(rows)[0]) @ self._exposure[rows] * self.statistics.hazard
+        )
         matching.tally(rows, self._size, self._cell, self._dwell, self._chance, different, same, dwells)
         return np.asarray(dwells)
 

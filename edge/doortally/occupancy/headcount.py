@@ -1,186 +1,81 @@
-"""How many people are inside: entries less exits, less those who left unseen, plus those who came in unseen.
+"""How many people are inside: the plain count, moved as far as the area's measured miss rates can explain.
 
-It rests on chances and not on the published matches, so doubt about who left does not change how many did.
-
-Those chances are noisy, and where no passage is ever missed they could only do harm. So the count takes only
-the near certain ones, until the area has shown that it misses passages.
+The logbook says what the passages alone suggest. The open visits give a second opinion, where there are
+faces. A `max_dwell` that the user set is a ceiling on the result, so it can take nobody off twice.
 """
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
+from collections import deque
 
-import numpy as np
-
+from doortally.occupancy import tuning
 from doortally.occupancy.assignment import Assignment
+from doortally.occupancy.belief import SecondOpinion
 from doortally.occupancy.gallery import Sighting
+from doortally.occupancy.logbook import Logbook
 from doortally.occupancy.records import Tally
-from doortally.system.arrays import Floats, Ints
-
-# The count follows the estimate once they differ by this many people, plus so many standard deviations.
-_SLACK, _SLACK_DEVIATIONS = 0.8, 0.2
-# So many standard deviations of drift prove that entries are missed, where every match is clear.
-_DRIFT = 0.95
-# Where matches are mostly guesses, so are misses, and plain counting does better.
-_CLARITY = 0.55
-# Matched exits that an area must have seen before it adds people whom no camera saw.
-_EXPERIENCE = 50
-# By so much are the odds of a miss discounted without proof, and for so many exits does proof last.
-_DISTRUST, _PROOF_LASTS = 0.01, 3000
-# Passages left over are forgotten over so many exits.
-_BALANCE_MEMORY = 2000
-
-
-class Parts(NamedTuple):
-    """The `people` whom no seen exit has removed, how many of them have `gone`, and the doubt in both."""
-
-    people: float
-    gone: float
-    deviation: float
 
 
 class Headcount:
-    def __init__(self, assignment: Assignment, tally: Tally) -> None:
-        self._assignment, self._tally = assignment, tally
+    def __init__(
+        self, logbook: Logbook, assignment: Assignment, tally: Tally, max_dwell: float | None
+    ) -> None:
+        self.logbook, self._assignment, self._tally, self._max_dwell = logbook, assignment, tally, max_dwell
+        # The count before the ceiling. Passages move it at once, and `review` corrects it.
+        self._level = tally.count
+        # When the latest visits reached `max_dwell`. Their people may yet be seen to leave.
+        self._overstayed: deque[float] = deque()
 
     @property
-    def proven(self) -> bool:
-        return self._tally.exits < self._tally.trusted_until and self._assignment.habits.clarity > _CLARITY
-
-    def estimate(self, now: float) -> float:
-        return self._seen(self._parts(now, self.proven)) * self._with_unseen()
-
-    def proposal(self, now: float) -> int:
-        """The count to publish. It stays put while the estimate is within its own noise of it."""
-        tally = self._tally
-        trusting, wary = self._parts(now, True), self._parts(now, False)
-        if self._has_proof(trusting, wary):
-            tally.trusted_until = tally.exits + _PROOF_LASTS
-        parts = trusting if self.proven else wary
-        estimate = self._seen(parts) * self._with_unseen()
-        near = abs(estimate - tally.count) < _SLACK + _SLACK_DEVIATIONS * parts.deviation
-        return tally.count if near and estimate > 0.2 else round(estimate)
-
-    def never_counted(self, exit_: Sighting) -> bool:
-        """Whether the evidence is that this person's entry was missed, so that the count is not to fall."""
-        return bool(self._causes(self._assignment.rows([exit_]), self.proven)[0][0] > _SLACK)
-
-    def came_back(self, slots: Ints, now: float) -> Floats:
-        """For each visit, the chance that its person left unseen and has come in again."""
-        assignment = self._assignment
-        return self._came_back(assignment.gone(slots, now)[1], assignment.untaken(slots), self.proven)
-
-    def anchor(self, count: float, now: float) -> None:
-        """Make the estimate `count`, by adding people with no visit or by owing some visits."""
-        tally = self._tally
-        people, gone, _ = self._parts(now, self.proven)
-        missing = count / self._with_unseen() - (people - max(gone, tally.debt))
-        if missing > 0:
-            repaid = min(missing, max(tally.debt - gone, 0))
-            tally.debt -= repaid
-            self._set_extra(tally.extra + missing - repaid)
-        else:
-            spent = min(-missing, tally.extra)
-            self._set_extra(tally.extra - spent)
-            if -missing - spent > 1e-9:
-                tally.debt = max(gone, tally.debt) - missing - spent
-
-    def settle(self, unmatched: list[Sighting]) -> None:
-        """Exits that settle with no visit may still have taken someone out of the count."""
-        if not unmatched:
-            return
-        rows = self._assignment.exits.slots()
-        uncounted, extra = self._causes(rows, self.proven)
-        going = np.isin(rows, self._assignment.rows(unmatched))
-        excess = self._excess(rows, uncounted) - self._excess(rows[~going], uncounted[~going])
-        counted = float((1 - uncounted[going]).sum()) - excess
-        spent = min(float(extra[going].sum()), self._tally.extra, counted)
-        self._set_extra(self._tally.extra - spent)
-        self._tally.debt += counted - spent
-        self._tally.unmatched += len(unmatched) - round(self._assignment.known_before(rows[going]))
-
-    def balance(self, *, exits: int = 0, unended: int = 0) -> None:
-        """So many exits have settled, or so many visits have ended with none.
-
-        A match that was not found leaves an exit and a visit, which cancel. What cannot cancel was missed.
-        """
-        tally, visits = self._tally, len(self._assignment.visits)
-        tally.debt = min(max(tally.debt - unended, 0), visits)
-        over = tally.unmatched - unended
-        tally.unmatched = min(max(over, 0), visits)
-        tally.unbalanced = tally.unbalanced * (1 - 1 / _BALANCE_MEMORY) ** exits + abs(over - tally.unmatched)
-        emptied = not (visits or self._assignment.exits) and tally.exits > 2 * _EXPERIENCE
-        tally.balanced = tally.unbalanced < 1 and (tally.balanced or emptied)
-        if emptied and tally.balanced:
-            tally.trusted_until = 0
-
-    def forget_extra(self) -> None:
-        self._set_extra(0)
-
-    def _has_proof(self, trusting: Parts, wary: Parts) -> bool:
-        habits = self._assignment.habits
-        if habits.seen < _EXPERIENCE / 2:
-            return False
-        # An area that has balanced its books has probably only met poor likenesses.
-        bar = 2 if self._tally.balanced else 1
-        strangers = habits.clearly_missed > bar * (2.5 + 0.008 * habits.seen)
-        # Only upwards: too many inside is also what people who stay all day look like.
-        drift = self._seen(trusting) - self._seen(wary)
-        too_few = (drift - 2) * habits.clarity**2 > bar * _DRIFT * trusting.deviation
-        unbalanced = self._tally.unbalanced > 1 + 0.1 * math.sqrt(habits.seen)
-        return strangers or too_few or unbalanced
-
-    def _set_extra(self, extra: float) -> None:
-        self._tally.extra = self._assignment.extra = float(extra)
-
-    def _seen(self, parts: Parts) -> float:
-        return max(parts.people - max(parts.gone, self._tally.debt), 0)
-
-    def _with_unseen(self) -> float:
-        """People inside for each one whose entry was seen."""
-        habits = self._assignment.habits
-        return 1 + self.proven * habits.unseen_share * habits.seen**2 / (habits.seen**2 + _EXPERIENCE**2)
-
-    def _causes(self, rows: Ints, trusting: bool) -> tuple[Floats, Floats]:
-        unseen, extra = self._assignment.causes(rows)
-        uncounted = unseen if trusting else self._doubted(unseen)
-        return uncounted, extra * (1 - uncounted) / (1 - unseen + 1e-12)
-
-    def _parts(self, now: float, trusting: bool) -> Parts:
-        assignment = self._assignment
-        rows, slots = assignment.exits.slots(), assignment.visits.slots()
-        uncounted = self._causes(rows, trusting)[0]
-        untaken = assignment.untaken(slots)
-        gone, back = assignment.gone(slots, now)
-        gone, back = gone * untaken, self._came_back(back, untaken, trusting)
-        gone = gone if trusting else self._doubted(gone)
-        # Such visits look abandoned, but their exits are counted.
-        gone *= 1 - min(sum(assignment.misplaced()) / (gone.sum() + 1e-9), 1)
-        gone = np.maximum(gone, back)
-        people = len(slots) + self._tally.extra - float((1 - uncounted).sum()) + self._excess(rows, uncounted)
-        variance = float(gone @ (1 - gone) + uncounted @ (1 - uncounted))
-        return Parts(people, float(gone.sum()), math.sqrt(max(variance, 0)))
-
-    def _came_back(self, back: Floats, untaken: Floats, trusting: bool) -> Floats:
-        # A return shows that someone left, and not that their exit was missed: it may be a poor likeness.
-        return back * (back > 0.5) * (untaken if trusting else _discounted(untaken, _DISTRUST))
-
-    def _excess(self, rows: Ints, uncounted: Floats) -> float:
-        """How many of these exits came when there was nobody left to take out of the count."""
+    def count(self) -> int:
+        if self._max_dwell is None:
+            return self._level
         visits, exits = self._assignment.visits, self._assignment.exits
-        if len(rows) == 0:
-            return 0.0
-        entered = np.sort(np.where(visits.time_uncertain, -np.inf, visits.time)[visits.alive])
-        left = np.where(exits.time_uncertain, np.inf, exits.time)[rows]
-        order = np.argsort(left)
-        short = np.cumsum(1 - uncounted[order]) - np.searchsorted(entered, left[order], "right")
-        return max(float(short.max()) - self._tally.extra, 0)
+        matched = sum(exit_.partner is not None for exit_ in exits)
+        added = max(self._tally.added - (len(exits) - matched), 0)
+        return min(self._level, len(visits) - matched + added)
 
-    def _doubted(self, chances: Floats) -> Floats:
-        trust = _DISTRUST if self._assignment.habits.clarity > _CLARITY else _DISTRUST**4
-        return _discounted(chances, trust)
+    def passed(self, sighting: Sighting) -> None:
+        step = -1 if sighting.leaving else 1
+        self._move(self.logbook.add(sighting.time, step, uncertain=sighting.time_uncertain))
 
+    def came_back(self, visit: Sighting, time: float) -> None:
+        """This visit's person came in again at `time`, and no exit in between can have been theirs."""
+        self._move(self.logbook.add_unseen_exit(visit.time, time))
 
-def _discounted(chances: Floats, trust: float) -> Floats:
-    return chances * trust / (chances * trust + 1 - chances)
+    def overstayed(self, time: float) -> None:
+        if self._max_dwell is not None:
+            self._overstayed.append(time)
+
+    def correct(self, count: int, time: float, now: float) -> None:
+        self.logbook.add_correction(time, count)
+        self._level = self.logbook.belief(now).plain_count
+        self._overstayed.clear()
+
+    def review(self, now: float) -> None:
+        assignment, belief = self._assignment, self.logbook.belief(now)
+        self._share_people_without_visits(belief.plain_count, now)
+        agreement = tuning.AGREEMENT_IN_A_LULL if self.logbook.in_lull(now) else tuning.AGREEMENT
+        estimate = belief.estimate(assignment.statistics.entry_evidence, self._second_opinion(now), agreement)
+        if abs(estimate - self._level) >= tuning.SLACK or estimate < 0.5:
+            self._level = round(estimate)
+
+    def _move(self, change: int) -> None:
+        self._level = max(self._level + change, 0)
+
+    def _share_people_without_visits(self, plain_count: int, now: float) -> None:
+        """Tell the matching how many exits may be by people whose visit has expired, or who never had one."""
+        assignment = self._assignment
+        people = min(plain_count, self._level) + len(assignment.exits) - len(assignment.visits)
+        if self._max_dwell is not None:
+            while self._overstayed and self._overstayed[0] < now - tuning.OVERSTAY * self._max_dwell:
+                self._overstayed.popleft()
+            people = min(people, self._tally.added + len(self._overstayed))
+        assignment.extra = max(people, 0)
+
+    def _second_opinion(self, now: float) -> SecondOpinion | None:
+        faces = self._assignment.statistics.face_share
+        if faces < 0.05:
+            return None
+        people, variance = self._assignment.people_inside(now)
+        return SecondOpinion(people, (variance + tuning.VISITS_VARIANCE * people + 1) / faces**2)

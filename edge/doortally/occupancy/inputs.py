@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, time, tzinfo
 from typing import TYPE_CHECKING, Literal, Protocol
+
+from doortally.occupancy import tuning
 
 if TYPE_CHECKING:
     from doortally.face.bayes import JointBayes
@@ -14,11 +17,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class AreaSettings:
-    """`daily_reset` is a time of day in the site's time zone."""
+    """`max_dwell` is the user's word that nobody stays longer. `daily_reset` is in the site's time zone.
+
+    The area lies `within` another, whose count includes its people.
+    """
 
     capacity: int | None = None
-    max_dwell: float = 12 * 3600.0
+    max_dwell: float | None = None
     daily_reset: time | None = None
+    within: str | None = None
+
+    @property
+    def longest_visit(self) -> float:
+        """After so long, a visit expires and its template is erased."""
+        return tuning.LONGEST_VISIT if self.max_dwell is None else self.max_dwell
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +54,28 @@ class SiteSettings:
     areas: Mapping[str, AreaSettings] = field(default_factory=dict)
     doors: Mapping[str, Door] = field(default_factory=dict)
     timezone: tzinfo = UTC
+    retention: float = math.inf
+
+    @property
+    def logbook_span(self) -> float:
+        """For how long the bare times of passages are kept. Telling a lull takes a day of them."""
+        return min(max(self.retention, tuning.DAY), tuning.LATEST)
+
+    def nest(self, area: str | None) -> list[str]:
+        """The area, then the one that it lies within, and so on outwards."""
+        nest = []
+        while area is not None:
+            nest.append(area)
+            area = self.areas[area].within if area in self.areas else None
+        return nest
+
+    def crossings(self, door: Door, direction: Literal["in", "out"] = "in") -> list[tuple[str, bool]]:
+        """The areas whose count a passage changes, each with whether it is left. Those left come first."""
+        ends = (door.source, door.target) if direction == "in" else (door.target, door.source)
+        left, entered = map(self.nest, ends)
+        return [(area, True) for area in left if area not in entered] + [
+            (area, False) for area in reversed(entered) if area not in left
+        ]
 
     def door(self, name: str | None, area: str | None) -> Door:
         """What a camera's door joins. A door that is not declared leads from outside to the camera's area."""

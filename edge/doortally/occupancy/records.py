@@ -6,6 +6,7 @@
 | `area/<area>` | `Tally` |
 | `cameras/<area>`, `commands/<area>` | lists of ids |
 | `learnt/<area>` | `Learnt`: histograms, written now and then |
+| `opening/<area>`, `marks/<area>`, `passages/<area>/<page>` | the logbook |
 | `visit/<area>/<id>`, `exit/<area>/<id>` | `Seen` |
 | `template/<id>` | the template of that visit or exit; the only biometric records |
 
@@ -14,14 +15,16 @@ Structs are stored by position: a later release may append fields that have defa
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from doortally.errors import DoortallyError
 from doortally.occupancy import area_statistics, calibration
 
-FORMAT = 1
+FORMAT = 2
 T = TypeVar("T")
 
 
@@ -32,12 +35,7 @@ class Head(msgspec.Struct, array_like=True):
 
 
 class Tally(msgspec.Struct, array_like=True):
-    """`extra` people are in the count with no visit. At least `debt` open visits are out of it.
-
-    Until `exits` reaches `trusted_until`, the area is known to miss passages. `unmatched` exits have settled
-    with no visit and may be those of open ones; `unbalanced` passages have turned out to have no counterpart.
-    An area is `balanced` once it has emptied with none of those.
-    """
+    """`added` people were put into the count by the correction at `corrected_at`, and have no visit."""
 
     time: float
     watched_since: float
@@ -45,15 +43,28 @@ class Tally(msgspec.Struct, array_like=True):
     entries: int = 0
     exits: int = 0
     seq: int = 0
-    extra: float = 0.0
-    debt: float = 0.0
+    added: int = 0
     corrected_at: float | None = None
     reset_day: int | None = None
-    trusted_until: int = 0
-    unmatched: int = 0
-    unbalanced: float = 0.0
-    balanced: bool = False
-    doubts: dict[str, str] = {}
+
+
+class Opening(msgspec.Struct, array_like=True):
+    """Where a logbook begins: with the `arrays` of a belief, or else with a `count` and no experience."""
+
+    time: float
+    count: int = 0
+    arrays: bytes = b""
+    entries: int = 0
+    exits: int = 0
+    unwatched: bool = False
+
+
+class Marks(msgspec.Struct, array_like=True):
+    """A logbook's corrections (time and count), times not watched, and spans in which someone left unseen."""
+
+    corrections: list[tuple[float, int]] = []
+    unwatched: list[float] = []
+    unseen_exits: list[tuple[float, float]] = []
 
 
 class Seen(msgspec.Struct, array_like=True):
@@ -71,7 +82,7 @@ class Seen(msgspec.Struct, array_like=True):
 
 
 class Learnt(msgspec.Struct, array_like=True):
-    habits: area_statistics.Saved
+    statistics: area_statistics.Saved
     pairs: list[calibration.Saved]
 
     def encoded(self) -> bytes:
@@ -83,6 +94,31 @@ def decode(key: str, value: bytes, kind: type[T]) -> T:
         return msgspec.msgpack.decode(value, type=kind)
     except msgspec.DecodeError as error:
         raise DoortallyError(f"the stored record {key} is damaged: {error}") from None
+
+
+def upgraded(saved: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The records that change or are added when those of format 1 become format 2."""
+    changes: dict[str, object] = {}
+    for key, value in saved.items():
+        kind, _, area = key.partition("/")
+        if kind == "area":
+            old = decode(key, value, _TallyOfFormat1)
+            changes[key] = Tally(*astuple(old)[:6], round(old.extra), old.corrected_at, old.reset_day)
+            changes[f"opening/{area}"] = Opening(old.time, old.count)
+    return {key: msgspec.msgpack.encode(value) for key, value in changes.items()}
+
+
+class _TallyOfFormat1(msgspec.Struct, array_like=True):
+    time: float
+    watched_since: float
+    count: int
+    entries: int
+    exits: int
+    seq: int
+    extra: float
+    debt: float
+    corrected_at: float | None
+    reset_day: int | None
 
 
 class Journal:

@@ -14,8 +14,9 @@ from doortally.occupancy.area_records import AreaRecords
 from doortally.occupancy.gallery import Sighting
 from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.ledger import SiteOutput, new_id
-from doortally.occupancy.records import FORMAT, Head, Learnt, decode
-from doortally.protocol.events import Command, CommandResult, Event, Occupancy, moment
+from doortally.occupancy.logbook import Logbook
+from doortally.occupancy.records import FORMAT, Head, Learnt, decode, upgraded
+from doortally.protocol.events import Command, CommandResult, CorrectionReason, Event, Occupancy, moment
 from doortally.system.bounded import remember
 
 __all__ = ["AreaSettings", "Changes", "Door", "OpenVisit", "Passage", "Site", "SiteSettings"]
@@ -63,6 +64,10 @@ class Site:
         self._output = SiteOutput(head.epoch, now=now)
         self._areas: dict[str, Area] = {}
         self._passages: OrderedDict[str, None] = OrderedDict()
+        if head.format < FORMAT:
+            changes = upgraded(saved)
+            saved |= changes
+            self._output.journal.records |= {**changes, "site": Head(FORMAT, head.epoch, head.pack)}
         if head.pack != pack.fingerprint:
             self._change_pack(saved)
         records: dict[str, dict[str, bytes]] = defaultdict(dict)
@@ -107,20 +112,24 @@ class Site:
         self._output.now = now
 
         template = passage.template if passage.template and fits(passage.template, self._pack) else None
-        ends = (door.source, door.target) if passage.direction == "in" else (door.target, door.source)
         sides = []
-        for name, leaving in zip(ends, (True, False), strict=True):
-            if name is not None:
-                area = self._area(name)
-                self._keep_schedule(area, now)
-                camera = area.memory.camera(passage.camera, leaving)
-                sighting = Sighting(
-                    new_id(), passage.door, camera, passage.time, template, passage.time_uncertain,
-                    passage.since, [passage.camera], now,
-                )  # fmt: skip
-                sides.append((area, sighting))
-        # One area judges for both, so that nobody leaves one without entering the other.
-        if sides and not sides[-1][0].absorb(sides[-1][1]):
+        for name, leaving in self.settings.crossings(door, passage.direction):
+            area = self._area(name)
+            self._keep_schedule(area, now)
+            camera = area.records.camera(passage.camera, leaving)
+            sighting = Sighting(
+                new_id(), passage.door, camera, passage.time, template, passage.time_uncertain,
+                passage.since, [passage.camera], now,
+            )  # fmt: skip
+            sides.append((area, sighting))
+        # One area judges for all, so that nobody leaves one without entering another.
+        judge, view = sides[-1]
+        if original := judge.original(view):
+            for area, sighting in sides[:-1]:
+                if twin := area.twin(original, sighting.leaving):
+                    area.add_view(twin, sighting)
+            judge.add_view(original, view)
+        else:
             for area, sighting in sides:
                 area.passage(sighting, now)
         return self._events()
@@ -156,11 +165,11 @@ class Site:
             error = f"there is no area {area!r}"
         elif count is None:
             error = "set_count needs a count"
-        elif not self._areas[area].memory.is_new_command(command.id):
+        elif not self._areas[area].records.is_new_command(command.id):
             error = "a command with this id was obeyed already: give each command a new id"
         else:
             self._keep_schedule(self._areas[area], now)
-            self._areas[area].correct(command.command, count, now, now)
+            self._correct(self._areas[area], command.command, count, now, now)
             return CommandResult(id=command.id, ok=True, count=count), self._events()
         return CommandResult(id=command.id, ok=False, error=error), []
 
@@ -205,10 +214,12 @@ class Site:
         if name not in self._areas:
             output, bayes = self._output, self._pack.bayes
             try:
-                memory = AreaRecords(name, bayes, output.journal, output.now, saved or {})
+                records = AreaRecords(name, bayes, output.journal, output.now, saved or {})
+                logbook = Logbook(name, output.journal, saved or {}, self.settings.logbook_span)
             except ValueError as error:
                 raise DoortallyError(f"the stored state of area {name} is damaged: {error}") from None
-            self._areas[name] = Area(name, self.settings.areas.get(name, AreaSettings()), output, memory)
+            settings = self.settings.areas.get(name, AreaSettings())
+            self._areas[name] = Area(name, settings, output, records, logbook)
             output.journal.areas.add(name)
             if not saved:
                 self._areas[name].ledger.touch()
@@ -223,7 +234,7 @@ class Site:
                 records[key] = None
                 del saved[key]
             elif key.startswith("learnt/"):
-                records[key] = saved[key] = Learnt(decode(key, saved[key], Learnt).habits, []).encoded()
+                records[key] = saved[key] = Learnt(decode(key, saved[key], Learnt).statistics, []).encoded()
 
     def _keep_schedule(self, area: Area, now: float) -> None:
         if area.settings.daily_reset is None:
@@ -238,7 +249,14 @@ class Site:
         instant -= self.skew
         corrected_at = area.tally.corrected_at
         if done is not None and done < day and (corrected_at is None or corrected_at < instant):
-            area.correct("schedule", 0, instant, now)
+            self._correct(area, "schedule", 0, instant, now)
+
+    def _correct(self, area: Area, reason: CorrectionReason, count: int, time: float, now: float) -> None:
+        """Nobody is in the rooms of an empty building."""
+        area.correct(reason, count, time, now)
+        for name, inner in self._areas.items() if count == 0 else ():
+            if area.ledger.area in self.settings.nest(name)[1:]:
+                inner.correct(reason, 0, time, now)
 
 
 def _last_reset(at: time, zone: tzinfo, wall: float) -> tuple[int, float]:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 SCHEMA = 1
 MAX_COUNT = 1_000_000
 
-ExpiryReason: TypeAlias = Literal["max_dwell", "missed_exit"]
+ExpiryReason: TypeAlias = Literal["max_dwell", "missed_exit", "reset"]
 CorrectionReason: TypeAlias = Literal["reset", "schedule", "set_count", "inferred"]
 
 

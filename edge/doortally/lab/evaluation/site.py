@@ -21,7 +21,7 @@ from doortally.system.arrays import Floats
 # Seconds between the site's ticks. The service ticks far more often, which would only make a replay slow.
 _SAMPLE, _NIGHT_SAMPLE = 120.0, 600.0
 _DAY = 86400.0
-_MAX_DWELL = AreaSettings().max_dwell
+_MAX_DWELL = AreaSettings().longest_visit
 SURE = 0.9
 
 

@@ -69,7 +69,7 @@ def drawn_people(
 
 def simulate(plan: Plan, people: People, seed: int) -> Day:
     rng = np.random.default_rng(seed)
-    entered, left = _crowd(plan, rng) if plan.crowd else _comings_and_goings(plan, rng)
+    entered, left = _crowd(plan, rng) if plan.crowd else comings_and_goings(plan, rng)
     day = Day(float(left.max()) if plan.crowd else plan.hours * 3600, entered, left)
     cast = _Cast(people, rng)
     for visit in np.argsort(entered).tolist():
@@ -99,7 +99,7 @@ def _crowd(plan: Plan, rng: np.random.Generator) -> tuple[Floats, Floats]:
     return entered, entered[-1] + 60 + rng.permutation(np.cumsum(rng.uniform(2, 4, plan.visits)))
 
 
-def _comings_and_goings(plan: Plan, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def comings_and_goings(plan: Plan, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Groups arrive together, and half of them leave together."""
     entered: list[float] = []
     left: list[float] = []

@@ -1,0 +1,180 @@
+"""What the passages alone say about an area: how many its cameras miss, and so how many people are inside.
+
+There is one hypothesis for each pair of miss rates and each thing that the last lull may have found. Each
+keeps its own count. They are weighed whenever the true count is known, or is probably zero.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from doortally.occupancy import tuning
+from doortally.system.arrays import Floats, Ints
+
+RATES = np.array(tuning.RATES)
+# The rates of each column. Column 0 misses nothing, so it is a plain counter.
+MISSED_IN, MISSED_OUT = np.repeat(RATES, len(RATES)), np.tile(RATES, len(RATES))
+# The rows: what the last lull found.
+_EMPTY, _OCCUPIED_FOR_ONCE, _ALWAYS_OCCUPIED = range(3)
+# The lowest count is looked for at so many points of a run of passages.
+_LOW_POINTS = 64
+
+
+class SecondOpinion(NamedTuple):
+    """How many `people` the open visits suggest, and the `variance` of that number."""
+
+    people: float
+    variance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Belief:
+    """`chance` of each hypothesis, and its count at the last check with that count's variance.
+
+    Since then there have been `entries` and `exits`, which took each column's count down by `dip` at most.
+    """
+
+    chance: Floats
+    start: Floats
+    start_variance: Floats
+    dip: Floats
+    entries: int = 0
+    exits: int = 0
+    unwatched: bool = False
+
+    @classmethod
+    def new(cls, count: int = 0) -> Belief:
+        """People may have been inside before the cameras began."""
+        chance = np.outer(np.arange(3) == _OCCUPIED_FOR_ONCE, _prior())
+        return replace(_checked(chance, np.full_like(chance, count), np.zeros_like(chance)), unwatched=True)
+
+    def after(self, steps: Ints) -> Belief:
+        """`steps` are passages in order of time: 1 for an entry, and -1 for an exit."""
+        if len(steps) == 0:
+            return self
+        net = np.cumsum(steps)
+        width = -(-len(net) // _LOW_POINTS)
+        blocks = np.append(net, np.full(-len(net) % width, len(net) + 1)).reshape(-1, width)
+        points = np.append(blocks.argmin(1) + width * np.arange(len(blocks)), len(net) - 1)
+        entries = self.entries + (points + 1 + net[points]) // 2
+        exits = self.exits + (points + 1 - net[points]) // 2
+        falls = np.outer(exits, 1 + MISSED_OUT) - np.outer(entries, 1 + MISSED_IN)
+        dip = np.maximum(self.dip, falls.max(0))
+        return replace(self, dip=dip, entries=int(entries[-1]), exits=int(exits[-1]))
+
+    def after_lull(self) -> Belief:
+        """Hardly anyone has passed for hours, so the area is either empty or has people who stay."""
+        # Blind cameras may have let any number out, but a new area may as well have people who stay.
+        mishap = np.where(self._unclamped() < 0, self._mishap, 0)
+        mishap[_EMPTY] = self._mishap if self.unwatched else mishap[_EMPTY]
+        emptied = self.chance * self._chance_of(0, mishap)
+        counts = self._counts()
+        plain = counts[:, :1]
+        same_as_before = (plain > 0) & (plain == self.start[:, :1]) & (self._variances() == 0)
+        stayed = self._chances() * np.where(same_as_before, 1, _some_people(plain))
+        # The axes are what the last lull found, what this one finds, and the rates.
+        ways = np.stack([emptied, stayed, stayed], 1) * np.array(tuning.NEXT_LULL)[:, :, None]
+        likeliest, chance = ways.argmax(0), ways.sum(0)
+        start, variance = (np.take_along_axis(part, likeliest, 0) for part in (counts, self._variances()))
+        start[_EMPTY] = variance[_EMPTY] = 0
+        # A wrong zero would fit every later lull as well as the truth, so a slim chance of it is not kept.
+        chance[_EMPTY] *= chance[_EMPTY].sum() > tuning.SLIM_CHANCE * chance.sum()
+        return _checked(chance, start, variance)
+
+    def after_correction(self, count: int) -> Belief:
+        """Exactly so many people are inside."""
+        chance = self.chance * self._chance_of(count, self._mishap)
+        return _checked(chance, np.full_like(chance, count), np.zeros_like(chance))
+
+    @property
+    def plain_count(self) -> int:
+        """Entries less exits, never under zero, since the area was last corrected or probably empty."""
+        return self._plain_count(self._chances(), tuning.AGREEMENT)
+
+    def estimate(self, entry_evidence: Floats, opinion: SecondOpinion | None, agreement: float) -> float:
+        """How many are inside: the number nearest to the plain count that this share of the belief allows.
+
+        `entry_evidence` is the faces' likelihood for each rate of missed entries.
+        """
+        chances, counts = self._chances() * np.repeat(entry_evidence, len(RATES)), self._counts()
+        if opinion is not None:
+            # A hypothesis follows the open visits only as far as its own miss rates can explain.
+            variances, gaps = self._variances(), opinion.people - counts
+            sound = (1 - tuning.VISITS_MISLEAD) * _bell(gaps, variances + opinion.variance)
+            sound /= sound + tuning.VISITS_MISLEAD * _some_people(np.abs(gaps))
+            counts = counts + sound * gaps * variances / (variances + opinion.variance)
+        order = np.argsort(counts, axis=None)
+        shares = np.cumsum(chances.ravel()[order]) / chances.sum()
+        low, high = counts.ravel()[order[np.searchsorted(shares, (1 - agreement, agreement))]]
+        return float(np.clip(self._plain_count(chances, agreement), low, high))
+
+    def _plain_count(self, chances: Floats, agreement: float) -> int:
+        found = chances.sum(1) / chances.sum()
+        row = _EMPTY if found[_EMPTY] > agreement else 1 + found[1:].argmax()
+        return round(self._counts()[row, 0])
+
+    def _unclamped(self) -> Floats:
+        return self.start + self.entries * (1 + MISSED_IN) - self.exits * (1 + MISSED_OUT)
+
+    def _shortfall(self) -> Floats:
+        """How many more people have left than each hypothesis had inside."""
+        return np.maximum(self.dip - self.start, 0)
+
+    def _counts(self) -> Floats:
+        return np.maximum(self._unclamped() + self._shortfall(), 0)
+
+    def _variances(self) -> Floats:
+        unseen_in, unseen_out = self.entries * MISSED_IN, self.exits * MISSED_OUT
+        drift = tuning.DRIFT_SPREAD * (unseen_in - unseen_out)
+        return np.asarray(self.start_variance + unseen_in + unseen_out + drift**2)
+
+    @property
+    def _mishap(self) -> float:
+        return tuning.MISHAP_UNWATCHED if self.unwatched else tuning.MISHAP
+
+    def _chances(self) -> Floats:
+        """`chance`, given that the count cannot have been under zero."""
+        shortfall = self._shortfall()
+        by_rates = _falloff(shortfall, self._variances())
+        by_mishap = tuning.SOME_PEOPLE / (tuning.SOME_PEOPLE + shortfall)
+        return np.asarray(self.chance * ((1 - self._mishap) * by_rates + self._mishap * by_mishap))
+
+    def _chance_of(self, count: int, mishap: Floats | float) -> Floats:
+        """How likely each hypothesis makes it that exactly so many are inside."""
+        errors = self._unclamped() - count
+        return np.asarray(_bell(errors, self._variances()) + mishap * _some_people(np.abs(errors)))
+
+
+def _checked(chance: Floats, start: Floats, variance: Floats) -> Belief:
+    chance = chance / chance.sum()
+    chance += tuning.RATES_CHANGE * (np.outer(chance.sum(1), _prior()) - chance)
+    return Belief(chance, start, variance, np.zeros(len(MISSED_IN)))
+
+
+def _bell(errors: Floats, variances: Floats) -> Floats:
+    """The chance of each whole number. With no variance, that of 0 is 1."""
+    return np.asarray(_falloff(errors, variances) / np.sqrt(1 + 2 * np.pi * variances))
+
+
+def _falloff(errors: Floats, variances: Floats) -> Floats:
+    return np.asarray(np.exp(-0.5 * errors**2 / (variances + 1e-6)))
+
+
+def _some_people(people: Floats) -> Floats:
+    """The chance of each number of people, where all that is known is that large numbers are rarer."""
+    return np.asarray(tuning.SOME_PEOPLE / (tuning.SOME_PEOPLE + people) ** 2)
+
+
+def _prior() -> Floats:
+    higher, lower = np.maximum(MISSED_IN, MISSED_OUT), np.minimum(MISSED_IN, MISSED_OUT)
+    usual = 1 / (1 + (higher / tuning.HIGH_RATE) ** 3)
+    kinds = (
+        (tuning.NONE_MISSED, higher == 0),
+        (tuning.EVENLY_MISSED, (lower > 0) & (lower == higher)),
+        (tuning.ONE_WAY_MISSED, (lower == 0) & (higher > 0)),
+        (tuning.UNEVENLY_MISSED, (lower < higher) * lower / (higher + 1e-9)),
+    )
+    return np.sum([share * usual * kind / (usual @ kind) for share, kind in kinds], axis=0)
