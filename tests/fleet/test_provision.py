@@ -17,6 +17,7 @@ from doortally.fleet.laptop.project import Project
 from doortally.system.passwords import verify_password
 from support.boards import Board, Laptop, site_file
 from support.needs import ROOT
+from support.usb import plug_in_usb_camera
 
 WIFI = {"country": "uk", "ssid": "Café; #1", "password": r" a\b #c'd;"}
 
@@ -31,6 +32,17 @@ def laptop(tmp_path):
 def files(board):
     run = board.layout.root / "run"
     return {str(path.relative_to(run)): path.read_bytes() for path in run.rglob("*") if path.is_file()}
+
+
+def test_the_report_lists_the_cameras_that_are_plugged_in_at_each_start(laptop, tmp_path):
+    board = Board(tmp_path, laptop.card("hub"))
+    board.power_on()
+    assert "No USB or ribbon camera" in board.report
+    plug_in_usb_camera(board.layout.root, 0, "Logi", serial="A1")
+    board.power_on()
+    assert board.report.startswith("APPLIED.")
+    assert board.report.endswith("source:\n/dev/v4l/by-id/usb-Logi_A1-video-index0  (Logi)\n")
+    assert board.report.count("CAMERAS") == 1
 
 
 def test_a_card_is_applied_and_moved_off_the_boot_partition(laptop, tmp_path):

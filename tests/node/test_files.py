@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from doortally.errors import UsageError
-from doortally.node.sources import Capture, open_source, video
+from doortally.node.sources import Capture, decoding, open_source, video
 from support.needs import program
 
 
@@ -207,6 +207,33 @@ def test_only_wanted_frames_are_made(tmp_path):
         assert [frame.time for frame in source.frames(lambda time: time > 1.75)] == pytest.approx([1.8, 1.9])
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    "coding",
+    [
+        "-r 30 -c:v libx264 -bf 3 -b_strategy 0",
+        "-r 25 -c:v libx265 -x265-params log-level=none:pools=none:b-adapt=0",
+        "-r 30 -c:v mpeg2video -bf 2",
+        "-r 30 -c:v mjpeg",
+    ],
+)
+def test_leaving_pictures_undecoded_changes_none_that_are_looked_at(tmp_path, coding, threads):
+    command = ["-v", "error", "-f", "lavfi", "-i", "testsrc2=s=160x120:r=30:d=2", *coding.split()]
+    subprocess.run([program("ffmpeg"), *command, tmp_path / "a.mp4"], check=True)
+
+    def play(interval):
+        offered, looks = [], []
+        with open_source(tmp_path / "a.mp4", capture=Capture(interval=interval)) as source:
+            source.hurry(threads)
+            for frame in source.frames(lambda time: offered.append(time) or time >= len(looks) / 10 - 0.025):
+                looks.append((frame.time, frame.gray.tobytes()))
+        return len(offered), looks
+
+    (whole, expected), (decoded, looks) = play(0), play(0.1)
+    assert looks == expected
+    assert decoded < 0.85 * whole
+
+
 def test_numbered_frames_play_in_the_order_of_their_numbers(tmp_path):
     for index, name in enumerate(["f1.png", "F2.JPG", "f9.jpeg", "f010.png", "f11.bmp", "f100.png"]):
         cv2.imwrite(tmp_path / name, picture(index))
@@ -261,7 +288,8 @@ def test_a_truncated_video_is_reported(tmp_path, name, codec, options):
 
 
 def test_a_picture_over_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(video, "MAX_PIXELS", 160 * 120 // 2)
+    for module in (video, decoding):
+        monkeypatch.setattr(module, "MAX_PIXELS", 160 * 120 // 2)
     assert "8K or less" in refusal(write(tmp_path / "a.mp4"))
 
 

@@ -49,7 +49,7 @@ def cameras(
         print(msgspec.json.encode(lists).decode())
     else:
         if not ask:
-            print(*local or ["No USB or ribbon camera is plugged into this machine."], sep="\n")
+            print("\n".join(map(str, local)) or "No USB or ribbon camera is plugged into this machine.")
         for camera in network:
             print(*_lines(camera), sep="\n")
         if not network:

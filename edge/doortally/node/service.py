@@ -12,7 +12,7 @@ import msgspec
 from doortally.config.services import NodeConfig
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import Pipeline
+from doortally.counting.pipeline import INTERVAL, Pipeline
 from doortally.counting.reports import TrackClosed, TrackOpened, TrackView
 from doortally.face.pack import Pack
 from doortally.node.delivery.uplink import Uplink
@@ -42,7 +42,7 @@ def open_camera(
     config: NodeConfig, key: str, state_dir: Path | None = None, *, trial: bool = False
 ) -> Source:
     """The camera's certificate is remembered in `state_dir`. A `trial` reads that, and writes nothing."""
-    capture = Capture(config.size, config.fps, config.rotate, config.aspect, config.transport)
+    capture = Capture(config.size, config.fps, config.rotate, config.aspect, config.transport, INTERVAL)
     pin = CertificatePin(state_dir, config.certificate, read_only=trial)
     return open_source(config.source, key, capture, pin)
 

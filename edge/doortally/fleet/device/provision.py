@@ -14,10 +14,12 @@ from doortally.fleet.device.card import FILE, HISTORY_FILE, Card, host_name
 from doortally.fleet.device.system import System
 from doortally.protocol.messages import Malformed
 from doortally.system.files import open_untrusted, replace_file, sync_folder
+from doortally.system.local_cameras import local_cameras
 
 log = logging.getLogger(__name__)
 
 REPORT = "doortally-report.txt"
+CAMERAS_HEADING = "CAMERAS plugged in, each by the name to give as its source:"
 NETWORK_HEADING = "NETWORK: "
 _ERASING = ".doortally-erasing"
 # Notepad adds .txt, and a second copy is numbered. What macOS keeps in ._ files does not match.
@@ -55,11 +57,7 @@ def provision(boot: Path, system: System) -> dict[str, str]:
             _erase(found[0])
     if problem:
         log.error("%s", " ".join(problem.split()))
-        if _without_network(boot) != problem:
-            _report(boot, problem)
-    if system.layout.network_report.exists():
-        network = system.layout.network_report.read_text("utf-8")
-        _report(boot, f"{_without_network(boot)}\n\n{NETWORK_HEADING}{network}".strip())
+    _complete_report(boot, system, problem)
     return system.activate(card) if card else {}
 
 
@@ -148,13 +146,22 @@ def _read(path: Path, limit: int) -> bytes:
         raise UsageError(f"{path}: cannot be read ({error.strerror}); copy it again") from None
 
 
-def _without_network(boot: Path) -> str:
-    """The report as it stands, up to its last paragraph, which is on the network."""
+def _complete_report(boot: Path, system: System, problem: str) -> None:
+    """The report tells of the settings, the cameras and the network. A part with no news stays as it is."""
     try:
         text = (boot / REPORT).read_text("utf-8-sig", "replace")
     except OSError:
-        return ""
-    return f"\n\n{text}".partition(f"\n\n{NETWORK_HEADING}")[0].strip()
+        text = ""
+    text, _, network = f"\n\n{text}".partition(f"\n\n{NETWORK_HEADING}")
+    if system.layout.network_report.exists():
+        network = system.layout.network_report.read_text("utf-8")
+    cameras = "\n".join(map(str, local_cameras(system.layout.root))) or "No USB or ribbon camera was found."
+    parts = (
+        problem or text.partition(f"\n\n{CAMERAS_HEADING}")[0],
+        f"{CAMERAS_HEADING}\n{cameras}",
+        network and NETWORK_HEADING + network,
+    )
+    _report(boot, "\n\n".join(part.strip() for part in parts).strip())
 
 
 def _report(boot: Path, text: str) -> None:

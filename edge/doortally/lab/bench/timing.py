@@ -6,15 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import Pipeline, Report
+from doortally.counting.pipeline import INTERVAL, Pipeline, Report
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.errors import DoortallyError
 from doortally.face.pack import Pack
 from doortally.lab.bench.results import Case, Spread
-from doortally.node.sources import LiveSource, Source, open_source
+from doortally.node.sources import Capture, LiveSource, Source, open_source
 from doortally.system.board import peak_memory_mb
 
 _KEY = "--source"
+_AS_A_NODE = Capture(interval=INTERVAL)
 # A camera needs time for someone to walk past it.
 _LEAST_WATCH = 10.0
 
@@ -25,7 +26,7 @@ def time_clip(scene: str, address: str, expected: int | None, pack: Pack, second
     counts: list[int] = []
     total = processing = 0.0
     while True:
-        with open_source(address, _KEY) as source:
+        with open_source(address, _KEY, _AS_A_NODE) as source:
             pipeline = Pipeline(pack, timings=timings)
             frames = _frames(source, pipeline, max(seconds, _LEAST_WATCH))
             reports: list[Report] = []
@@ -71,7 +72,7 @@ def keep_pace(address: str, pack: Pack, every: float) -> Iterator[float]:
     while True:
         looked, began = 0, time.monotonic()
         while not looked or time.monotonic() - began < every:
-            with open_source(address, _KEY) as source:
+            with open_source(address, _KEY, _AS_A_NODE) as source:
                 pipeline = Pipeline(pack)
                 for frame in source.frames(pipeline.wants):
                     pipeline.process(frame)

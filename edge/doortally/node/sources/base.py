@@ -29,7 +29,8 @@ class Capture:
 
     `size` is asked of a local camera. `fps` is too, and is the rate of a recording that has no time stamps.
     `aspect` is the true width of a squeezed picture, divided by its height. `rotate` then turns the picture
-    clockwise by 0, 90, 180 or 270 degrees. `transport` is what RTSP must use.
+    clockwise by 0, 90, 180 or 270 degrees. `transport` is what RTSP must use. `interval` is the seconds
+    between the frames that are looked at, so that others need not be decoded.
     """
 
     size: tuple[int, int] | None = None
@@ -37,6 +38,7 @@ class Capture:
     rotate: int = 0
     aspect: float | None = None
     transport: RtspTransport | None = None
+    interval: float = 0.0
 
 
 class Source(ABC):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -14,11 +14,10 @@ from av.container import InputContainer
 
 from doortally.counting.frames import Frame
 from doortally.node.sources.base import MAX_PIXELS, Capture
+from doortally.node.sources.decoding import Decoder, Packet, seconds
 from doortally.node.sources.live import ENDED, OPEN_TIMEOUT, READ_TIMEOUT, SILENT, CameraError
 from doortally.node.sources.pictures import Converter, plane_of
 from doortally.node.sources.waiting import Grab
-
-_Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 
 NO_STREAM = "is not a live video stream; give the camera's RTSP or MJPEG address"
 # How far decoding may fall behind the camera, in seconds, before it skips to the next key frame.
@@ -54,7 +53,8 @@ def grabs_of(container: InputContainer, capture: Capture, *, borrowed: bool = Fa
     stamped = has_stamps(container)
     if stream.codec_context.name == "mjpeg":
         return _jpegs(packets, converter, stamped)
-    return _decoded(map(_copy, packets) if borrowed else packets, stream, converter, stamped)
+    decoder = Decoder(stream, capture.interval)
+    return _decoded(map(_copy, packets) if borrowed else packets, decoder, converter, stamped)
 
 
 def has_stamps(container: InputContainer) -> bool:
@@ -62,20 +62,14 @@ def has_stamps(container: InputContainer) -> bool:
     return av.format.Flags.no_timestamps not in av.format.Flags(container.format.flags)
 
 
-def _copy(packet: "av.Packet[Any]") -> "av.Packet[Any]":
-    copy: av.Packet[Any] = av.Packet(bytes(packet))
+def _copy(packet: Packet) -> Packet:
+    copy: Packet = av.Packet(bytes(packet))
     copy.pts, copy.dts, copy.is_keyframe = packet.pts, packet.dts, packet.is_keyframe
     copy.time_base = packet.time_base
     return copy
 
 
-def seconds(stamp: int | None, packet: "av.Packet[Any]") -> float | None:
-    """A time stamp of this packet's stream, in seconds."""
-    base = packet.time_base
-    return None if stamp is None or not base else stamp * base.numerator / base.denominator
-
-
-def _jpegs(packets: _Packets, converter: Converter, stamped: bool) -> Iterator[Grab]:
+def _jpegs(packets: Iterator[Packet], converter: Converter, stamped: bool) -> Iterator[Grab]:
     """Each picture stands alone, so only those that are looked at are decoded."""
     decoder = av.CodecContext.create("mjpeg", "r")
     decoder.thread_count = 1
@@ -97,11 +91,9 @@ def _jpegs(packets: _Packets, converter: Converter, stamped: bool) -> Iterator[G
 
 
 def _decoded(
-    packets: _Packets, stream: av.VideoStream, converter: Converter, stamped: bool
+    packets: Iterator[Packet], decoder: Decoder, converter: Converter, stamped: bool
 ) -> Iterator[Grab | None]:
-    """Each picture builds on the last, so all are decoded, unless the board is too slow for the stream."""
-    stream.codec_context.thread_count = 1
-    stream.codec_context.options = dict(_LIMIT)
+    """Pictures build on each other, so a board that is too slow for the stream must skip to a key frame."""
     backlog, skipping, last_sent = 0.0, False, None
     for packet in packets:
         sent = seconds(packet.dts, packet)
@@ -112,7 +104,7 @@ def _decoded(
         if not skipping:
             began = time.monotonic()
             with suppress(av.FFmpegError):
-                pictures = stream.decode(packet)
+                pictures = decoder.decode(packet)
             backlog += time.monotonic() - began
         for picture in pictures:
             yield Grab(

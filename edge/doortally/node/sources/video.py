@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 
 import av
@@ -9,6 +10,7 @@ import av
 from doortally.counting.frames import Frame
 from doortally.errors import UsageError
 from doortally.node.sources.base import ASSUMED_FPS, MAX_PIXELS, Capture, Source, Wants, every_frame
+from doortally.node.sources.decoding import Decoder, Packet, seconds
 from doortally.node.sources.folder import PICTURE_SUFFIXES, say_rate_is_assumed
 from doortally.node.sources.pictures import Converter
 from doortally.node.sources.streams import has_stamps
@@ -49,8 +51,6 @@ class VideoFile(Source):
             self.close()
             raise self._error("holds no video; give a video file, a folder of frames or a camera")
         self._stream = streams[0]
-        self._stream.codec_context.thread_count = 1
-        self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         # A bare stream has no time stamps. Its codec may state a rate, but the user knows better.
         bare, stated = not has_stamps(self._container), self._stream.codec_context.framerate
         self._given_fps = capture.fps if bare else None
@@ -58,7 +58,11 @@ class VideoFile(Source):
         self._period = 1 / (self._given_fps or next(rates, ASSUMED_FPS))
         if bare and not (stated or capture.fps):
             say_rate_is_assumed(key, path)
+        # With no stamps, time is told by counting the pictures, so none may be left out.
+        self._decoder = Decoder(self._stream, 0 if bare else capture.interval)
         self._converter = Converter(self._stream, capture)
+        # How many seconds have been read, and whether the last packet was incomplete.
+        self._reached, self._torn = 0.0, False
 
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
         time = -self._period
@@ -84,35 +88,38 @@ class VideoFile(Source):
 
     def _pictures(self) -> Iterator[av.VideoFrame]:
         pictures = damaged = 0
-        reached, torn = 0.0, False
-        try:
-            # Every stream is read, because the stated length is that of the longest.
-            for packet in self._container.demux():
-                if packet.size:
-                    torn = packet.is_corrupt
-                    stamp = packet.dts if packet.pts is None else packet.pts
-                    if stamp is not None and packet.time_base:
-                        reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
-                if packet.stream is not self._stream:
-                    continue
-                try:
-                    decoded = self._stream.decode(packet)
-                except av.FFmpegError:
-                    damaged += 1
-                    continue
-                pictures += len(decoded)
-                yield from decoded
-        except av.FFmpegError:
-            torn = True
+        for packet, following in pairwise(chain(self._packets(), [None])):
+            assert packet is not None
+            try:
+                decoded = self._decoder.decode(packet, following)
+            except av.FFmpegError:
+                damaged += 1
+                continue
+            pictures += len(decoded)
+            yield from decoded
         if not pictures:
             raise self._error("has no frame that can be decoded; export it again, at 8K or less")
         stated = (self._container.duration or 0) / av.time_base
         if self._container.format.name.startswith(_STATES_LENGTH) and (
-            torn or reached < stated - _LENGTH_SLACK - self._period
+            self._torn or self._reached < stated - _LENGTH_SLACK - self._period
         ):
-            raise self._error(f"is truncated after {reached:.1f} s; copy or export it again")
+            raise self._error(f"is truncated after {self._reached:.1f} s; copy or export it again")
         if damaged:
             log.warning("%s: %s has %d damaged frames, which were skipped", self._key, self.name, damaged)
+
+    def _packets(self) -> Iterator[Packet]:
+        """Those of the video. Every stream is read, because the stated length is that of the longest."""
+        try:
+            for packet in self._container.demux():
+                if packet.size:
+                    self._torn = packet.is_corrupt
+                    if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                        end = seconds(stamp + (packet.duration or 0), packet)
+                        self._reached = max(self._reached, end or 0)
+                if packet.stream is self._stream:
+                    yield packet
+        except av.FFmpegError:
+            self._torn = True
 
     def _error(self, problem: str) -> UsageError:
         return UsageError(f"{self._key}: {self.name} {problem}")
