@@ -2,10 +2,9 @@
 
 import datetime as dt
 import gzip
-import itertools
 import shutil
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -16,71 +15,13 @@ from doortally.coordinator.ingest import backlogs, node_registry
 from doortally.coordinator.storage import store
 from doortally.counting.reports import TrackOpened
 from doortally.node.delivery.outbox import Outbox
-from doortally.protocol.events import Command
 from doortally.protocol.messages import Health
 from doortally.system.clock import ManualClock
 from support.broker import Cable, wait_for
+from support.door import DAY, HOUR, MINUTE, START, WatchedDoor, door, hall, sees, set_count
 from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
 
-# 15 January 2027, at 08:00 in UTC.
-START = 1_800_000_000
-MINUTE, HOUR, DAY = 60, 3600, 86400
 SAMPLES = Path(__file__).parents[1] / "samples"
-_ids = itertools.count()
-
-
-def hall(service):
-    return service.snapshot().areas["hall"]
-
-
-def set_count(service, count, area="hall"):
-    assert service.command(area, Command(id=str(next(_ids)), command="set_count", count=count)).ok
-
-
-def sees(node, camera="ok"):
-    node.set_health(Health(camera=camera))
-    deliver(node)
-
-
-class Door:
-    """A coordinator and the two cameras of its door, on a clock that the test moves."""
-
-    def __init__(self, service, clock, nodes):
-        self.service, self.clock, self.nodes = service, clock, nodes
-
-    def wait(self, seconds):
-        """Returns the quality afterwards."""
-        self.clock.seconds += seconds
-        for node in self.nodes.values():
-            node._tell()
-            deliver(node)
-        self.service.tick()
-        return hall(self.service).quality
-
-    def walk(self, way, person=None):
-        deliver(self.nodes[way], passage(person, self.clock.seconds, shot=way == "out"))
-
-    def visit(self, person, seconds):
-        self.walk("in", person)
-        self.wait(seconds)
-        self.walk("out", person)
-
-    def cover(self, way, seconds):
-        sees(self.nodes[way], "covered")
-        self.clock.seconds += seconds
-        sees(self.nodes[way])
-
-
-@contextmanager
-def door(broker, state_dir=None, name=None, **settings):
-    clock = ManualClock(START)
-    with (
-        coordinator(broker, state_dir, clock, **settings) as service,
-        uplink(broker, "in", clock=clock, name=name) as entry,
-        uplink(broker, "out", clock=clock) as way_out,
-    ):
-        sees(entry), sees(way_out)
-        yield Door(service, clock, {"in": entry, "out": way_out})
 
 
 def test_a_reason_gives_the_camera_s_name_the_time_and_whether_it_is_over(broker):
@@ -165,7 +106,7 @@ def test_a_coordinator_on_a_blank_card_learns_from_its_nodes_that_it_has_lost_th
     ):
         sees(entry)
         assert hall(service).reasons == ("coordinator: state lost at 15 Jan 08:00 UTC, now over",)
-        front = Door(service, clock, {"in": entry, "out": way_out})
+        front = WatchedDoor(service, clock, {"in": entry, "out": way_out})
         # A courier's visit does not show that the 25 have left. A quiet night does.
         front.visit(1, MINUTE)
         assert (front.wait(4 * HOUR), hall(service).count) == ("doubtful", 0)

@@ -26,6 +26,7 @@ from doortally.coordinator.ingest.inbox import Arrival
 from doortally.coordinator.storage.store import Store
 from doortally.errors import UsageError
 from doortally.face.template import Template
+from doortally.protocol.door_tests import DoorAnswer, DoorRequest, Start, Tap
 from doortally.protocol.link import Message
 from doortally.protocol.messages import Health, Reply, Report, SentPassage, TrackNotice, decode, encode
 from doortally.protocol.sealing import seal
@@ -133,9 +134,14 @@ def changed_value(value, rng):
 
 
 def _sound_message(rng, number, node, clock, key):
-    kind = rng.choices(["report", "command", "track", "status", "picture"], [85, 4, 5, 3, 3])[0]
+    kind = rng.choices(["report", "command", "track", "status", "picture", "test"], [80, 4, 5, 3, 3, 5])[0]
     if kind == "command":
         return kind, {"id": str(number), "command": rng.choice(["reset", "set_count"]), "count": 5}
+    if kind == "test":
+        test = str(number // 100)
+        start = Start(id=test, kind=rng.choice(["walk", "audit"]))
+        tap = Tap(test=test, id=str(rng.randrange(9)), button=rng.choice(["in", "out", "undo", "finish"]))
+        return kind, msgspec.to_builtins(DoorRequest(start=start, taps=(tap,)))
     if kind != "report":
         return kind, msgspec.to_builtins(TrackNotice(track=1, verdict="still"))
     face = template(rng.randrange(50), number)
@@ -156,7 +162,6 @@ def _sound_message(rng, number, node, clock, key):
         boot=f"boot-{number // 300}",
         sent=now,
         health=Health(camera="ok", numbers={"celsius": 50}),
-        walk="walk" if rng.random() < 0.01 else None,
         passages=(
             SentPassage(
                 run, number + 1, f"boot-{number // 300}", now - 1, now - 3, clock.wall(), False, sealed
@@ -196,6 +201,8 @@ def messages(count, seed, each=lambda: None):
                 outcomes["answered"] += 1
                 if isinstance(answer := desk.answers.popleft()[1], Reply):
                     key = decode(encode(answer), Reply).key or key
+                elif isinstance(answer, DoorAnswer):
+                    decode(encode(answer), DoorAnswer)
                 else:
                     msgspec.json.encode(answer)
             if number % 20 == 0:

@@ -3,9 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from doortally.counting.reports import Verdict
 from support.broker import wait_for
-from support.browser import button, drag, in_one_browser, log_in, look
+from support.browser import button, drag, log_in, look
 from support.pages import NAMES, PASSWORD, filming, real_pack, secured, served
 
 
@@ -39,33 +38,3 @@ def test_a_drawn_line_changes_what_is_counted(page, broker, tmp_path):
 
         button(page, "Undo").click()
         wait_for(lambda: page.wait_for_timeout(50) or not node.doorway.ignore)
-
-
-@in_one_browser
-def test_a_walk_test_ends_in_a_report_and_leaves_the_count_alone(page, broker):
-    with (
-        served(broker, pack=real_pack()) as site,
-        filming(broker) as entry,
-        filming(broker, "out", web=None) as exit_,
-    ):
-        assert entry.uplink.wait_ready(60)
-        page.goto(entry.page.url)
-        page.get_by_label("Walks").fill("1")
-        button(page, "Start walk test").click()
-        expect(page.locator("#verdict")).to_contain_text("Running")
-        assert entry.walk(5, turn_back_at=3.2) is not Verdict.PASSED
-        assert entry.walk(0) is exit_.walk(0) is Verdict.PASSED
-        expect(page.locator("#tracks")).to_contain_text("Matched to an entry")
-        button(page, "Finish").click()
-        expect(page.locator("#verdict")).to_have_text("Pass")
-        look(page, "walk")
-        with page.expect_download() as download:
-            button(page, "Download report").click()
-        report = download.value.path().read_text()
-        assert report.startswith("doortally walk test: PASS")
-        assert "front-in  Not counted. The face" in report
-        assert site.events == []
-
-        button(page, "Start walk test").click()
-        button(page, "Finish").click()
-        expect(page.locator("#verdict")).to_have_text("Fail")

@@ -3,7 +3,6 @@
 import base64
 import subprocess
 import sys
-from datetime import UTC, datetime
 
 import cv2
 import numpy as np
@@ -13,12 +12,9 @@ from doortally import Detector
 from doortally.counting.doorway import Doorway
 from doortally.counting.reports import Verdict
 from doortally.node import pictures
-from doortally.protocol.messages import WalkStep
-from doortally.system.clock import ManualClock
 from doortally.web import aiming, walk
 from support.broker import wait_for
 from support.pages import filming, real_pack, served
-from support.site import deliver, passage, uplink
 
 LINE, ZONE = ((0.0, 0.7), (1.0, 0.7)), ((0.0, 0.0), (0.2, 0.0), (0.2, 0.2))
 DRAWING = {"line": LINE, "ignore": [ZONE]}
@@ -99,53 +95,6 @@ def test_streams_and_thumbnails_reach_the_coordinator_and_go_with_the_visit(brok
         site.page.json("/page/areas/hall/command", {"id": "r", "command": "reset"})
         assert site.page.ask(path).status == 404
         assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"JFIF" in file.read_bytes()]
-
-
-@pytest.mark.parametrize("person", range(3))
-def test_one_person_walking_ten_times_passes(broker, person):
-    clock = ManualClock(1_800_000_000)
-    with (
-        served(broker, clock=clock, web=None) as site,
-        uplink(broker, clock=clock) as entry,
-        uplink(broker, "out", clock=clock) as exit_,
-    ):
-        entry.start_walk()
-        deliver(entry)
-        for shot in range(20):
-            clock.seconds += 4
-            deliver(exit_ if shot % 2 else entry, passage(person, clock.seconds, shot))
-        clock.seconds += 1
-        entry.stop_walk()
-        deliver(entry)
-    report = walk.report("front", "in", datetime.now(UTC), walk.Plan(), entry.walk.steps)
-    assert ([check.found for check in report.checks], report.passed, site.events) == ([10, 10, 10], True, [])
-
-
-def test_a_walk_test_needs_the_coordinator(broker):
-    with filming(broker) as node:
-        answer = node.page.ask("/page/walk", {})
-        assert (answer.status, node.uplink.walking) == (409, False)
-
-
-@pytest.mark.parametrize(
-    ("plan", "entered", "left", "matched", "passed"),
-    [
-        (walk.Plan(10), 10, 10, 8, True),
-        (walk.Plan(10), 10, 10, 7, False),
-        (walk.Plan(10), 9, 10, 9, False),
-        (walk.Plan(10), 10, 11, 10, False),
-        (walk.Plan(20), 19, 21, 16, True),
-        (walk.Plan(10, both_ways=False), 10, 0, 0, True),
-        (walk.Plan(1), 0, 0, 0, False),
-    ],
-)
-def test_what_passes_a_walk_test(plan, entered, left, matched, passed):
-    def step(direction, verdict="passed", **more):
-        return WalkStep(node="n", direction=direction, seconds=1, verdict=verdict, **more)
-
-    steps = [step("in")] * entered + [step("out", matched=n < matched) for n in range(left)]
-    report = walk.report("front", "in", datetime.now(UTC), plan, [*steps, step("in", "still")])
-    assert report.passed == passed
 
 
 def test_every_rejection_has_its_own_explanation():

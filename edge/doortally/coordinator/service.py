@@ -24,6 +24,7 @@ from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy.inputs import Matcher
 from doortally.occupancy.site import OpenVisit
 from doortally.protocol import messages
+from doortally.protocol.door_tests import DoorAnswer
 from doortally.protocol.events import Command, CommandResult, Event, Occupancy
 from doortally.protocol.link import Link, guarded
 from doortally.protocol.messages import Reply
@@ -94,7 +95,7 @@ class Coordinator:
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._work, name="coordinator", daemon=True)
         self._stack = ExitStack()
-        for kind in ("report", "track", "picture"):
+        for kind in ("report", "track", "picture", "test"):
             self.link.subscribe(self.topics.from_node("+", kind), self._inbox.put)
         self.link.subscribe(self.topics.node("+", "status"), self._inbox.put)
         for area in self.settings.areas:
@@ -292,9 +293,9 @@ class Coordinator:
                 log.error("%s. Nodes keep their passages meanwhile", self._disk_problem)
             self._stuck = (batch, areas)
             return self._announce([])
-        if self._stuck:
+        if self._disk_full:
             log.info("the state can be written again")
-            self._dispatcher.resume()
+            self._dispatcher.resume(self._disk_full)
             self._patient_until = time.monotonic() + PATIENCE_S
         self._stuck = self._disk_problem = self._disk_full = None
         self._areas.commit(self._dispatcher.occupancy(area) for area in areas)
@@ -325,5 +326,7 @@ class Coordinator:
     def _answer(self, to: str, answer: Answer) -> None:
         if isinstance(answer, Reply):
             self.link.publish(self.topics.to_node(to), messages.encode(answer), qos=0)
+        elif isinstance(answer, DoorAnswer):
+            self.link.publish(self.topics.to_node(to, "test"), messages.encode(answer), qos=0)
         else:
             self.link.publish(self.topics.area(to, "command/result"), msgspec.json.encode(answer))

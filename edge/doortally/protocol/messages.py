@@ -34,6 +34,7 @@ class Limit:
 LIMITS = {
     "report": Limit(256 * 1024, 50, 200),
     "track": Limit(1024, 50, 200),
+    "test": Limit(16 * 1024, 20, 50),
     "picture": Limit(256 * 1024, 15, 30),
     "status": Limit(16, 10, 100),
     "command": Limit(4096, 10, 100),
@@ -117,8 +118,8 @@ class SentPassage(Struct, frozen=True, array_like=True):
     time: Seconds
     since: Seconds
     wall: Seconds
-    # Part of a walk test, and so not of the count.
-    test: bool = False
+    # Holds the place of a field of version 1, and means nothing.
+    unused: bool = False
     template: Annotated[bytes, Meta(max_length=4096)] | None = None
     thumbnail: Annotated[bytes, Meta(max_length=MAX_THUMBNAIL_BYTES + 64)] | None = None
     # None in version 1, where every passage goes in its node's direction.
@@ -165,28 +166,7 @@ class Report(Struct, frozen=True, kw_only=True):
     losses: Count = 0
     # Only asks whether this node would be accepted, and changes nothing.
     trial: bool = False
-    # The id of the walk test that this node asks for.
-    walk: Word | None = None
     passages: Annotated[tuple[SentPassage, ...], Meta(max_length=MAX_BATCH)] = ()
-
-
-class WalkStep(Struct, frozen=True, kw_only=True):
-    """One closed track of a walk test. `matched` and `confidence` are those of an exit."""
-
-    node: str
-    direction: Literal["in", "out", "both"]
-    seconds: float
-    verdict: str
-    has_template: bool = False
-    matched: bool | None = None
-    confidence: float | None = None
-
-
-class Walk(Struct, frozen=True, kw_only=True):
-    """What the cameras of a door have seen since a walk test began there."""
-
-    id: str
-    steps: tuple[WalkStep, ...] = ()
 
 
 class Reply(Struct, frozen=True, kw_only=True):
@@ -203,11 +183,10 @@ class Reply(Struct, frozen=True, kw_only=True):
     key: Annotated[bytes, Meta(min_length=32, max_length=32)] | None = None
     thumbnails: bool = False
     watched: bool = False
-    walk: Walk | None = None
 
 
 class TrackNotice(Struct, frozen=True, kw_only=True):
-    """A track opened, or closed without a passage. These are sent once, and may be lost."""
+    """A track opened, or closed with this verdict. These are sent once, and may be lost."""
 
     version: int = VERSION
     track: Count

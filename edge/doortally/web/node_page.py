@@ -1,8 +1,7 @@
-"""A node's page: aim the camera, draw the line, walk the door."""
+"""A node's page: aim the camera, draw the line, test the door."""
 
 import time
 from collections import deque
-from datetime import datetime
 
 from msgspec import Struct
 from starlette.concurrency import run_in_threadpool
@@ -14,16 +13,14 @@ from starlette.routing import Route
 from doortally.config.services import WebConfig
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.errors import UsageError
+from doortally.node.door_tests import DoorTestRelay
 from doortally.node.drawing import Drawings, Shapes
 from doortally.node.service import Node
-from doortally.protocol.events import moment
+from doortally.protocol.door_tests import DoorRequest
 from doortally.web import walk
 from doortally.web.aiming import Aiming
 from doortally.web.answers import answer, body_of
 from doortally.web.guard import Guarded
-
-# A forgotten walk test keeps its door from counting, so it ends by itself: a minute a walk, and this.
-_SPARE_WALK_S = 300
 
 
 class _Switch(Struct):
@@ -40,7 +37,7 @@ class NodePage:
     def __init__(self, node: Node, web: WebConfig, drawings: Drawings) -> None:
         self._node, self._web, self._drawings = node, web, drawings
         self._aiming = Aiming(node)
-        self._walk: tuple[walk.Plan, datetime] | None = None
+        self._tests = DoorTestRelay(node.uplink.link, node.uplink.topics, node.config.id)
         self._closed: deque[tuple[float, Verdict]] = deque(maxlen=5)
         node.on_closed.append(self._note)
         routes = [
@@ -48,8 +45,7 @@ class NodePage:
             Route("/page/aiming", self._aim, methods=["POST"]),
             Route("/page/still", self._still),
             Route("/page/drawing", self._draw, methods=["POST"]),
-            Route("/page/walk", self._start_walk, methods=["POST"]),
-            Route("/page/walk/finish", self._finish_walk, methods=["POST"]),
+            Route("/page/door-test", self._door_test, methods=["POST"]),
         ]
         self.app = Guarded(web, "node.html", routes)
 
@@ -81,17 +77,8 @@ class NodePage:
                     }
                     for when, verdict in self._closed.copy()
                 ],
-                "walking": uplink.walking,
-                "walk": self._report(),
             }
         )
-
-    def _report(self) -> walk.WalkReport | None:
-        config, seen = self._node.config, self._node.uplink.walk
-        if not (self._walk and seen):
-            return None
-        plan, started = self._walk
-        return walk.report(config.door, config.direction, started, plan, seen.steps)
 
     async def _aim(self, request: Request) -> Response:
         self._aiming.switch((await body_of(request, _Switch)).on)
@@ -115,16 +102,12 @@ class NodePage:
             raise HTTPException(400, str(error)) from None
         return answer({})
 
-    async def _start_walk(self, request: Request) -> Response:
-        plan, uplink = await body_of(request, walk.Plan), self._node.uplink
-        if not uplink.answered:
-            raise HTTPException(409, "a walk test needs the coordinator, which does not answer")
-        self._walk = plan, moment(time.time())
-        uplink.start_walk(60 * plan.walks + _SPARE_WALK_S)
-        return answer({})
-
-    async def _finish_walk(self, _: Request) -> Response:
-        self._node.uplink.stop_walk()
-        # The answer to that holds the last steps.
-        await run_in_threadpool(self._node.uplink.drain, 3.0)
-        return answer({})
+    async def _door_test(self, request: Request) -> Response:
+        told = await run_in_threadpool(self._tests.ask, await body_of(request, DoorRequest))
+        if told.error:
+            raise HTTPException(409, told.error)
+        if told.reports is None:
+            return answer({})
+        verdicts = {step.verdict for report in told.reports.values() for step in report.steps}
+        explanations = {verdict: walk.explain(verdict) for verdict in (*verdicts, Verdict.TOO_BRIEF.value)}
+        return answer({"revision": told.revision, "reports": told.reports, "explanations": explanations})

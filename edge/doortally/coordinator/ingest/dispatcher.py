@@ -15,19 +15,21 @@ import msgspec
 from msgspec.structs import replace
 
 from doortally.config.services import CoordinatorConfig
+from doortally.coordinator.door_tests.keeper import DoorTests
 from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
 from doortally.coordinator.ingest.backlogs import Backlogs, NextPassage
 from doortally.coordinator.ingest.faults import Faults
 from doortally.coordinator.ingest.inbox import Arrival
-from doortally.coordinator.ingest.node_registry import NodeRegistry, Record, Refusal
+from doortally.coordinator.ingest.node_registry import NodeRegistry, Refusal
 from doortally.coordinator.ingest.timeline import MAX_CATCH_UP_S, Timeline
 from doortally.coordinator.pictures import Pictures
 from doortally.coordinator.storage.history import TIME_ZONE
 from doortally.coordinator.storage.store import KEYRING, Batch
-from doortally.coordinator.walks import Walks
+from doortally.counting.reports import Verdict
 from doortally.face.template import Template, TemplateError
-from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Passage, SiteSettings, fits
+from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.site import Site
+from doortally.protocol.door_tests import DoorAnswer, DoorRequest
 from doortally.protocol.events import Command, CommandResult, Entered, Event, Occupancy
 from doortally.protocol.messages import (
     HEARD_VERSIONS,
@@ -38,14 +40,13 @@ from doortally.protocol.messages import (
     Reply,
     Report,
     TrackNotice,
-    WalkStep,
     decode,
     encode,
 )
 from doortally.protocol.sealing import Content, KeyGone, Keyring, SealError
 from doortally.system.clock import Clock
 
-Answer: TypeAlias = Reply | CommandResult
+Answer: TypeAlias = Reply | DoorAnswer | CommandResult
 
 # No track is open for longer. The bound keeps a wild `since` out of the site.
 _MAX_TRACK_S = 600.0
@@ -82,7 +83,7 @@ class Dispatcher:
         self.pictures = Pictures(config.streams, clock.waited)
         self.passages = self.duplicates = 0
         self._keyring = Keyring(service.get(KEYRING))
-        self._walks = Walks(pack)
+        self._tests = DoorTests(self.nodes, self.doubts, self.timeline, service)
         self._backlogs = Backlogs(self.nodes.absent if clock.runs else lambda *_: False, clock.waited)
         self._batch = Batch()
         # To whom, and what. These may go out once the next batch is committed.
@@ -106,7 +107,7 @@ class Dispatcher:
         self.timeline.follow_wall()
         if self._was_waiting and not self.timeline.waiting:
             self._was_waiting = False
-            self.resume()
+            self.resume(Spell(source=COORDINATOR, what="restarted"))
         self.site.skew = self.timeline.skew
         return self.timeline.now()
 
@@ -121,6 +122,9 @@ class Dispatcher:
                     answer = self._command(arrival)
                 case "track":
                     self._track(arrival)
+                case "test" if not self.timeline.waiting:
+                    request = decode(arrival.message.payload, DoorRequest)
+                    answer = self._tests.answer(arrival.sender, request, arrival.time + self.timeline.offset)
                 case "picture" if self.pictures.watched(arrival.sender):
                     if picture := self._open(arrival.message.payload, arrival.sender, "picture"):
                         self.pictures.show(arrival.sender, picture)
@@ -138,7 +142,7 @@ class Dispatcher:
             if turn.last:
                 self.answers.append((turn.node, self._reply(turn.node, turn.report)))
                 if turn.report.outbox.waiting <= len(turn.report.passages):
-                    self.nodes.delivered(turn.node)
+                    self.nodes.delivered(turn.node, turn.report)
             self._count(turn)
         return turn is not None
 
@@ -152,6 +156,8 @@ class Dispatcher:
             return CommandResult(id=command.id, ok=False, error="there is no such area")
         self.timeline.believe_wall()
         self.review(corrected=area)
+        # The command ends doubts, which a running test must have seen first.
+        self._tests.tick()
         result, events = self.site.command(area, command, self.now())
         self._happened(events)
         return result
@@ -162,17 +168,18 @@ class Dispatcher:
         for node in () if self.timeline.waiting else self.nodes.review(now, corrected):
             self._faults.gone(node)
 
-    def resume(self) -> None:
+    def resume(self, outage: Spell) -> None:
         """Reports have been thrown away for a while, so every node may have a backlog."""
         self.nodes.resume()
         self._backlogs.resume()
+        self._tests.outage(outage)
 
     def tick(self) -> None:
         now = self.now()
         if self.timeline.waiting:
             return
         self._rotate(now)
-        self._walks.tick(now)
+        self._tests.tick()
         self._happened(self.site.tick(now))
         self.doubts.review(now, unheard=self.nodes.silences())
 
@@ -212,7 +219,7 @@ class Dispatcher:
         changes = self.site.changes()
         batch.site.update(changes.records)
         doubts, doubted = self.doubts.changes()
-        batch.service.update(self.nodes.changes() | doubts)
+        batch.service.update(self.nodes.changes() | self._tests.changes() | doubts)
         if batch or self.timeline.changed:
             batch.service["timeline"], self.timeline.changed = self.timeline.to_bytes(), False
         return batch, (changes.areas | doubted) & self._config.areas.keys()
@@ -224,6 +231,7 @@ class Dispatcher:
     def _happened(self, events: list[Event]) -> None:
         self._batch.events += events
         self.pictures.forget(events)
+        self._tests.follow(events)
         self.doubts.follow(events, self.timeline.now())
 
     def _report(self, arrival: Arrival) -> Reply | None:
@@ -252,7 +260,6 @@ class Dispatcher:
         if record.anchors.observe(report, arrival.time, self.timeline):
             self.nodes.changed.add(node)
         self._faults.hear(node, before, report)
-        self._walks.hear(node, self._door(record), report, self.now())
         new = tuple(passage for passage in report.passages if record.is_new(passage))
         if repeats := len(report.passages) - len(new):
             self.duplicates += repeats
@@ -262,7 +269,7 @@ class Dispatcher:
         place = partial(record.anchors.place, report=report, timeline=self.timeline)
         held = self._backlogs.add(node, report, self.nodes.areas(report.door, report.area), place)
         if not held and not report.outbox.waiting:
-            self.nodes.delivered(node)
+            self.nodes.delivered(node, report)
         return None if held else self._reply(node, report)
 
     def _waits_for_witness(self, node: str, report: Report, arrived: float) -> bool:
@@ -285,16 +292,12 @@ class Dispatcher:
             key=self._keyring.public_key,
             thumbnails=self._config.thumbnails,
             watched=self.pictures.watched(node),
-            walk=self._walks.view(node, self._door(self.nodes.records[node])),
         )
 
     def _refuse(self, node: str, envelope: Envelope, refusal: Refusal, areas: Sequence[str] = ()) -> Reply:
         self.nodes.refuse(node, refusal.text, areas)
         self._drop(refusal.reason, node)
         return _refusing(envelope, refusal)
-
-    def _door(self, record: Record) -> DoorId:
-        return self.site.settings.door_id(record.door, record.area)
 
     def _count(self, turn: NextPassage) -> None:
         node, report, sent, placed = turn.node, turn.report, turn.passage, turn.placed
@@ -322,9 +325,8 @@ class Dispatcher:
         )
         self.passages += 1
         self.nodes.count_track(node, "passed")
-        if self._walks.take(passage, self._door(record), sent.test, now):
-            return
         events = self.site.passage(passage, now)
+        self._tests.passage(passage, events)
         self._happened(events)
         if self._config.thumbnails and (thumbnail := self._open(sent.thumbnail, node, "thumbnail")):
             for event in events:
@@ -352,12 +354,11 @@ class Dispatcher:
             return None
 
     def _track(self, arrival: Arrival) -> None:
-        verdict = decode(arrival.message.payload, TrackNotice).verdict
-        if record := self.nodes.records.get(arrival.sender):
-            self.nodes.count_track(arrival.sender, verdict or "opened")
-            if verdict:
-                step = WalkStep(node=arrival.sender, direction=record.direction, seconds=0, verdict=verdict)
-                self._walks.reject(step, self._door(record), self.timeline.now())
+        notice = decode(arrival.message.payload, TrackNotice)
+        if arrival.sender in self.nodes.records:
+            if notice.verdict != Verdict.PASSED:
+                self.nodes.count_track(arrival.sender, notice.verdict or "opened")
+            self._tests.track(arrival.sender, notice)
 
     def _command(self, arrival: Arrival) -> CommandResult | None:
         payload = arrival.message.payload

@@ -1,6 +1,7 @@
 """What the coordinator knows of each node: whether it may count, what it has delivered, if it is heard."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,9 +27,14 @@ SILENT_S = 10.0
 # A node that gets no answer reports every second.
 NEWCOMERS_S = 2.0
 RETIRE_S = 7 * 86400.0
+CATCHING_UP = "catching up"
 _KEY = "node/"
 
 State = Literal["online", "offline", "ended", "refused", "never_seen"]
+
+
+def ways_of(direction: Direction) -> tuple[str, ...]:
+    return ("in", "out") if direction == "both" else (direction,)
 
 
 class Refusal(NamedTuple):
@@ -59,10 +65,6 @@ class Record(Struct, kw_only=True):
     confirmed: dict[str, int] = {}
     anchors: Anchors = default(default_factory=Anchors)
 
-    @property
-    def ways(self) -> tuple[str, ...]:
-        return ("in", "out") if self.direction == "both" else (self.direction,)
-
     def is_new(self, passage: SentPassage) -> bool:
         return passage.number > self.confirmed.get(passage.run, 0)
 
@@ -79,6 +81,7 @@ class _Presence:
     offline: bool = False
     # It has been out of touch, and has yet to deliver all that it saw meanwhile.
     behind: bool = False
+    delivered_until: float = -math.inf
     refusal: str | None = None
     uncounted: Sequence[str] = ()
     tracks: Counter[str] = field(default_factory=Counter)
@@ -127,7 +130,20 @@ class NodeRegistry:
         return [side for side in self._settings.door(door, area).areas if side in self._config.areas]
 
     def door(self, node: str) -> DoorId:
-        return self._settings.door_id(self.records[node].door, self.records[node].area)
+        place = self._place(node)
+        return self._settings.door_id(place.door or "", place.area)
+
+    def joined(self, door: DoorId) -> list[str]:
+        return self.areas(door[0], door[1].target)
+
+    def ways(self, door: DoorId) -> set[str]:
+        """The ways through a door that its cameras count, or are expected to."""
+        directions = {self._place(node).direction for node in self._cameras(door)}
+        return {way for direction in directions if direction for way in ways_of(direction)}
+
+    def delivered_until(self, door: DoorId) -> float:
+        """The steady time up to which every passage through a door has been counted."""
+        return min((self._presence[node].delivered_until for node in self._cameras(door)), default=math.inf)
 
     def name(self, node: str) -> str | None:
         expected, record = self._config.nodes.get(node), self.records.get(node)
@@ -198,9 +214,11 @@ class NodeRegistry:
         presence.report = replace(report, passages=())
         return record
 
-    def delivered(self, node: str) -> None:
-        """Nothing waits in the node's outbox any more."""
-        self._presence[node].behind = False
+    def delivered(self, node: str, report: Report) -> None:
+        """Everything that was in the node's outbox when it sent this report has been counted."""
+        presence, anchors = self._presence[node], self.records[node].anchors.known
+        presence.behind = False
+        presence.delivered_until = anchors.get(report.boot, -math.inf) + report.sent
 
     def resume(self) -> None:
         """The coordinator has heard nobody for a while, which is no fault of the nodes."""
@@ -246,7 +264,7 @@ class NodeRegistry:
         silent = self._monotonic() - SILENT_S
         newest: dict[tuple[DoorId, str], float] = {}
         for node, record in self.records.items():
-            for place in ((self.door(node), way) for way in record.ways):
+            for place in ((self.door(node), way) for way in ways_of(record.direction)):
                 newest[place] = max(newest.get(place, record.first_seen), record.first_seen)
         retired = []
         for node, presence in list(self._presence.items()):
@@ -254,7 +272,9 @@ class NodeRegistry:
                 self.went_offline(node)
             gone = self.records.get(node) if presence.offline and node not in self._config.nodes else None
             if gone and not gone.ended:
-                replaced = all(newest[self.door(node), way] > gone.last_seen for way in gone.ways)
+                replaced = all(
+                    newest[self.door(node), way] > gone.last_seen for way in ways_of(gone.direction)
+                )
                 forsaken = now - gone.last_seen > RETIRE_S and corrected in self.areas(gone.door, gone.area)
                 if replaced or forsaken:
                     gone.ended = True
@@ -279,7 +299,7 @@ class NodeRegistry:
                 areas = []
             what, since = self._state(node).replace("_", " "), record.last_seen if record else None
             if what == "online":
-                what, since = "catching up", None
+                what, since = CATCHING_UP, None
             for area in areas:
                 silences.setdefault(area, []).append(
                     Spell(source=node, name=self.name(node), what=what, since=since)
@@ -290,7 +310,7 @@ class NodeRegistry:
         states = []
         for node, presence in sorted(self._presence.items()):
             record, report = self.records.get(node), presence.report
-            place = record or self._config.nodes.get(node, ExpectedNode())
+            place = self._place(node)
             states.append(
                 NodeState(
                     *(node, self.name(node), place.area, place.door, place.direction),
@@ -303,6 +323,13 @@ class NodeRegistry:
                 )
             )
         return states
+
+    def _place(self, node: str) -> Record | ExpectedNode:
+        return self.records.get(node) or self._config.nodes.get(node, ExpectedNode())
+
+    def _cameras(self, door: DoorId) -> list[str]:
+        ended = {node for node, record in self.records.items() if record.ended}
+        return [node for node in self._presence if node not in ended and self.door(node) == door]
 
     def _state(self, node: str) -> State:
         presence, record = self._presence[node], self.records.get(node)

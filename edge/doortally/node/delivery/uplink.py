@@ -31,7 +31,6 @@ from doortally.protocol.messages import (
     Report,
     SentPassage,
     TrackNotice,
-    Walk,
 )
 from doortally.protocol.sealing import Content, seal
 from doortally.system.bounded import remember
@@ -42,7 +41,6 @@ log = logging.getLogger(__name__)
 RETRY_S = 1.0
 # How long another coordinator has to take a node that one of them does not know.
 ELSEWHERE_S = 5.0
-MAX_WALK_S = 1800.0
 # Thumbnails, and templates that have no key yet, wait in memory only.
 MAX_HELD = 1024
 # Just under what the coordinator allows.
@@ -60,7 +58,6 @@ class Uplink:
         assert config.node is not None
         self.node, self.topics = config.node, messages.Topics(config.prefix)
         self.refusal: str | None = None
-        self.walk: Walk | None = None
         self.link = Link(
             config.broker, f"{config.prefix}-node-{self.node.id}", self.topics.node(self.node.id, "status")
         )
@@ -75,7 +72,6 @@ class Uplink:
         self._health = Health()
         self._watching_since: float | None = None
         self._held: dict[tuple[int, Content], bytes] = {}
-        self._walk_ends = -math.inf
         # The latest report sent, the latest answered, and the first that holds the latest news.
         self._serial = self._answered = self._news = 0
         # The serial of the batch on its way, and the outbox id that its reply confirms.
@@ -116,7 +112,6 @@ class Uplink:
             with self._sending:
                 self._keep(closed, thumbnail)
             self._wake.set()
-            return
         track = TrackNotice(track=int(report.track), verdict=closed.verdict.value if closed else None)
         self.link.publish(self.topics.from_node(self.node.id, "track"), messages.encode(track), qos=0)
 
@@ -133,20 +128,6 @@ class Uplink:
         """Whether someone looks at this camera on the coordinator's page, and both ends allow that."""
         reply = self._reply
         return bool(self.node.streams and reply and reply.watched and self.answered)
-
-    def start_walk(self, seconds: float = MAX_WALK_S) -> None:
-        """Until `stop_walk`, passages through this door go to `walk` and leave the count alone."""
-        self.walk = Walk(id=secrets.token_hex(8))
-        self._walk_ends = time.monotonic() + min(seconds, MAX_WALK_S)
-        self._tell()
-
-    def stop_walk(self) -> None:
-        self._walk_ends = -math.inf
-        self._tell()
-
-    @property
-    def walking(self) -> bool:
-        return time.monotonic() < self._walk_ends
 
     @property
     def answered(self) -> bool:
@@ -206,8 +187,7 @@ class Uplink:
                 at,
                 since,
                 wall,
-                self.walking,
-                sealed,
+                template=sealed,
                 direction=direction,
             )
         )
@@ -257,8 +237,6 @@ class Uplink:
             log.info("the coordinator accepts this node again")
         self.refusal, self._reply, self._reply_clock = None, reply, arrived
         self._wanted_at = time.monotonic()
-        if reply.walk and self.walk and reply.walk.id == self.walk.id:
-            self.walk = reply.walk
         if reply.serial == self._batch[0]:
             self.outbox.confirm(self._batch[1])
             if self._serial > reply.serial:
@@ -274,7 +252,7 @@ class Uplink:
     def _report(self, now: float) -> float:
         """Sends a report if one is due. Returns how long nothing more is."""
         loaded = bool(len(self.outbox)) and self._answered >= max(self._batch[0], 1) and not self.refusal
-        interval = RETRY_S if self._answered < self._serial or self.walking else HEARTBEAT_S
+        interval = RETRY_S if self._answered < self._serial else HEARTBEAT_S
         if not (loaded or self._news > self._serial or now >= self._sent_at + interval):
             return self._sent_at + interval - now
         if not self.link.session:
@@ -305,7 +283,6 @@ class Uplink:
             epoch=self.outbox.epoch,
             outbox=backlog,
             losses=self.outbox.losses,
-            walk=self.walk.id if self.walk and self.walking else None,
         )
         self.link.publish(self.topics.from_node(self.node.id, "report"), messages.encode(report), qos=0)
         self._sent_at = now

@@ -1,8 +1,9 @@
-// A node's page: aim, draw, walk.
+// A node's page: aim, draw, walk, audit.
 import { onDrawing, showDrawing } from "./editor.js";
 import { $, ask, badge, duration, fill, follow, h, quiet, repeat, row, showProblems } from "./page.js";
 import { clearStill, drawStill } from "./stills.js";
-import { showWalk } from "./walk.js";
+import "./walk.js";
+import "./audit.js";
 
 const canvas = document.querySelector("canvas");
 let state, drawn = null, errorTimer;
@@ -19,7 +20,6 @@ const refresh = follow((latest) => {
   showProblems(alone ? ["The coordinator does not answer. Passages wait here until it does."] : state.problems);
   showAiming();
   showAdvice();
-  showWalk(state);
 });
 
 /** Sends a change, and resolves to whether the node took it. */
@@ -73,8 +73,3 @@ repeat(50, async () => {
 onDrawing((drawing) => change("page/drawing", drawing));
 $("aim-on").onclick = () => change("page/aiming", { on: true });
 $("aim-off").onclick = () => change("page/aiming", { on: false });
-$("finish").onclick = () => change("page/walk/finish", {});
-$("plan").onsubmit = (event) => {
-  event.preventDefault();
-  change("page/walk", { walks: $("plan").walks.valueAsNumber, both_ways: $("plan").both_ways.checked });
-};

@@ -1,53 +1,38 @@
-// The walk test: its progress, and its report on the page and as a file.
+// The walk test's card: its checks, and each track.
+import { testCard } from "./door_tests.js";
 import { $, badge, fill, h, quiet, row } from "./page.js";
 
 const stamp = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+const outcome = (step) => (step.way ? `Counted ${step.way}` : "Not counted");
+const glimpses = (count, explanations) => (count ? `Tracks too brief to list: ${count}. ${explanations.too_brief ?? ""}` : "");
 
-function about({ door, plan, started }) {
-  const when = new Date(started).toLocaleString(undefined, { dateStyle: "long", timeStyle: "long" });
-  return `Door ${door}: ${plan.walks} ${plan.walks === 1 ? "walk" : "walks"}${plan.both_ways ? " in and out" : ""}, begun ${when}.`;
+function detail(step, explanations) {
+  if (!step.way) return explanations[step.verdict] ?? "";
+  if (!step.has_template) return "No usable view to match by.";
+  if (step.matched) return `Matched to an entry of this test, with a confidence of ${Math.round(100 * step.confidence)}%.`;
+  return step.matched === false ? "Matched to no entry of this test." : "";
 }
 
-function asText(report, node) {
-  return [
-    `doortally walk test: ${report.passed ? "PASS" : "FAIL"}`,
-    "",
-    about(report),
-    `Run from ${node.name ? `${node.name} (${node.id})` : node.id}.`,
-    "",
-    ...report.checks.map((check) => `${check.passed ? "pass" : "FAIL"}  ${check.name}: ${check.found} (needs ${check.needed})`),
-    "",
-    ...report.tracks.map((track) => `${stamp(track.seconds)}  ${track.camera}  ${track.outcome}. ${track.detail}`.trim()),
-    report.glimpses,
-  ].join("\n");
-}
-
-export function showWalk({ walk: report, walking, node }) {
-  $("plan").hidden = walking;
-  $("report").hidden = !report;
-  if (!report) return fill($("verdict"));
-  $("finish").hidden = !walking;
-  $("download").hidden = $("print").hidden = walking;
-  const verdict = report.passed ? badge("Pass", "good") : badge("Fail", "bad");
-  fill($("verdict"), walking ? badge("Running: this door is not counting", "warn") : verdict);
-  fill($("walk-about"), about(report));
-  fill($("checks"), report.checks.map((check) =>
-    h("li", { class: check.passed ? "good" : walking ? "" : "bad" },
+function draw(report, { explanations }) {
+  const judged = ["pass", "fail"].includes(report.state), running = report.state === "running";
+  fill($("walk-checks"), report.checks.map((check) =>
+    h("li", { class: check.passed ? "good" : judged ? "bad" : "" },
       h("span", { class: "quiet" }, check.name),
       h("b", {}, check.found),
-      h("span", { class: "quiet" }, `${walking ? "" : check.passed ? "✓ " : "✗ "}needs ${check.needed}`))));
+      h("span", { class: "quiet" }, `${judged ? (check.passed ? "✓ " : "✗ ") : ""}needs ${check.needed}`))));
   // Whoever is walking wants the latest; whoever reads the report wants the story.
-  fill($("tracks"), (walking ? [...report.tracks].reverse() : report.tracks).map((track) =>
-    row([h("span", { class: "quiet" }, stamp(track.seconds)), " ", track.camera],
-      badge(track.outcome, track.counted ? "good" : "warn"),
-      quiet(track.detail))));
-  fill($("glimpses"), report.glimpses);
-
-  $("download").onclick = () => {
-    const href = URL.createObjectURL(new Blob([asText(report, node)], { type: "text/plain;charset=utf-8" }));
-    h("a", { href, download: `walk-test-${report.door}-${report.started.slice(0, 10)}.txt` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-  };
+  fill($("walk-tracks"), (running ? [...report.steps].reverse() : report.steps).map((step) =>
+    row([h("span", { class: "quiet" }, stamp(step.seconds)), " ", step.camera],
+      badge(outcome(step), step.way ? "good" : "warn"),
+      quiet(detail(step, explanations)))));
+  fill($("walk-glimpses"), glimpses(report.glimpses, explanations));
 }
 
-$("print").onclick = () => print();
+const asText = (report, explanations) => [
+  ...report.checks.map((check) => `${check.passed ? "pass" : "FAIL"}  ${check.name}: ${check.found} (needs ${check.needed})`),
+  "",
+  ...report.steps.map((step) => `${stamp(step.seconds)}  ${step.camera}  ${outcome(step)}. ${detail(step, explanations)}`.trim()),
+  glimpses(report.glimpses, explanations),
+];
+
+testCard("walk", { title: "walk test", plan: () => ({ walks: $("walk-plan").walks.valueAsNumber }), draw, asText });

@@ -1,0 +1,241 @@
+"""Opens and closes each door's tests, and notes what happens in them. It changes nothing in the count."""
+
+import math
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from doortally.coordinator.door_tests import audit, walk
+from doortally.coordinator.door_tests.window import TAPPED, UNDONE, Interruption, Mark, Window
+from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
+from doortally.coordinator.ingest.node_registry import CATCHING_UP, NodeRegistry
+from doortally.coordinator.ingest.timeline import Timeline
+from doortally.counting.reports import Verdict
+from doortally.occupancy.inputs import DoorId, Passage
+from doortally.protocol.door_tests import WAYS, DoorAnswer, DoorReport, DoorRequest, Kind, Start, State, Tap
+from doortally.protocol.events import Entered, Event, Exited, Revised, moment
+from doortally.protocol.messages import TrackNotice, decode, encode
+
+# A test ends by itself once it holds so many taps and tracks, or has gone so long with no tap.
+MAX_MARKS = 20_000
+FORGOTTEN_S = 3600.0
+MAX_INTERRUPTIONS = 100
+# After Finish, the verdict waits at most this long for tracks to close and for cameras to report.
+FINISHING_S = 15.0
+_MARGINS_S = {"walk": walk.MARGIN_S, "audit": audit.MARGIN_S}
+_WINDOW, _MARK = "test/", "mark/"
+
+
+@dataclass(slots=True)
+class _OpenTest:
+    """A test with no verdict yet. It was last started, tapped, finished or interrupted at `touched`."""
+
+    window: Window
+    touched: float
+    marks: dict[str, Mark] = field(default_factory=dict)
+    # The tracks that are open, and when the last of them closed.
+    tracks: set[tuple[str, int]] = field(default_factory=set)
+    tracks_closed: float = -math.inf
+
+    @property
+    def closes(self) -> float:
+        return self.window.end + _MARGINS_S[self.window.kind]
+
+
+class DoorTests:
+    """Each door keeps its latest test of each kind, and runs one at a time."""
+
+    def __init__(self, nodes: NodeRegistry, doubts: Doubts, timeline: Timeline, saved: Mapping[str, bytes]) -> None:
+        self._nodes, self._doubts, self._timeline = nodes, doubts, timeline
+        self._windows: dict[DoorId, dict[Kind, Window]] = {}
+        self._open: dict[DoorId, _OpenTest] = {}
+        self._changes: dict[str, Window | Mark | None] = {}
+        for window in (decode(value, Window) for key, value in saved.items() if key.startswith(_WINDOW)):
+            door, prefix = (window.door, window.joins), f"{_MARK}{window.id}/"
+            self._windows.setdefault(door, {})[window.kind] = window
+            if window.report is None:
+                marks = {key.removeprefix(prefix): decode(saved[key], Mark) for key in saved if key.startswith(prefix)}
+                self._open[door] = _OpenTest(window, timeline.now(), marks)
+        self.outage(Spell(source=COORDINATOR, what="restarted"))
+
+    def answer(self, node: str, request: DoorRequest, arrived: float) -> DoorAnswer:
+        """`arrived` is the steady time at which the request did."""
+        if node not in self._nodes.records:
+            return DoorAnswer(serial=request.serial, error="the coordinator has not accepted this camera yet")
+        door = self._nodes.door(node)
+        if request.start and (error := self._start(door, request.start, arrived)):
+            return DoorAnswer(serial=request.serial, error=error)
+        for tap in request.taps:
+            if (test := self._open.get(door)) and test.window.id == tap.test:
+                self._tap(test, tap, arrived)
+        reports = {
+            kind: window.report or self._report(self._open[door], "running" if window.end == math.inf else "finishing")
+            for kind, window in self._windows.get(door, {}).items()
+        }
+        revision = zlib.crc32(encode(reports))
+        return DoorAnswer(serial=request.serial, revision=revision, reports=None if revision == request.have else reports)
+
+    def passage(self, passage: Passage, events: Iterable[Event]) -> None:
+        """`events` are those that it caused. There are none for the second view of someone already counted."""
+        test = self._open.get(self._nodes.door(passage.camera)) if self._open else None
+        if test is None or passage.time < test.window.start - _MARGINS_S[test.window.kind]:
+            return
+        # A track that was open at Finish belongs to the test, however late it passes.
+        if passage.time > test.closes and (passage.since or math.inf) > test.window.end:
+            return
+        area = test.window.joins.target or test.window.joins.source
+        for event in events:
+            if isinstance(event, Entered | Exited) and event.area == area:
+                mark = Mark(
+                    time=passage.time,
+                    verdict=Verdict.PASSED.value,
+                    way=passage.direction,
+                    camera=passage.camera,
+                    has_template=passage.template is not None,
+                    is_exit=isinstance(event, Exited),
+                    visit=event.visit,
+                    confidence=event.confidence if isinstance(event, Exited) else None,
+                )
+                self._mark(test, event.id, mark)
+
+    def follow(self, events: Iterable[Event]) -> None:
+        """Learns of matches that have changed."""
+        for test in self._open.values():
+            for event in events if test.window.kind == "walk" else ():
+                if isinstance(event, Revised) and (mark := test.marks.get(event.revises)):
+                    self._mark(test, event.revises, replace(mark, visit=event.visit, confidence=event.confidence))
+
+    def track(self, node: str, notice: TrackNotice) -> None:
+        if (test := self._open.get(self._nodes.door(node))) is None:
+            return
+        now, track = self._timeline.now(), (node, notice.track)
+        if notice.verdict is None:
+            if now <= test.window.end and len(test.tracks) < MAX_MARKS:
+                test.tracks.add(track)
+            return
+        if notice.verdict != Verdict.PASSED and test.window.kind == "walk" and (now <= test.window.end or track in test.tracks):
+            self._mark(test, f"{node}/{notice.track}/{now}", Mark(time=now, verdict=notice.verdict, camera=node))
+        if track in test.tracks:
+            test.tracks.remove(track)
+            test.tracks_closed = now
+
+    def outage(self, spell: Spell) -> None:
+        """The coordinator itself has been out of service until now."""
+        for test in self._open.values():
+            test.touched = self._timeline.now()
+            self._interrupt(test, [Interruption(replace(spell, until=test.touched), blind=False)])
+
+    def tick(self) -> None:
+        """Notes interruptions, and gives the verdicts that are due."""
+        now = self._timeline.now()
+        for door, test in list(self._open.items()):
+            window = test.window
+            silences = self._spells(door, self._nodes.silences())
+            blind = self._spells(door, {area: self._doubts.spells(area) for area in self._nodes.joined(door)})
+            held = [Interruption(spell, blind=False) for spell in silences if spell.what != CATCHING_UP]
+            self._interrupt(test, [*held, *(Interruption(spell, blind=True) for spell in blind)])
+            if window.end == math.inf:
+                # While a node is cut off, taps may be waiting on the phone.
+                if len(test.marks) >= MAX_MARKS or now > test.touched + FORGOTTEN_S * (24 if silences else 1):
+                    taps = (mark.time for mark in test.marks.values() if mark.verdict == TAPPED)
+                    self._finish(test, max(taps, default=window.start) if window.kind == "audit" else now)
+            elif all(spell.what != CATCHING_UP for spell in silences):
+                heard = self._nodes.delivered_until(door) >= max(test.closes, test.tracks_closed)
+                if (heard and not test.tracks) or now >= test.touched + FINISHING_S:
+                    self._close(door)
+
+    def changes(self) -> dict[str, bytes | None]:
+        changes, self._changes = self._changes, {}
+        return {key: None if value is None else encode(value) for key, value in changes.items()}
+
+    def _start(self, door: DoorId, start: Start, now: float) -> str | None:
+        """Returns why it cannot. Starting a test that is running already only joins it."""
+        if test := self._open.get(door):
+            other = "an audit" if test.window.kind == "audit" else "a walk test"
+            return None if test.window.kind == start.kind else f"{other} is running at this door; finish it first"
+        if any(each.id == start.id for windows in self._windows.values() for each in windows.values()):
+            return None
+        if last := self._windows.setdefault(door, {}).get(start.kind):
+            self._changes[_WINDOW + last.id] = None
+        ways = [way for way in WAYS if way in self._nodes.ways(door)]
+        window = Window(id=start.id, kind=start.kind, door=door[0], joins=door[1], walks=start.walks, ways=ways, start=now)
+        self._windows[door][start.kind] = self._changes[_WINDOW + window.id] = window
+        self._open[door] = _OpenTest(window, now)
+        return None
+
+    def _tap(self, test: _OpenTest, tap: Tap, arrived: float) -> None:
+        time, known = max(arrived - tap.ago_s, test.window.start), test.marks.get(key := f"tap/{tap.id}")
+        if tap.button == "finish":
+            self._finish(test, time)
+        elif test.window.kind == "audit" and tap.button == "undo":
+            self._mark(test, key, Mark(time=time, verdict=UNDONE))
+        elif test.window.kind == "audit" and tap.button != "undo" and known is None:
+            self._mark(test, key, Mark(time=time, verdict=TAPPED, way=tap.button))
+            test.touched = arrived
+
+    def _mark(self, test: _OpenTest, key: str, mark: Mark) -> None:
+        # A full test is finished at the next tick. The room beyond is for what is still on its way then.
+        if key in test.marks or len(test.marks) < 2 * MAX_MARKS:
+            test.marks[key] = self._changes[f"{_MARK}{test.window.id}/{key}"] = mark
+
+    def _finish(self, test: _OpenTest, time: float) -> None:
+        if test.window.end == math.inf:
+            test.window.end, test.touched = time, self._timeline.now()
+            self._changes[_WINDOW + test.window.id] = test.window
+
+    def _close(self, door: DoorId) -> None:
+        test = self._open.pop(door)
+        window = test.window
+        # What a node that is still away has seen comes too late for this report.
+        window.interruptions = [
+            Interruption(each.spell, each.blind or each.spell.until is None) for each in window.interruptions
+        ]
+        window.report = self._report(test, "done")
+        self._changes.update({f"{_MARK}{window.id}/{key}": None for key in test.marks})
+        self._changes[_WINDOW + window.id] = window
+
+    def _spells(self, door: DoorId, by_area: Mapping[str, list[Spell]]) -> list[Spell]:
+        """Those of the door's cameras and of the coordinator."""
+        return [
+            spell
+            for area in self._nodes.joined(door)
+            for spell in by_area.get(area, ())
+            if spell.source == COORDINATOR or self._nodes.door(spell.source) == door
+        ]
+
+    def _interrupt(self, test: _OpenTest, present: Iterable[Interruption]) -> None:
+        """Brings the test's interruptions up to date. One that is no longer `present` is over."""
+        window, now = test.window, self._timeline.now()
+        known = {_identity(each.spell): each for each in window.interruptions}
+        for key, each in known.items():
+            if each.spell.until is None:
+                known[key] = Interruption(replace(each.spell, until=now), each.blind)
+        for each in present:
+            spell = replace(each.spell, repeats=0, earlier_s=0.0)
+            overlaps = (spell.until or math.inf) > window.start and (spell.since or -math.inf) <= test.closes
+            if overlaps and (_identity(spell) in known or len(known) < MAX_INTERRUPTIONS):
+                known[_identity(spell)] = Interruption(spell, each.blind)
+        if list(known.values()) != window.interruptions:
+            window.interruptions = list(known.values())
+            self._changes[_WINDOW + window.id] = window
+
+    def _report(self, test: _OpenTest, state: State) -> DoorReport:
+        window, skew = test.window, self._timeline.skew
+        report = DoorReport(
+            id=window.id,
+            door=window.door,
+            state=state,
+            started=moment(window.start + skew),
+            ended=None if window.end == math.inf else moment(window.end + skew),
+            ways=window.ways,
+            interruptions=[self._doubts.reason(each.spell) for each in window.interruptions],
+        )
+        if window.kind == "walk":
+            return walk.judge_walk(report, window, test.marks.values())
+        return audit.judge_audit(report, window, test.marks.values(), skew)
+
+
+def _identity(spell: Spell) -> tuple[str, str, float | None]:
+    return spell.source, spell.what, spell.since
