@@ -93,9 +93,10 @@ def test_a_test_lists_its_own_door_s_tracks_on_both_of_its_pages(broker):
         assert (report.state, here.ask(), Phone(other, "walk").ask()) == ("pass", report, None)
 
 
-def test_an_inner_door_is_tested_like_an_outer_one(broker):
+@pytest.mark.parametrize("within", [None, "hall"])
+def test_an_inner_door_is_tested_like_an_outer_one(broker, within):
     areas, doors = (
-        {"hall": AreaConfig(), "room": AreaConfig()},
+        {"hall": AreaConfig(), "room": AreaConfig(within=within)},
         {"front": DoorConfig(from_="hall", to="room")},
     )
     with door(broker, areas=areas, doors=doors) as front:

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from doortally.config.services import AreaConfig, ExpectedNode
+from doortally.config.services import AreaConfig, DoorConfig, ExpectedNode
 from doortally.coordinator.ingest import backlogs, node_registry
 from doortally.coordinator.storage import store
 from doortally.counting.reports import TrackOpened
@@ -47,6 +47,19 @@ def test_only_a_correction_made_after_a_blind_spell_ends_its_doubt(broker, tmp_p
         assert "front-in: camera covered" in reasons(service)
         set_count(service, 3)
         assert "front-in: camera covered" not in reasons(service)
+
+
+@pytest.mark.parametrize(("leads_from", "outer"), [("hall", "ok"), (None, "doubtful")])
+def test_a_room_s_blind_camera_casts_doubt_on_the_hall_only_at_a_door_to_the_outside(
+    broker, leads_from, outer
+):
+    areas = {"hall": AreaConfig(), "room": AreaConfig(within="hall")}
+    with door(broker, areas=areas, doors={"front": DoorConfig(from_=leads_from, to="room")}) as front:
+        front.cover("in", MINUTE)
+        assert (reasons(front.service, "room"), hall(front.service).quality) == (
+            ("front-in: camera covered",),
+            outer,
+        )
 
 
 def test_the_daily_reset_ends_doubt(broker):
@@ -286,7 +299,7 @@ def test_after_hours_of_a_full_disk_the_backlogs_are_counted_in_order_of_time(
         cable.mend()
         deliver(entry), deliver(way_out)
         service.tick()
-        assert (hall(service).entries - hall(service).exits, hall(service).quality) == (41, "ok")
+        assert (hall(service).count, hall(service).quality) == (41, "ok")
     passed = [event for event in service.events if event.event_type in ("entered", "exited")]
     assert [event.time for event in passed] == sorted(event.time for event in passed)
     assert max(event.count for event in service.events) == 42

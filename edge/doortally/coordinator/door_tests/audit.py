@@ -65,7 +65,7 @@ def judge_audit(report: DoorReport, window: Window, marks: Collection[Mark], ske
 def pair_up(taps: Sequence[float], passages: Sequence[float]) -> dict[int, int]:
     """For the index of each tap that has one, the index of its passage. Both lists are in order of time.
 
-    A person taps late, and a camera sees people some steps from the door, so the usual lag is taken out first.
+    A person taps late, and a camera sees people some steps from the door, so the usual lag is taken out.
     """
     pairs = _align(taps, passages)
     lag = median(taps[tap] - passages[passage] for tap, passage in pairs.items()) if pairs else 0.0

@@ -47,7 +47,9 @@ class _OpenTest:
 class DoorTests:
     """Each door keeps its latest test of each kind, and runs one at a time."""
 
-    def __init__(self, nodes: NodeRegistry, doubts: Doubts, timeline: Timeline, saved: Mapping[str, bytes]) -> None:
+    def __init__(
+        self, nodes: NodeRegistry, doubts: Doubts, timeline: Timeline, saved: Mapping[str, bytes]
+    ) -> None:
         self._nodes, self._doubts, self._timeline = nodes, doubts, timeline
         self._windows: dict[DoorId, dict[Kind, Window]] = {}
         self._open: dict[DoorId, _OpenTest] = {}
@@ -56,7 +58,11 @@ class DoorTests:
             door, prefix = (window.door, window.joins), f"{_MARK}{window.id}/"
             self._windows.setdefault(door, {})[window.kind] = window
             if window.report is None:
-                marks = {key.removeprefix(prefix): decode(saved[key], Mark) for key in saved if key.startswith(prefix)}
+                marks = {
+                    key.removeprefix(prefix): decode(saved[key], Mark)
+                    for key in saved
+                    if key.startswith(prefix)
+                }
                 self._open[door] = _OpenTest(window, timeline.now(), marks)
         self.outage(Spell(source=COORDINATOR, what="restarted"))
 
@@ -71,21 +77,24 @@ class DoorTests:
             if (test := self._open.get(door)) and test.window.id == tap.test:
                 self._tap(test, tap, arrived)
         reports = {
-            kind: window.report or self._report(self._open[door], "running" if window.end == math.inf else "finishing")
+            kind: window.report
+            or self._report(self._open[door], "running" if window.end == math.inf else "finishing")
             for kind, window in self._windows.get(door, {}).items()
         }
         revision = zlib.crc32(encode(reports))
-        return DoorAnswer(serial=request.serial, revision=revision, reports=None if revision == request.have else reports)
+        return DoorAnswer(
+            serial=request.serial, revision=revision, reports=None if revision == request.have else reports
+        )
 
     def passage(self, passage: Passage, events: Iterable[Event]) -> None:
-        """`events` are those that it caused. There are none for the second view of someone already counted."""
+        """`events` are those that it caused. A second view of someone already counted causes none."""
         test = self._open.get(self._nodes.door(passage.camera)) if self._open else None
         if test is None or passage.time < test.window.start - _MARGINS_S[test.window.kind]:
             return
         # A track that was open at Finish belongs to the test, however late it passes.
         if passage.time > test.closes and (passage.since or math.inf) > test.window.end:
             return
-        area = test.window.joins.target or test.window.joins.source
+        area = self._nodes.joined((test.window.door, test.window.joins))[-1]
         for event in events:
             if isinstance(event, Entered | Exited) and event.area == area:
                 mark = Mark(
@@ -105,7 +114,9 @@ class DoorTests:
         for test in self._open.values():
             for event in events if test.window.kind == "walk" else ():
                 if isinstance(event, Revised) and (mark := test.marks.get(event.revises)):
-                    self._mark(test, event.revises, replace(mark, visit=event.visit, confidence=event.confidence))
+                    self._mark(
+                        test, event.revises, replace(mark, visit=event.visit, confidence=event.confidence)
+                    )
 
     def track(self, node: str, notice: TrackNotice) -> None:
         if (test := self._open.get(self._nodes.door(node))) is None:
@@ -115,8 +126,14 @@ class DoorTests:
             if now <= test.window.end and len(test.tracks) < MAX_MARKS:
                 test.tracks.add(track)
             return
-        if notice.verdict != Verdict.PASSED and test.window.kind == "walk" and (now <= test.window.end or track in test.tracks):
-            self._mark(test, f"{node}/{notice.track}/{now}", Mark(time=now, verdict=notice.verdict, camera=node))
+        if (
+            notice.verdict != Verdict.PASSED
+            and test.window.kind == "walk"
+            and (now <= test.window.end or track in test.tracks)
+        ):
+            self._mark(
+                test, f"{node}/{notice.track}/{now}", Mark(time=now, verdict=notice.verdict, camera=node)
+            )
         if track in test.tracks:
             test.tracks.remove(track)
             test.tracks_closed = now
@@ -154,13 +171,19 @@ class DoorTests:
         """Returns why it cannot. Starting a test that is running already only joins it."""
         if test := self._open.get(door):
             other = "an audit" if test.window.kind == "audit" else "a walk test"
-            return None if test.window.kind == start.kind else f"{other} is running at this door; finish it first"
+            return (
+                None
+                if test.window.kind == start.kind
+                else f"{other} is running at this door; finish it first"
+            )
         if any(each.id == start.id for windows in self._windows.values() for each in windows.values()):
             return None
         if last := self._windows.setdefault(door, {}).get(start.kind):
             self._changes[_WINDOW + last.id] = None
         ways = [way for way in WAYS if way in self._nodes.ways(door)]
-        window = Window(id=start.id, kind=start.kind, door=door[0], joins=door[1], walks=start.walks, ways=ways, start=now)
+        window = Window(
+            id=start.id, kind=start.kind, door=door[0], joins=door[1], walks=start.walks, ways=ways, start=now
+        )
         self._windows[door][start.kind] = self._changes[_WINDOW + window.id] = window
         self._open[door] = _OpenTest(window, now)
         return None

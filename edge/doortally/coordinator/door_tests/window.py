@@ -13,7 +13,7 @@ TAPPED, UNDONE = "tapped", "undone"
 
 
 class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A track and its verdict, or a tap. `visit` is the one that a passage opened, or that it is matched to."""
+    """A track and its verdict, or a tap. `visit` is the one that a passage opened or is matched to."""
 
     time: float
     verdict: str

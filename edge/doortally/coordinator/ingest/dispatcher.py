@@ -55,11 +55,17 @@ _MAX_TRACK_S = 600.0
 def site_settings(config: CoordinatorConfig) -> SiteSettings:
     return SiteSettings(
         areas={
-            name: AreaSettings(capacity=area.capacity, max_dwell=area.max_dwell, daily_reset=area.daily_reset)
+            name: AreaSettings(
+                capacity=area.capacity,
+                max_dwell=area.max_dwell,
+                daily_reset=area.daily_reset,
+                within=area.within,
+            )
             for name, area in config.areas.items()
         },
         doors={name: Door(*config.sides(name)) for name in config.doors},
         timezone=ZoneInfo(config.time_zone) if config.time_zone else UTC,
+        retention=config.retention,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
-from doortally.coordinator.ingest.node_registry import NodeRegistry, Record, ways_of
+from doortally.coordinator.ingest.node_registry import NodeRegistry, Record
 from doortally.coordinator.ingest.timeline import Timeline
 from doortally.protocol.messages import Report
 
@@ -84,8 +84,7 @@ class Faults:
             self._nodes.changed.add(node)
 
     def _add(self, node: str, what: str, since: float | None, until: float | None) -> None:
-        record, (_, door) = self._nodes.records[node], self._nodes.door(node)
-        entered = {door.target if way == "in" else door.source for way in ways_of(record.direction)}
+        record, entered = self._nodes.records[node], self._nodes.entered(node)
         for area in self._nodes.areas(record.door, record.area):
             spell = Spell(
                 source=node,

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from doortally.config.services import CoordinatorConfig, Direction, ExpectedNode
 from doortally.coordinator.doubts import Spell
 from doortally.coordinator.ingest.timeline import Anchors
+from doortally.counting.reports import Way
 from doortally.occupancy.inputs import DoorId, SiteSettings
 from doortally.protocol.messages import Backlog, Health, Report, SentPassage, decode, encode
 from doortally.system.bounded import remember
@@ -33,7 +34,7 @@ _KEY = "node/"
 State = Literal["online", "offline", "ended", "refused", "never_seen"]
 
 
-def ways_of(direction: Direction) -> tuple[str, ...]:
+def ways_of(direction: Direction) -> tuple[Way, ...]:
     return ("in", "out") if direction == "both" else (direction,)
 
 
@@ -127,7 +128,13 @@ class NodeRegistry:
 
     def areas(self, door: str | None, area: str | None) -> list[str]:
         """Those of this coordinator's areas that a camera at this place counts."""
-        return [side for side in self._settings.door(door, area).areas if side in self._config.areas]
+        crossings = self._settings.crossings(self._settings.door(door, area))
+        return [side for side, _ in crossings if side in self._config.areas]
+
+    def entered(self, node: str) -> set[str]:
+        """The areas whose entries this node counts."""
+        door, ways = self.door(node)[1], ways_of(self.records[node].direction)
+        return {area for way in ways for area, leaving in self._settings.crossings(door, way) if not leaving}
 
     def door(self, node: str) -> DoorId:
         place = self._place(node)
@@ -160,7 +167,8 @@ class NodeRegistry:
                 f"the coordinator has no area '{report.area}', only {', '.join(self._config.areas)[:200]}"
             )
             return Refusal("elsewhere", f"node.area: {problem}; correct either")
-        if report.area and report.area not in areas:
+        sides = [*areas, *self._settings.door(report.door, report.area).areas]
+        if report.area and report.area not in sides:
             return Refusal(
                 "elsewhere",
                 f"node.area: door '{report.door}' does not lead to '{report.area}'; remove the key",
@@ -172,7 +180,7 @@ class NodeRegistry:
             )
         for key in ("area", "door", "direction"):
             wanted, given = getattr(self._config.nodes.get(node), key, None), getattr(report, key)
-            if wanted and wanted != given and not (key == "area" and wanted in areas):
+            if wanted and wanted != given and not (key == "area" and wanted in sides):
                 return Refusal(
                     "misplaced", f"node.{key}: the coordinator expects '{wanted}' of {node}; correct either"
                 )
