@@ -94,10 +94,11 @@ class Node:
 
     def run(self, stop: threading.Event, progress: Callable[[], None] = lambda: None) -> None:
         """Work until `stop` is set or a recording ends. `progress` is called unless something hangs."""
-        if isinstance(self.source, LiveSource):
-            self._watch(self.source, stop, progress)
-        else:
-            self._play(stop, progress)
+        with self.uplink.outbox.saving_behind():
+            if isinstance(self.source, LiveSource):
+                self._watch(self.source, stop, progress)
+            else:
+                self._play(stop, progress)
 
     def _watch(self, source: LiveSource, stop: threading.Event, progress: Callable[[], None]) -> None:
         watch = CameraWatch(source, time.monotonic())

@@ -154,6 +154,7 @@ class Outbox:
             self._changed = None
             changed.set()
             thread.join()
+            self.save()
 
     @property
     def public_key(self) -> bytes | None:
