@@ -32,28 +32,30 @@ def quadratic_scores(
 
 
 @kernel(
-    "void(i8[::1], i4[::1], i4[:, ::1], i4[:, ::1], u1[:, ::1], f4[::1], f8[::1], f8[::1],"
+    "void(i8[::1], i4[::1], i4[:, ::1], i4[:, :, ::1], u1[:, ::1], f4[::1], f4[::1], f8[::1], f8[::1],"
     " f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1])"
 )
 def weigh(
-    rows: Array, size: Array, slot: Array, cell: Array, dwell: Array, ratio: Array, density: Array,
-    repeat: Array, time: Array, unmatched: Array, returned: Array, returned_at: Array, weight: Array,
+    rows: Array, size: Array, slot: Array, cell: Array, dwell: Array, face_ratio: Array, clothes_ratio: Array,
+    density: Array, repeat: Array, time: Array, unmatched: Array, returned: Array, returned_at: Array,
+    weight: Array,
 ) -> None:  # fmt: skip
-    """Each edge's weight: faces, dwell, and whether the visit's person seems to have come back since.
+    """Each edge's weight: looks, dwell, and whether the visit's person seems to have come back since.
 
     `repeat` is the chance that a visit of each age is an earlier one by the same person. It limits what a
-    likeness can prove.
+    face can prove.
     """
     for e in rows:
         for k in range(size[e]):
             v = slot[e, k]
             back = 1 + returned[v] if time[e] <= returned_at[v] else 1.0
-            faces = ratio[cell[e, k]] / (1 + ratio[cell[e, k]] * repeat[dwell[e, k]])
-            weight[e, k] = faces * density[dwell[e, k]] * back / unmatched[v]
+            faces = face_ratio[cell[e, k, 0]]
+            looks = faces / (1 + faces * repeat[dwell[e, k]]) * clothes_ratio[cell[e, k, 1]]
+            weight[e, k] = looks * density[dwell[e, k]] * back / unmatched[v]
 
 
 @kernel(
-    "void(i8[::1], i4[::1], i4[:, ::1], f4[:, ::1], i4[:, ::1], u1[:, ::1], f8[:, ::1], b1[::1], f8[::1])"
+    "void(i8[::1], i4[::1], i4[:, ::1], f4[:, ::1], i4[:, :, ::1], u1[:, ::1], f8[:, ::1], b1[::1], f8[::1])"
 )
 def prune(
     rows: Array, size: Array, slot: Array, chance: Array, cell: Array, dwell: Array, claim: Array,
@@ -67,7 +69,8 @@ def prune(
         for k in range(size[e]):
             v = slot[e, k]
             if alive[v]:
-                slot[e, kept], cell[e, kept], dwell[e, kept] = v, cell[e, k], dwell[e, k]
+                slot[e, kept], dwell[e, kept] = v, dwell[e, k]
+                cell[e, kept, 0], cell[e, kept, 1] = cell[e, k, 0], cell[e, k, 1]
                 claim[e, kept], chance[e, kept] = claim[e, k], chance[e, k]
                 claimed[v] += claim[e, k]
                 kept += 1
@@ -170,16 +173,25 @@ def swap_odds(rows: Array, size: Array, slot: Array, weight: Array, edges: Array
     return odds
 
 
-@kernel("void(i8[::1], i4[::1], i4[:, ::1], u1[:, ::1], f4[:, ::1], f8[::1], f8[::1], f8[::1])")
-def tally(
-    rows: Array, size: Array, cell: Array, dwell: Array, chance: Array,
-    different: Array, same: Array, dwells: Array,
-) -> None:  # fmt: skip
-    """Add each edge to the histograms of scores and of dwell, by its chance."""
+@kernel("void(i8[::1], i4[::1], i4[:, :], f4[:, ::1], b1, f8[::1], f8[::1])")
+def tally_scores(
+    rows: Array, size: Array, cell: Array, chance: Array, wary: bool, different: Array, same: Array
+) -> None:
+    """Add each edge to the histograms of strangers' and of matches' scores, by its chance.
+
+    If `wary`, a match counts by the square of its chance.
+    """
     for e in rows:
         for k in range(size[e]):
             different[cell[e, k]] += 1 - chance[e, k]
-            same[cell[e, k]] += chance[e, k]
+            same[cell[e, k]] += chance[e, k] * (chance[e, k] if wary else 1)
+
+
+@kernel("void(i8[::1], i4[::1], u1[:, ::1], f4[:, ::1], f8[::1])")
+def tally_dwells(rows: Array, size: Array, dwell: Array, chance: Array, dwells: Array) -> None:
+    """Add each edge to the histogram of dwell, by its chance."""
+    for e in rows:
+        for k in range(size[e]):
             dwells[dwell[e, k]] += chance[e, k]
 
 

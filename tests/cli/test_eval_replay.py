@@ -1,5 +1,6 @@
 """`doortally eval replay`, and the file that it reads."""
 
+import cv2
 import pytest
 
 from doortally.errors import UsageError
@@ -22,7 +23,7 @@ def test_photos_are_matched_and_events_are_printed_as_json(tmp_path, data):
     photos = [sorted(person.iterdir()) for person in people]
     (tmp_path / "relative.jpg").write_bytes(photos[0][0].read_bytes())
     rows = ["10,in,relative.jpg", f"20,in,{photos[1][0]}", f"30,in,{photos[2][0]}", "40,in,"]
-    rows += [f"600,out,{photos[1][1]}", f"700,out,{photos[0][1]}"]
+    rows += [f"610,out,{photos[2][1]}", f"700,out,{photos[0][1]}"]
     (tmp_path / "day.csv").write_text("\n".join(["time,direction,photo", *rows]))
     result = doortally("eval", "replay", tmp_path / "day.csv", "--start", "2027-05-01T09:00:00Z")
     assert result.returncode == 0, result.stderr
@@ -30,6 +31,20 @@ def test_photos_are_matched_and_events_are_printed_as_json(tmp_path, data):
     assert events[0]["time"] == "2027-05-01T09:00:10Z"
     assert sorted(event["dwell_s"] for event in events if event.get("final")) == [580, 690]
     assert events[-1]["count"] == 2
+
+
+def test_bodies_are_matched_and_grey_ones_only_counted(tmp_path, data, caplog):
+    """The shipped model has seen these people, so this shows no accuracy."""
+    crops = [sorted(map(str, person.iterdir())) for person in sorted((data / "market").iterdir())[:6]]
+    cv2.imwrite(tmp_path / "grey.png", cv2.imread(crops[0][0], cv2.IMREAD_GRAYSCALE))
+    rows = [f"{10 * i},in,{';'.join(each[:3])}" for i, each in enumerate(crops)] + ["70,in,grey.png"]
+    rows += [f"{600 + i},out,{' ; '.join(crops[who][-3:])}" for i, who in enumerate([4, 0, 5])]
+    events = replayed(tmp_path, "\n".join(["time,direction,body", *rows]))
+    assert sorted(event.dwell_s for event in events if getattr(event, "final", False)) == [552, 560, 601]
+    assert events[-1].count == 4
+    assert "grey or infrared crops" in caplog.text
+    with pytest.raises(UsageError, match=r"line 2: body: .*gone.jpg: cannot be read"):
+        replayed(tmp_path, "time,direction,body\n1,in,gone.jpg")
 
 
 def test_a_node_that_is_cut_off_delivers_in_order_once_it_is_back(tmp_path):

@@ -40,7 +40,7 @@ class Area:
         self, name: str, settings: AreaSettings, output: SiteOutput, records: AreaRecords, logbook: Logbook
     ) -> None:
         self.settings, self.records, self.tally = settings, records, records.tally
-        self.ledger = Ledger(name, self.tally, output)
+        self.ledger = Ledger(name, self.tally, output, records.assignment.by_times_alone)
         self._assignment = records.assignment
         self.visits, self.exits = self._assignment.visits, self._assignment.exits
         self._headcount = Headcount(logbook, self._assignment, self.tally, settings.max_dwell)
@@ -48,6 +48,8 @@ class Area:
         self._reviewed = self._fitted = self._oldest = -math.inf
         self._last_passage = self.tally.time
         self._unfitted = 0
+        # The visit of whoever came into the empty area, until anyone else passes.
+        self._lone_visit: str | None = None
         # The time of the latest exit that settled without a sure match. It is not known after a restart.
         self._doubtful_exit = self.tally.time if self.tally.exits else -math.inf
         for sighting in (*self.visits, *self.exits):
@@ -68,9 +70,11 @@ class Area:
         """Note a second view of a passage, and take its template if the first had none."""
         old.seen_by = list(dict.fromkeys(old.seen_by + new.seen_by))
         if old.slot >= 0:
-            better = old.template is None and new.template is not None
+            better = bool((new.template and not old.template) or (new.clothes and not old.clothes))
             if better:
-                old.template, old.camera = new.template, new.camera
+                # Scores are calibrated by camera, which matters most for the face.
+                old.camera = old.camera if old.template else new.camera
+                old.template, old.clothes = old.template or new.template, old.clothes or new.clothes
                 (self.exits if old.leaving else self.visits).describe(old)
                 if old.leaving:
                     self._assignment.link(old)
@@ -81,8 +85,10 @@ class Area:
         self._doorstep(sighting).remember(sighting)
         self._last_passage = now
         if sighting.leaving:
+            sighting.lone_visit, self._lone_visit = self._lone_visit, None
             self._leave(sighting, now)
         else:
+            self._lone_visit = None if self.tally.count else sighting.id
             self._enter(sighting, now)
 
     def tick(self, now: float) -> float:
@@ -130,7 +136,7 @@ class Area:
         key = (sighting.door, sighting.leaving)
         if key not in self._doorsteps:
             self._doorsteps[key] = Doorstep(
-                self.exits if sighting.leaving else self.visits, self._assignment.calibration
+                self.exits if sighting.leaving else self.visits, self._assignment.looks.faces
             )
         return self._doorsteps[key]
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from doortally.body.vectors import MODEL, is_clothes
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 from doortally.occupancy.area_statistics import AreaStatistics
 from doortally.occupancy.assignment import Assignment
-from doortally.occupancy.calibration import MAX_CAMERAS, Calibration
+from doortally.occupancy.calibration import MAX_CAMERAS
 from doortally.occupancy.gallery import Sighting
-from doortally.occupancy.records import Journal, Learnt, Seen, Tally, decode
+from doortally.occupancy.looks import Looks
+from doortally.occupancy.records import Journal, Learnt, Seen, Tally, decode, template_keys
 
 _COMMANDS_REMEMBERED = 1000
 
@@ -31,13 +33,10 @@ class AreaRecords:
         )
         key = f"learnt/{area}"
         learnt = decode(key, saved[key], Learnt) if key in saved else None
-        calibration = Calibration(bayes)
-        for pair in learnt.pairs if learnt else ():
-            calibration.restore(pair)
-        calibration.fit()
-        self.assignment = Assignment(
-            bayes, calibration, AreaStatistics(learnt.statistics if learnt else None)
-        )
+        looks = Looks(bayes)
+        looks.faces.restore(learnt.pairs if learnt else [])
+        looks.clothes.restore(learnt.clothes_pairs if learnt and learnt.clothes_model == MODEL else [])
+        self.assignment = Assignment(bayes, looks, AreaStatistics(learnt.statistics if learnt else None))
         self.assignment.watched_since = self.tally.watched_since
         self._restore(saved, now)
 
@@ -72,21 +71,20 @@ class AreaRecords:
             seen.returned = float(self.assignment.returned[sighting.slot])
             seen.returned_at = float(self.assignment.returned_at[sighting.slot])
         self._journal.records[self._key(sighting)] = seen
-        if template and sighting.template is not None:
-            self._journal.records[f"template/{sighting.id}"] = sighting.template.to_bytes()
+        if template:
+            self._journal.records |= {key: vector.to_bytes() for key, vector in _vectors(sighting).items()}
 
     def erase(self, sighting: Sighting) -> None:
         self._journal.records[self._key(sighting)] = None
-        if sighting.template is not None:
-            self._journal.records[f"template/{sighting.id}"] = None
+        self._journal.records |= dict.fromkeys(_vectors(sighting))
         self._unsaved += 1
 
     def write_learnt(self) -> None:
         """Statistics are written seldom: a crash loses a little experience, and nothing else."""
-        calibration = self.assignment.calibration
-        if self._unsaved >= max(40, 20 * calibration.pairs):
+        looks = self.assignment.looks
+        if self._unsaved >= max(40, 20 * looks.faces.pairs):
             self._journal.records[f"learnt/{self._area}"] = Learnt(
-                self.assignment.statistics.saved(), calibration.saved()
+                self.assignment.statistics.saved(), looks.faces.saved(), looks.clothes.saved(), MODEL
             )
             self._unsaved = 0
 
@@ -102,8 +100,11 @@ class AreaRecords:
             records, key=lambda record: (record[1].camera % 2, record[1].arrived, record[1].time)
         ):
             id_ = key.rpartition("/")[2]
-            data = saved.get(f"template/{id_}")
-            template = Template.from_bytes(data) if data else None
+            keys = template_keys(id_)
+            template, clothes = (Template.from_bytes(saved[key]) if key in saved else None for key in keys)
+            if clothes and not is_clothes(clothes):
+                # Another release made it, with another model.
+                clothes = self._journal.records[keys[1]] = None
             sighting = Sighting(
                 id_,
                 seen.door,
@@ -114,6 +115,7 @@ class AreaRecords:
                 None,
                 seen.seen_by,
                 seen.arrived,
+                clothes,
             )
             if sighting.leaving:
                 assignment.add_exit(sighting)
@@ -126,3 +128,9 @@ class AreaRecords:
         for _ in range(5 if records else 0):
             assignment.solve(now, 10)
             assignment.refit(now)
+
+
+def _vectors(sighting: Sighting) -> dict[str, Template]:
+    """What describes the person, by the key under which it is stored."""
+    both = zip(template_keys(sighting.id), (sighting.template, sighting.clothes), strict=True)
+    return {key: vector for key, vector in both if vector}

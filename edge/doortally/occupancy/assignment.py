@@ -11,9 +11,9 @@ import numpy as np
 
 from doortally.face.bayes import JointBayes
 from doortally.occupancy.area_statistics import AreaStatistics
-from doortally.occupancy.calibration import Calibration
 from doortally.occupancy.dwell import BINS, dwell_bins
 from doortally.occupancy.gallery import Gallery, Sighting, grown
+from doortally.occupancy.looks import Looks
 from doortally.system.arrays import Floats, Ints
 from doortally_kernels import matching
 
@@ -31,9 +31,9 @@ _UNSEEN, _EARLIER, _EXTRA, _UNKEPT = range(4)
 class Assignment:
     """`visits` and `exits` are changed through this class, which keeps the edges between them."""
 
-    def __init__(self, bayes: JointBayes, calibration: Calibration, statistics: AreaStatistics) -> None:
+    def __init__(self, bayes: JointBayes, looks: Looks, statistics: AreaStatistics) -> None:
         self.visits, self.exits = Gallery(bayes), Gallery(bayes)
-        self.calibration, self.statistics = calibration, statistics
+        self.looks, self.statistics = looks, statistics
         # Set by the area: since when its doors are watched, and the people in its count who have no visit.
         self.watched_since, self.extra = 0.0, 0.0
         # People still inside whose visit was given to another's exit. They are counted, and no strangers.
@@ -47,7 +47,7 @@ class Assignment:
         self._size, self._other, self._support = np.zeros(0, np.int32), np.zeros(0), np.zeros(0)
         self._fate = np.zeros((0, 4))
         # For each edge.
-        self._slot, self._cell = np.zeros((0, CANDIDATES), np.int32), np.zeros((0, CANDIDATES), np.int32)
+        self._slot, self._cell = np.zeros((0, CANDIDATES), np.int32), np.zeros((0, CANDIDATES, 2), np.int32)
         self._dwell, self._chance = np.zeros((0, CANDIDATES), np.uint8), np.zeros((0, CANDIDATES), np.float32)
         self._weight, self._claim = np.zeros((0, CANDIDATES)), np.zeros((0, CANDIDATES))
 
@@ -62,8 +62,7 @@ class Assignment:
         if len(rows):
             # The entry was delayed on its way here. Where a row is full, it replaces the weakest edge.
             edge = np.where(self._size[rows] < CANDIDATES, self._size[rows], self._chance[rows].argmin(1))
-            scores = exits.scores(visit.template, rows)
-            self._cell[rows, edge] = self.calibration.cells(visit.camera, exits.camera[rows], scores)
+            self._cell[rows, edge] = self.looks.compare(visit, exits, rows)
             self._dwell[rows, edge] = bins = dwell_bins(exits.time[rows] - visit.time)
             self._slot[rows, edge], self._claim[rows, edge], self._chance[rows, edge] = slot, 0, 1e-3
             self._weight[rows, edge] = 0
@@ -71,17 +70,17 @@ class Assignment:
             self._size[rows] = np.minimum(self._size[rows] + 1, CANDIDATES)
 
     def lookalike(self, entry: Sighting) -> tuple[Sighting, float] | None:
-        """The visit whose person this entry may be, with the odds if that person had left."""
+        """The visit whose person this entry may be, by face alone, with the odds if that person had left."""
         if entry.template is None or not self.visits:
             return None
         slots = self.visits.slots()
         scores = self.visits.scores(entry.template, slots)
-        cells = self.calibration.cells(entry.camera, self.visits.camera[slots], scores)
-        ratios = self.calibration.ratio[cells]
+        cells = self.looks.faces.cells(entry.camera, self.visits.camera[slots], scores)
+        ratios = self.looks.faces.ratio[cells]
         best = int(ratios.argmax())
         odds = float(ratios[best]) * _RETURNING / (len(slots) + 5)
-        self.calibration.strangers(np.delete(cells, best) if odds > 1 else cells)
-        self.calibration.fit_camera(entry.camera)
+        self.looks.faces.strangers(np.delete(cells, best) if odds > 1 else cells)
+        self.looks.faces.fit_camera(entry.camera)
         visit = self.visits.sightings[slots[best]]
         return (visit, odds) if odds > 1 and not entry.seen_with(visit) else None
 
@@ -90,7 +89,7 @@ class Assignment:
         rows = np.flatnonzero(self.exits.alive & (np.abs(self.exits.time - exit_.time) > 10))[:16]
         if len(rows) and exit_.template is not None:
             scores = self.exits.scores(exit_.template, rows)
-            self.calibration.strangers(self.calibration.cells(exit_.camera, self.exits.camera[rows], scores))
+            self.looks.faces.strangers(self.looks.faces.cells(exit_.camera, self.exits.camera[rows], scores))
         self.exits.open(exit_)
         self._make_room()
         self.link(exit_)
@@ -100,9 +99,7 @@ class Assignment:
         visits, row = self.visits, exit_.slot
         earlier = visits.time_uncertain | (visits.time <= exit_.time) | exit_.time_uncertain
         slots = np.flatnonzero(visits.alive & earlier)
-        cells = self.calibration.cells(
-            exit_.camera, visits.camera[slots], visits.scores(exit_.template, slots)
-        )
+        cells = self.looks.compare(exit_, visits, slots)
         bins = dwell_bins(exit_.time - visits.time[slots])
         free = 1 / (1 + np.maximum(self._claimed[slots], 0))
         # One more person is spread over the visits, so that a stranger stays possible when all are taken.
@@ -111,13 +108,13 @@ class Assignment:
         self._rest[row] = self._orphans / people
         self._orphans *= 1 - 1 / people
         if len(slots) > CANDIDATES:
-            weights = self.calibration.ratio[cells] * self.statistics.hazard[bins]
+            weights = self.looks.ratios(cells) * self.statistics.hazard[bins]
             order = np.argpartition(-weights * (free + 0.05), CANDIDATES)
             kept, dropped = order[:CANDIDATES], order[CANDIDATES:]
             self._rest[row] += (
                 weights[dropped] @ free[dropped] / (self._exposure[row] @ self.statistics.hazard)
             )
-            self.calibration.strangers(cells[dropped])
+            self.looks.strangers(cells[dropped])
             slots, cells, bins = slots[kept], cells[kept], bins[kept]
         size = self._size[row] = len(slots)
         self._slot[row, :size], self._cell[row, :size], self._dwell[row, :size] = slots, cells, bins
@@ -127,7 +124,9 @@ class Assignment:
     def remove_exits(self, exits: list[Sighting], now: float) -> None:
         """Settle exits, and keep what they teach."""
         rows = self.rows(exits)
-        dwells = self._tally(rows, self.calibration.different, self.calibration.same)
+        for kind, calibration in enumerate(self.looks.calibrations):
+            self._tally_scores(rows, kind, calibration.different, calibration.same)
+        dwells = self._tally_dwells(rows)
         self.statistics.learn(dwells, self._origins(rows, dwells))
         matched = [exit_ for exit_ in exits if exit_.partner]
         slots = self.rows([exit_.partner for exit_ in matched if exit_.partner])
@@ -159,9 +158,11 @@ class Assignment:
     def refit(self, now: float) -> None:
         """Let the calibration and the statistics learn from what is not settled yet. Call after `solve`."""
         rows, slots = self.exits.slots(), self.visits.slots()
-        different, same = np.zeros((2, len(self.calibration.same)))
-        dwells = self._tally(rows, different, same)
-        self.calibration.fit(different, same)
+        for kind, calibration in enumerate(self.looks.calibrations):
+            different, same = np.zeros((2, len(calibration.same)))
+            self._tally_scores(rows, kind, different, same)
+            calibration.fit(different, same)
+        dwells = self._tally_dwells(rows)
         untaken = self.untaken(slots)
         untaken *= 1 - min(self.misplaced()[0] / (untaken.sum() + 1e-9), 1)
         ages = np.bincount(self._ages(slots, now), untaken, BINS).astype(np.float64)
@@ -203,6 +204,14 @@ class Assignment:
         size = self._size[exit_.slot]
         held = self._slot[exit_.slot, :size] == (exit_.partner.slot if exit_.partner else -1)
         return float(self._chance[exit_.slot, :size] @ held)
+
+    def by_times_alone(self, exit_: Sighting) -> bool:
+        """Whether the exit's present match was chosen among several with no looks to speak for it."""
+        visit = exit_.partner
+        if visit is None or visit.id == exit_.lone_visit or (visit.template and exit_.template):
+            return False
+        comparison = self.looks.compare(exit_, self.visits, self.rows([visit]))
+        return bool(self.looks.ratios(comparison)[0] <= 1)
 
     def nobody(self, rows: Ints) -> Floats:
         """For each exit, the chance that it ends no visit."""
@@ -288,9 +297,9 @@ class Assignment:
         )
         other = self._other[rows] = ways.sum(0)
         matching.weigh(
-            rows, self._size, self._slot, self._cell, self._dwell, self.calibration.ratio, statistics.density,
-            self.calibration.repeats * statistics.room_for_two, self.exits.time, self._unmatched,
-            self.returned, self.returned_at, self._weight,
+            rows, self._size, self._slot, self._cell, self._dwell, self.looks.faces.ratio,
+            self.looks.clothes.ratio, statistics.density, self.looks.faces.repeats * statistics.room_for_two,
+            self.exits.time, self._unmatched, self.returned, self.returned_at, self._weight,
         )  # fmt: skip
         matching.propagate(
             rows, self._size, self._slot, self._weight, self._other, self._claim, self._claimed,
@@ -298,12 +307,15 @@ class Assignment:
         )  # fmt: skip
         self._fate[rows] = (ways / (other + self._support[rows])).T
 
-    def _tally(self, rows: Ints, different: Floats, same: Floats) -> Floats:
-        """Add the rows' scores to two histograms, and return that of their dwell."""
+    def _tally_scores(self, rows: Ints, kind: int, different: Floats, same: Floats) -> None:
+        cells, wary = self._cell[:, :, kind], self.looks.calibrations[kind].wary
+        matching.tally_scores(rows, self._size, cells, self._chance, wary, different, same)
+
+    def _tally_dwells(self, rows: Ints) -> Floats:
         dwells = (
             (self._fate[rows, _UNKEPT] / self._flow(rows)[0]) @ self._exposure[rows] * self.statistics.hazard
         )
-        matching.tally(rows, self._size, self._cell, self._dwell, self._chance, different, same, dwells)
+        matching.tally_dwells(rows, self._size, self._dwell, self._chance, dwells)
         return np.asarray(dwells)
 
     def _make_room(self) -> None:

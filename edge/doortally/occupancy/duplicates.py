@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doortally.occupancy.calibration import Calibration
 from doortally.occupancy.camera_lag import WINDOW, CameraLag
+from doortally.occupancy.face_calibration import FaceCalibration
 from doortally.occupancy.gallery import Gallery, Sighting
 from doortally.system.arrays import Floats
 
@@ -35,7 +35,7 @@ class _CameraView(NamedTuple):
 class Doorstep:
     """The recent sightings at one door in one direction."""
 
-    def __init__(self, gallery: Gallery, calibration: Calibration) -> None:
+    def __init__(self, gallery: Gallery, calibration: FaceCalibration) -> None:
         self._gallery, self._calibration = gallery, calibration
         self._recent: list[Sighting] = []
         self._cameras: set[str] = set()
@@ -106,7 +106,10 @@ class Doorstep:
         return candidates[best] if odds[best] > (100 if same_camera[best] else 1) else None
 
     def _ratios(self, new: Sighting, others: list[Sighting]) -> Floats:
-        """How much likelier the looks of `new` are if it is each of the others than if it is not."""
+        """How much likelier the face of `new` is if it is each of the others than if it is not.
+
+        Clothes have no say here: two colleagues in one uniform must never become one person.
+        """
         slots = np.array([old.slot for old in others])
         # A sighting that is closed has no template any more.
         scores = np.where(slots < 0, np.nan, self._gallery.scores(new.template, np.maximum(slots, 0)))

@@ -1,4 +1,4 @@
-"""Open visits, or pending exits, held in arrays so that a face is scored against all of them in one pass."""
+"""Open visits, or pending exits, in arrays so that a passage is scored against all of them in one pass."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from doortally.body.vectors import DIMENSIONS
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 from doortally.system.arrays import Floats, Ints
@@ -22,7 +23,8 @@ A = TypeVar("A", bound=NDArray[Any])
 class Sighting:
     """A distinct passage, as an area remembers it. `id` is the visit's, or the `exited` event's.
 
-    `camera` is the camera's number in the area. `template` is dropped when the sighting is closed.
+    `camera` is the camera's number in the area. `template` is the face. It and `clothes` are dropped when
+    the sighting is closed.
     """
 
     id: str
@@ -34,8 +36,10 @@ class Sighting:
     since: float | None = None
     seen_by: list[str] = field(default_factory=list)
     arrived: float = 0.0
+    clothes: Template | None = None
     slot: int = -1  # in its gallery, while it is open
     partner: Sighting | None = None  # a pending exit's visit as last published, and that visit's exit
+    lone_visit: str | None = None  # for an exit, the visit of someone who had the area to themselves
 
     @property
     def leaving(self) -> bool:
@@ -78,6 +82,8 @@ class Gallery:
         self.time_uncertain = np.zeros(0, np.bool_)
         self.camera = np.zeros(0, np.int32)
         self._vectors = np.zeros((0, len(bayes.between)), np.float32)
+        # A row with no clothes vector is NaN.
+        self._clothes = np.zeros((0, DIMENSIONS), np.float32)
         # Templates of about as many shots share their terms. Group 0 has no template, and scores NaN.
         self._group = np.zeros(0, np.int32)
         self._variances: dict[float, int] = {}
@@ -100,8 +106,9 @@ class Gallery:
         self.describe(sighting)
 
     def describe(self, sighting: Sighting) -> None:
-        """Take up the sighting's template."""
+        """Take up the sighting's face and clothes."""
         self.camera[sighting.slot] = sighting.camera
+        self._clothes[sighting.slot] = sighting.clothes.vector if sighting.clothes else np.nan
         if sighting.template is not None:
             variance = self._variance(sighting.template.shots)
             if variance not in self._variances:
@@ -114,7 +121,8 @@ class Gallery:
         slot = sighting.slot
         del self.sightings[slot]
         self.alive[slot], self._vectors[slot], self._group[slot] = False, 0, 0
-        sighting.template, sighting.slot = None, -1
+        self._clothes[slot] = np.nan
+        sighting.template, sighting.clothes, sighting.slot = None, None, -1
         self._closed.append(slot)
 
     def slots(self) -> Ints:
@@ -137,6 +145,12 @@ class Gallery:
         scores[self._group[slots] == 0] = np.nan
         return scores
 
+    def likeness(self, clothes: Template | None, slots: Ints) -> Floats:
+        """As `body.vectors.likeness`, with NaN where either side has no clothes vector."""
+        if clothes is None:
+            return np.full(len(slots), np.nan, np.float32)
+        return (self._clothes @ clothes.vector.astype(np.float32))[slots]
+
     def _terms_for(self, variance: float) -> tuple[Floats, ...]:
         if variance not in self._terms:
             groups = [self._bayes._terms(variance, other) for other in (1.0, *self._variances)]
@@ -149,4 +163,5 @@ class Gallery:
         self.alive, self.camera = grown(self.alive, length), grown(self.camera, length)
         self.time, self.time_uncertain = grown(self.time, length), grown(self.time_uncertain, length)
         self._vectors, self._group = grown(self._vectors, length), grown(self._group, length)
+        self._clothes = grown(self._clothes, length, np.nan)
         self._free = list(range(length - 1, old - 1, -1))

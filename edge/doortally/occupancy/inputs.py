@@ -91,6 +91,7 @@ class Passage:
 
     `area` stands for a door from outside, and is read only if the site declares no such `door`. `since` is
     when the camera first saw the person: those it saw at the same moment are different people.
+    `template` is the face.
     """
 
     id: str
@@ -102,6 +103,7 @@ class Passage:
     time_uncertain: bool = False
     area: str | None = None
     since: float | None = None
+    clothes: Template | None = None
 
 
 class Matcher(Protocol):

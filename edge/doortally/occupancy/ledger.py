@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,8 @@ from doortally.protocol.events import (
     Revised,
     moment,
 )
+
+_SURE = 0.9
 
 
 def new_id() -> str:
@@ -37,8 +40,12 @@ class SiteOutput:
 
 
 class Ledger:
-    def __init__(self, area: str, tally: Tally, output: SiteOutput) -> None:
-        self.area, self.tally, self._output = area, tally, output
+    """A doubtful match that rests on `times_alone` is a guess: it ends its visit, but has no dwell."""
+
+    def __init__(
+        self, area: str, tally: Tally, output: SiteOutput, times_alone: Callable[[Sighting], bool]
+    ) -> None:
+        self.area, self.tally, self._output, self._times_alone = area, tally, output, times_alone
 
     def entered(self, visit: Sighting, delta: int) -> None:
         self.tally.entries += 1
@@ -95,10 +102,11 @@ class Ledger:
         visit = exit_.partner
         # Uncertain times may be in the wrong order, and an exit never precedes its entry.
         entered = min(visit.time, exit_.time) if visit else 0.0
+        guess = confidence < _SURE and self._times_alone(exit_)
         return {
             "visit": visit.id if visit else None,
             "entered_at": moment(entered + self._output.skew) if visit else None,
-            "dwell_s": round(exit_.time - entered, 3) if visit else None,
+            "dwell_s": round(exit_.time - entered, 3) if visit and not guess else None,
             "confidence": round(min(max(float(confidence), 0.0), 1.0), 3),
             "door": exit_.door,
         }

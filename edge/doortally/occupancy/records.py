@@ -8,7 +8,7 @@
 | `learnt/<area>` | `Learnt`: histograms, written now and then |
 | `opening/<area>`, `marks/<area>`, `passages/<area>/<page>` | the logbook |
 | `visit/<area>/<id>`, `exit/<area>/<id>` | `Seen` |
-| `template/<id>` | the template of that visit or exit; the only biometric records |
+| `template/<id>`, `template/<id>.clothes` | the face and the clothes, which no other record describes |
 
 Structs are stored by position: a later release may append fields that have defaults, or raise `FORMAT`.
 """
@@ -25,6 +25,7 @@ from doortally.errors import DoortallyError
 from doortally.occupancy import area_statistics, calibration
 
 FORMAT = 2
+CLOTHES = ".clothes"
 T = TypeVar("T")
 
 
@@ -84,9 +85,16 @@ class Seen(msgspec.Struct, array_like=True):
 class Learnt(msgspec.Struct, array_like=True):
     statistics: area_statistics.Saved
     pairs: list[calibration.Saved]
+    clothes_pairs: list[calibration.Saved] = []
+    clothes_model: str = ""
 
     def encoded(self) -> bytes:
         return msgspec.msgpack.encode(self)
+
+
+def template_keys(id_: str) -> tuple[str, str]:
+    """Where the face and the clothes of a visit or an exit are kept."""
+    return f"template/{id_}", f"template/{id_}{CLOTHES}"
 
 
 def decode(key: str, value: bytes, kind: type[T]) -> T:

@@ -8,6 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
 
+from msgspec.structs import replace
+
+from doortally.body.vectors import is_clothes
 from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy.area import Area
 from doortally.occupancy.area_records import AreaRecords
@@ -15,7 +18,7 @@ from doortally.occupancy.gallery import Sighting
 from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.ledger import SiteOutput, new_id
 from doortally.occupancy.logbook import Logbook
-from doortally.occupancy.records import FORMAT, Head, Learnt, decode, upgraded
+from doortally.occupancy.records import CLOTHES, FORMAT, Head, Learnt, decode, template_keys, upgraded
 from doortally.protocol.events import Command, CommandResult, CorrectionReason, Event, Occupancy, moment
 from doortally.system.bounded import remember
 
@@ -75,8 +78,7 @@ class Site:
             kind, *rest = key.split("/")
             if rest and kind != "template":
                 records[rest[0]][key] = value
-                if (template := f"template/{rest[-1]}") in saved:
-                    records[rest[0]][template] = saved[template]
+                records[rest[0]] |= {key: saved[key] for key in template_keys(rest[-1]) if key in saved}
         ends = [end for door in settings.doors.values() for end in door.areas]
         for name in (*settings.areas, *ends, *sorted(records)):
             self._area(name, records.get(name))
@@ -112,6 +114,7 @@ class Site:
         self._output.now = now
 
         template = passage.template if passage.template and fits(passage.template, self._pack) else None
+        clothes = passage.clothes if passage.clothes and is_clothes(passage.clothes) else None
         sides = []
         for name, leaving in self.settings.crossings(door, passage.direction):
             area = self._area(name)
@@ -119,7 +122,7 @@ class Site:
             camera = area.records.camera(passage.camera, leaving)
             sighting = Sighting(
                 new_id(), passage.door, camera, passage.time, template, passage.time_uncertain,
-                passage.since, [passage.camera], now,
+                passage.since, [passage.camera], now, clothes,
             )  # fmt: skip
             sides.append((area, sighting))
         # One area judges for all, so that nobody leaves one without entering another.
@@ -226,15 +229,15 @@ class Site:
         return self._areas[name]
 
     def _change_pack(self, saved: dict[str, bytes]) -> None:
-        """Another pack's templates and scores mean nothing here. Visits stay, to be matched by time."""
+        """Another pack's templates and scores mean nothing here. Visits stay, with their clothes."""
         records = self._output.journal.records
         records["site"] = Head(FORMAT, self.epoch, self._pack.fingerprint)
         for key in list(saved):
-            if key.startswith("template/"):
+            if key.startswith("template/") and not key.endswith(CLOTHES):
                 records[key] = None
                 del saved[key]
             elif key.startswith("learnt/"):
-                records[key] = saved[key] = Learnt(decode(key, saved[key], Learnt).statistics, []).encoded()
+                records[key] = saved[key] = replace(decode(key, saved[key], Learnt), pairs=[]).encoded()
 
     def _keep_schedule(self, area: Area, now: float) -> None:
         if area.settings.daily_reset is None:

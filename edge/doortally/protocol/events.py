@@ -46,6 +46,8 @@ class Entered(AreaEvent, frozen=True, kw_only=True, tag="entered"):
 class Exited(AreaEvent, frozen=True, kw_only=True, tag="exited"):
     """Someone left. `visit`, `entered_at` and `dwell_s` are null if no entry matches.
 
+    `dwell_s` alone is null if the match is a guess, for which neither faces nor clothes speak.
+
     `confidence` is the chance that `visit` is right. Unless `final`, a `revised` event will follow.
     """
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from doortally.body.clothes import load_clothes, shrunk
 from doortally.config.services import AreaConfig, CoordinatorConfig
 from doortally.config.yamlfile import quote, read_yaml, suggest
 from doortally.coordinator.ingest.dispatcher import site_settings
@@ -85,7 +86,7 @@ def _deliveries(
 ) -> list[Delivery]:
     """Each door has a node for each direction, which delivers its passages in order."""
     area, doors = next(iter(coordinator.areas)), coordinator.doors
-    faces = _faces(recorded, pack)
+    faces, clothes = _faces(recorded, pack), _clothes(recorded)
     cut_off_until: dict[str, float] = {}
     deliveries = []
     for index, row in enumerate(recorded):
@@ -97,8 +98,9 @@ def _deliveries(
         time = start + row.time
         # Each row is a different passage, so its track overlaps those of the rows just before it.
         passage = Passage(
-            str(index), node, door, row.direction, time, faces.get(row.photo), area=area, since=time - 3
-        )
+            str(index), node, door, row.direction, time, faces.get(row.photo),
+            area=area, since=time - 3, clothes=clothes.get(row.body),
+        )  # fmt: skip
         deliveries.append(Delivery(start + cut_off_until[node], passage))
     return sorted(deliveries, key=lambda delivery: delivery.arrives)
 
@@ -118,3 +120,17 @@ def _faces(recorded: Sequence[RecordedPassage], pack: Pack) -> dict[Path | None,
                 raise UsageError(f"{row.place}: photo: {error}") from None
     warn_of("no face found", faceless, "counted without a template")
     return faces
+
+
+def _clothes(recorded: Sequence[RecordedPassage]) -> dict[tuple[Path, ...], Template | None]:
+    """The vector of each row's crops. Those that show no colour have none."""
+    clothes: dict[tuple[Path, ...], Template | None] = {}
+    for row in recorded:
+        if row.body and row.body not in clothes:
+            try:
+                clothes[row.body] = load_clothes().describe([shrunk(read_photo(crop)) for crop in row.body])
+            except UsageError as error:
+                raise UsageError(f"{row.place}: body: {error}") from None
+    colourless = [crops[0] for crops, vector in clothes.items() if vector is None]
+    warn_of("grey or infrared crops", colourless, "counted without a clothes vector")
+    return clothes
