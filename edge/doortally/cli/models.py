@@ -105,11 +105,31 @@ def train_landmarks(
     require_torch()
     from doortally.lab.training import landmarks
 
-    if not out.parent.is_dir() or out.is_dir():
-        raise UsageError(f"--out: {out} cannot be written; give a file's name in a folder that exists")
+    _check_out(out)
     banned = people_of(read_pairs(without)) if without else set()
     photos = [photo for photo in list_photos(faces) if person_key(photo.person) not in banned]
     out.write_bytes(landmarks.train_landmarks(photos, mediapipe, steps))
+
+
+@models_app.command("train-detector", rich_help_panel=_MAINTAINERS)
+def train_detector(
+    data: Annotated[Path, typer.Argument(help="A folder that holds people/, market/, lfw/ and peers/.")],
+    out: Annotated[Path, typer.Option(help="The .tflite file to write.")],
+    steps: Annotated[int, typer.Option(min=1, max=1_000_000)] = 16_000,
+) -> None:
+    """Train the person detector."""
+    from doortally.lab.training.cnn import require_torch
+
+    require_torch()
+    from doortally.lab.training.people import fitting
+
+    _check_out(out)
+    out.write_bytes(fitting.train_detector(data, steps))
+
+
+def _check_out(out: Path) -> None:
+    if not out.parent.is_dir() or out.is_dir():
+        raise UsageError(f"--out: {out} cannot be written; give a file's name in a folder that exists")
 
 
 @models_app.command("fit-dlib", rich_help_panel=_MAINTAINERS)

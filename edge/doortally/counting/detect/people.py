@@ -27,10 +27,10 @@ class PersonDetector:
     def detect(self, picture: Image) -> Floats:
         """A row for each person in a grey picture of any size, with the highest score first.
 
-        A row holds x, y, width and height of what shows of the body, and its score; then the same five for
-        the head. A head's box is square and always a best guess, so it may lie outside the picture. Its score
-        is the chance that the head is in view. Bodies score from `LEAST_SCORE`, which is enough to keep
-        following someone, to 1. People are found best when they are 30 to 250 pixels long.
+        A row holds x, y, width and height of what shows of the body, and the person's score; then the
+        same five for the head, whose box is square. Where no head was seen, its score is 0 and its box is a
+        guess from the body, which may lie outside the picture. Scores run from `LEAST_SCORE`, which is enough
+        to keep following someone, to 1. People are found best when they are 30 to 250 pixels long.
         """
         height, width = picture.shape
         padded = cv2.copyMakeBorder(
@@ -38,7 +38,8 @@ class PersonDetector:
         )
         rows, columns = padded.shape
         cells = self._model(rows, columns).run(padded[None, ..., None].astype(np.float32))
-        return distinct_people(cells.reshape(rows // CELL, columns // CELL, -1), width, height, LEAST_SCORE)
+        people = distinct_people(cells.reshape(rows // CELL, columns // CELL, -1), width, height, LEAST_SCORE)
+        return people[np.argsort(-people[:, 4])]
 
     def _prepare(self, rows: int, columns: int) -> Model:
         return Model(self._content, self._name, (1, rows, columns, 1))

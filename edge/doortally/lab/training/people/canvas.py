@@ -32,10 +32,11 @@ class Canvas:
         self._pasted: list[tuple[float, float, float]] = []  # each pasted person's head
 
     def lay(self, photo: LabelledPhoto, move: Floats, *, feathered: bool = False) -> None:
-        """Adds a photo and its people. Photos go in before cut-outs."""
+        """Adds a photo and its people. Photos go in before pasted people."""
         opacity = _feather(*photo.grey.shape) if feathered else np.full_like(photo.grey, 255)
         if warped := _warped(cv2.merge([photo.grey, opacity]), move):
             self._blend(*warped)
+            self._owners[warped[0]][warped[2] > 127] = 0
         linear, size = move[:, :2], _scale(move)
         for left, top, right, bottom, kind, x, y, head, _ in photo.labels.tolist():
             spans = linear * ((right - left) / 2, (bottom - top) / 2)

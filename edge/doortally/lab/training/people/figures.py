@@ -6,6 +6,7 @@ y ahead of it, and z up from the floor.
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,7 +48,7 @@ class Figure:
 def walker(rng: np.random.Generator) -> Figure:
     """Someone in mid-stride or standing, with whatever people wear and carry."""
     figure, between = Figure(), rng.uniform
-    build, stride = between(0.85, 1.3), between(-0.5, 0.5) * (rng.random() < 0.8)
+    build, stride = between(0.85, 1.3), between(-0.45, 0.45) * rng.random() ** 0.5
     hips, neck = np.array([0, 0, 0.92]), np.array([between(-0.03, 0.03), between(-0.02, 0.14), 1.44])
     sleeve = Stuff.TOP if rng.random() < 0.7 else Stuff.SKIN
     twist, span, hem = between(-0.05, 0.05), between(0.14, 0.18) * build**0.6, rng.choice([0, 0.1, 0.35])
@@ -64,11 +65,11 @@ def walker(rng: np.random.Generator) -> Figure:
         shoulder = neck + span * out + (0, side * twist, -0.06)
         figure.rod(Stuff.TOP, neck - (0, 0.02, 0), shoulder, 0.07 * build)
         swing = -0.8 * swing + between(-0.2, 0.3)
-        elbow = shoulder + 0.29 * _hanging(swing, side * between(0.1, 0.4))
+        elbow = shoulder + 0.29 * _hanging(swing, side * between(0.05, 0.3))
         bend = between(0.1, 0.6) if rng.random() < 0.6 else between(1, 2.3)
         hand = elbow + 0.27 * _hanging(swing + bend, -side * bend * between(-0.1, 0.4))
-        figure.rod(Stuff.TOP, shoulder, elbow, 0.058 * build, 0.85)
-        figure.rod(sleeve, elbow, hand, 0.046 * build, 0.8)
+        figure.rod(Stuff.TOP, shoulder, elbow, between(0.055, 0.075) * build, 0.85)
+        figure.rod(sleeve, elbow, hand, between(0.042, 0.056) * build, 0.8)
         figure.ball(Stuff.SKIN, hand + 0.2 * (hand - elbow), 0.04)
         if rng.random() < 0.15:
             figure.slab(
@@ -99,7 +100,9 @@ def _add_head(figure: Figure, neck: Floats, rng: np.random.Generator) -> None:
         out = side * np.array([ahead[1], -ahead[0], 0])
         figure.ball(Stuff.SKIN, head + size * out - 0.01 * up, 0.018)
         figure.ball(Stuff.HAIR, head + 0.032 * out + (size - 0.012) * ahead + 0.01 * up, 0.014)
-    style = rng.choice(["short", "long", "tied", "bald", "cap", "hood"], p=[0.42, 0.24, 0.1, 0.06, 0.1, 0.08])
+    style = rng.choice(
+        ["short", "long", "tied", "bald", "cap", "hood"], p=[0.46, 0.26, 0.1, 0.05, 0.07, 0.06]
+    )
     crown = head + 0.03 * up - 0.012 * ahead
     cover = {"cap": Stuff.TRIM, "hood": Stuff.TOP}.get(style, Stuff.HAIR)
     if style == "bald":
@@ -125,7 +128,9 @@ def _add_head(figure: Figure, neck: Floats, rng: np.random.Generator) -> None:
 def thing(rng: np.random.Generator) -> Figure:
     """Something that passes a door or stands by one, and is nobody."""
     figure, between = Figure(), rng.uniform
-    kind = rng.choice(["trolley", "pram", "case", "bottle", "bottle", "dog", "chair"])
+    kind = rng.choice(
+        ["trolley", "pram", "case", "bottle", "bottle", "dog", "chair", "furniture", "furniture"]
+    )
     half, length, height = between(0.18, 0.3), between(0.25, 0.45), between(0.5, 0.95)
     if kind in ("trolley", "pram", "chair"):
         for x in (-half, half):
@@ -148,6 +153,8 @@ def thing(rng: np.random.Generator) -> Figure:
             figure.slab(
                 Stuff.TOP, (x, 0, height / 2), length, height * (0.8 if kind == "case" else 0.05), 0.07
             )
+    elif kind == "furniture":
+        _add_furniture(figure, rng)
     elif kind == "bottle":  # or a bin, a bollard, a post
         radius, top = half * between(0.4, 1), 1.3 * height
         neck, waist = top + radius * between(0.8, 2.5), top * between(0.3, 0.7)
@@ -161,6 +168,25 @@ def thing(rng: np.random.Generator) -> Figure:
         for x, y in ((-0.07, -length), (0.07, -length), (-0.07, length / 2), (0.07, length / 2)):
             figure.rod(Stuff.TOP, (x, y, 0.4), (x, y + between(-0.15, 0.15), 0), 0.035)
     return figure
+
+
+def _add_furniture(figure: Figure, rng: np.random.Generator) -> None:
+    """Cushions, rails and hoops, put together anyhow: seats, turnstiles, handles and bicycles."""
+    for _ in range(rng.integers(2, 6)):
+        centre = rng.uniform((-0.3, -0.3, 0.2), (0.3, 0.3, 1.2))
+        one, other = np.linalg.qr(
+            rng.normal(size=(3, 3)) + rng.choice([0, 20]) * np.eye(3)[rng.permutation(3)]
+        )[0][:2]
+        size, part = rng.uniform(0.1, 0.3), rng.choice(["cushion", "rail", "hoop"])
+        if part == "cushion":
+            for middle in centre + np.linspace(-0.2, 0.2, 8)[:, None] * other:
+                figure.rod(Stuff.TOP, middle - size * one, middle + size * one, 0.07)
+        elif part == "rail":
+            figure.rod(Stuff.TRIM, centre - 2 * size * one, centre + 2 * size * one, 0.02)
+        else:
+            turns = np.linspace(0, rng.uniform(3, 7), 12)[:, None]
+            for start, end in pairwise(centre + size * (np.cos(turns) * one + np.sin(turns) * other)):
+                figure.rod(Stuff.TRIM, start, end, 0.02)
 
 
 def _hanging(ahead: float, aside: float) -> Floats:

@@ -57,7 +57,7 @@ def noise(height: int, width: int, across: float, down: float, rng: np.random.Ge
 
 def _shaded(depths: Floats, stuffs: Ints, cloths: Sequence[Floats], rng: np.random.Generator) -> Floats:
     height, width = depths.shape
-    tones = 12 + 230 * rng.random(len(Stuff)) ** np.array([1.7, 2.2, 1, 4, 2, 2])
+    tones = 12 + 230 * rng.random(len(Stuff)) ** np.array([1.7, 2.2, 1, 5, 2, 2])
     tones[Stuff.SKIN] = rng.uniform(60, 210)
     grey = tones.astype(np.float32)[stuffs]
     for stuff in (Stuff.TOP, Stuff.TROUSERS, Stuff.BAG, Stuff.HAIR):

@@ -29,7 +29,7 @@ class SceneMaker:
         pictures = np.empty((count, SIDE, SIDE), np.uint8)
         labels = np.zeros((count, _MOST_PEOPLE, COLUMNS), np.float32)
         kinds = self._photo, self._street, self._close_up, self._crowd, self._from_above
-        for number, kind in enumerate(self._rng.choices(kinds, (38, 12, 4, 22, 24), k=count)):
+        for number, kind in enumerate(self._rng.choices(kinds, (38, 10, 4, 20, 28), k=count)):
             canvas = kind()
             found = canvas.labels()[:_MOST_PEOPLE]
             pictures[number], labels[number, : len(found)] = self._filmed(canvas.grey), found
@@ -104,7 +104,7 @@ class SceneMaker:
     def _from_above(self) -> Canvas:
         """People under a ceiling camera: scattered, or pressed together as at a train's door."""
         rng, canvas = self._rng, self._backdrop()
-        metre = self._spread(26, 170)
+        metre = self._spread(30, 170)
         self._scatter(canvas, self._stock.things, rng.choice((0, 0, 1, 2)), 0.7 * metre, 180)
         reach = min(rng.uniform(0.5, 2.5) * metre, 0.55 * SIDE)
         middle, below = np.array(self._place(0.3)), np.array(self._place(-0.2))
@@ -153,6 +153,7 @@ class SceneMaker:
             anchor = max(anchors, key=lambda at: np.abs(middles - at).max(1).min())
             turn = rng.choice((0, 0, 90, 180, rng.uniform(0, 360)))
             canvas.lay(photo, placement(anchor, self._place(0.4), self._spread(0.8, 2.2), turn, 1))
+        self._scatter(canvas, self._stock.things, rng.choice((0, 0, 1, 2)), self._spread(35, 150), 15)
         if rng.random() < 0.3:
             cutout = rng.choice(self._stock.pedestrians)
             move = placement(
@@ -183,12 +184,19 @@ class SceneMaker:
             feet = columns / 2, 0.85 * rows
             cast = placement(feet, move @ (*feet, 1), metre / cutout.metre, rng.uniform(0, 360), stretch)
             canvas.shade(cutout, cast, rng.uniform(0.1, 0.5), 2 + int(metre * rng.uniform(0.03, 0.25)))
-        canvas.paste(cutout, move, self._spread(0.55, 1.25), rng.uniform(0, 25))
+        canvas.paste(cutout, move, self._spread(0.5, 1.4), 70 * rng.random() ** 2)
 
     def _filmed(self, grey: Image) -> Image:
         """As a cheap camera gives it: blurred, badly exposed and noisy."""
         rng = self._rng
-        if rng.random() < 0.4:
+        if rng.random() < 0.4:  # pools of light and shade
+            x, y = rng.randrange(SIDE), rng.randrange(SIDE)
+            light = cv2.resize(np.exp(0.3 * self._grain[y : y + 4, x : x + 4]), (SIDE, SIDE))
+            grey = cv2.convertScaleAbs(grey * light)
+        if rng.random() < 0.25:  # the sharpening that recorders apply
+            amount = rng.uniform(0.4, 1.6)
+            grey = cv2.addWeighted(grey, 1 + amount, cv2.blur(grey, (3, 3)), -amount, 0)
+        elif rng.random() < 0.4:
             grey = cv2.GaussianBlur(grey, (5, 5), rng.uniform(0.4, 1.2))
         if rng.random() < 0.15:
             grey = cv2.blur(grey, rng.choice(((3, 1), (5, 1), (7, 1), (1, 3), (1, 5))))
@@ -196,7 +204,11 @@ class SceneMaker:
         curve = gain * (255 * np.linspace(0, 1, 256) ** self._spread(0.6, 1.7) + 70 * rng.random() ** 3)
         x, y = rng.randrange(SIDE), rng.randrange(SIDE)
         grain = self._grain[y : y + SIDE, x : x + SIDE] * (6 * rng.random() ** 2 * gain**0.5)
-        return brightened(cv2.convertScaleAbs(cv2.LUT(grey, curve.astype(np.float32)) + grain))
+        grey = cv2.convertScaleAbs(cv2.LUT(grey, curve.astype(np.float32)) + grain)
+        if rng.random() < 0.25:
+            packed = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(25, 80)))[1]
+            grey = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
+        return brightened(grey)
 
     def _spread(self, low: float, high: float) -> float:
         """A factor between two others, as likely to be twice as half."""

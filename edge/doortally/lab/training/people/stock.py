@@ -58,7 +58,7 @@ class Stock:
                 rendered(walker(rng), rng.uniform(52, 90), cloths, rng)
                 for _ in progress(range(figures), "Drawing")
             ],
-            [rendered(thing(rng), rng.uniform(5, 90), cloths, rng) for _ in range(figures // 3)]
+            [rendered(thing(rng), rng.uniform(5, 90), cloths, rng) for _ in range(figures // 2)]
             + [scrap(floors[n], rng) for n in range(figures // 12)],
             floors,
         )
