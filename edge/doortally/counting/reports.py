@@ -26,6 +26,8 @@ class Verdict(StrEnum):
     DID_NOT_CROSS = "did_not_cross"
     IGNORED = "ignored"
     REFLECTION = "reflection"
+    OTHER_WAY = "other_way"
+    NO_FACE = "no_face"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,7 @@ class TrackClosed:
     verdict: Verdict
     template: Template | None = None
     direction: Way | None = None
+    clothes: Template | None = None
 
 
 @dataclass(frozen=True, slots=True)

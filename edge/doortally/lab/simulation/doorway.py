@@ -1,4 +1,4 @@
-"""A doorway as a camera above head height sees it, with people walking towards the camera.
+"""A doorway as a camera above head height sees it, with people walking towards the camera or away.
 
 It is drawn cheaply, for showing and timing the system. It says nothing about accuracy on real people.
 """
@@ -38,7 +38,8 @@ class Walker:
     """One walk through the picture, from beside the door at `start` seconds to below the camera.
 
     `lane` is in metres from the middle, up to about 0.35. Someone with `turn_back_at` comes only to within
-    that many metres of the camera, and then backs out.
+    that many metres of the camera, and then backs out. Someone who goes `away` walks the other way, from
+    below the camera to the door, and shows their back.
     """
 
     head: Head
@@ -48,6 +49,7 @@ class Walker:
     face_height: float = 1.62
     shirt: Colour = (140, 90, 50)
     turn_back_at: float | None = None
+    away: bool = False
 
     @property
     def end(self) -> float:
@@ -56,7 +58,7 @@ class Walker:
 
     def place(self, time: float) -> tuple[float, float]:
         """x and depth."""
-        depth = _FARTHEST - (time - self.start) * self.speed
+        depth = _FARTHEST - (self.end - time if self.away else time - self.start) * self.speed
         if self.turn_back_at is not None:
             depth = self.turn_back_at + abs(depth - self.turn_back_at)
         behind = max(0.0, (depth - _DOOR_DEPTH) / (_FARTHEST - _DOOR_DEPTH))
@@ -171,7 +173,17 @@ class Scene:
         )
         part(skin, (-0.046, 0.04), (0.046, 0.04), (0.052, 0.16), (0, 0.2), (-0.052, 0.16))
         width = _FACE * _FOCAL * self.size[1] / depth
-        _paste(picture, walker.head, self.project(x, face, depth), width, 2.0 * stride)
+        head = _from_behind(walker.head) if walker.away else walker.head
+        _paste(picture, head, self.project(x, face, depth), width, 2.0 * stride)
+
+
+def _from_behind(head: Head) -> Head:
+    """The same outline, with the hair of its crown drawn down over the face."""
+    x, y, width, _ = map(round, head.box)
+    crown = head.picture[y // 2 : y - 2, x + width // 4 : x + 3 * width // 4, :3]
+    picture = head.picture.copy()
+    picture[..., :3] = cv2.resize(crown, picture.shape[1::-1])
+    return Head(picture, head.box)
 
 
 def _paste(picture: Image, head: Head, centre: tuple[float, float], width: float, roll: float) -> None:
