@@ -79,6 +79,16 @@ def test_doubt_ends_once_the_area_is_empty_and_anyone_unseen_has_had_time_to_lea
         assert [front.wait(20 * MINUTE), front.wait(11 * MINUTE)] == ["doubtful", "ok"]
 
 
+def test_a_hiccup_in_the_night_is_forgotten_before_the_morning(broker):
+    with door(broker) as front:
+        front.visit(1, 9 * HOUR)
+        front.wait(8 * HOUR)
+        front.cover("in", 30)
+        changed = hall(front.service).time
+        assert [front.wait(4 * MINUTE), front.wait(2 * MINUTE)] == ["doubtful", "ok"]
+        assert (hall(front.service).time - changed).total_seconds() == 6 * MINUTE
+
+
 def test_missed_exits_stop_mattering_a_minute_after_the_last_person_leaves(broker):
     with door(broker) as front:
         front.walk("in", 1)

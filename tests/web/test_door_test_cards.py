@@ -2,12 +2,19 @@
 
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from doortally.counting.reports import TrackOpened, Verdict
 from support.browser import button, in_one_browser, look
 from support.pages import filming, real_pack, served
 from support.site import deliver, passage
+
+
+@pytest.fixture(autouse=True)
+def quick_verdicts(monkeypatch):
+    monkeypatch.setattr("doortally.node.delivery.uplink.HEARTBEAT_S", 0.3)
+    monkeypatch.setattr("doortally.coordinator.door_tests.keeper._MARGINS_S", {"walk": 1, "audit": 1})
 
 
 def double_tap(page, name):
@@ -66,6 +73,15 @@ def test_a_double_tap_starts_one_test_and_a_walker_at_finish_gets_one_verdict(ne
         node.uplink.send(walker)
         expect(page.locator("#walk-verdict")).to_have_text("Pass")
         assert page.evaluate("shown") == ["Running", "Finishing…", "Pass"]
+
+
+@in_one_browser
+def test_a_test_needs_the_coordinator_to_start(page, broker, monkeypatch):
+    monkeypatch.setattr("doortally.node.door_tests.ANSWER_S", 0.1)
+    with filming(broker) as node:
+        page.goto(node.page.url)
+        button(page, "Start audit").click()
+        expect(page.locator("#audit-refusal")).to_have_text("The coordinator does not answer.")
 
 
 def test_an_audit_shows_on_both_pages_and_keeps_its_taps_through_an_outage(new_page, broker, tmp_path):

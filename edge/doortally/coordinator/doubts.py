@@ -19,6 +19,8 @@ from doortally.protocol.messages import decode, encode
 COORDINATOR = "coordinator"
 # People who came in unseen are given this many seconds to leave for each second that they had to come in.
 WAIT_PER_SECOND_UNSEEN = 10.0
+# A door was out of use if nobody had passed for this many times the spell's length before it.
+IDLE_PER_SECOND_UNSEEN = 100.0
 # An empty area has had no passage for this share of that wait, and for this many seconds at least.
 QUIET_SHARE, QUIET_S = 0.25, 60.0
 # Each matched exit fades the memory of the area's longest visit by this factor.
@@ -40,6 +42,8 @@ class Spell(Struct, frozen=True, kw_only=True):
     until: float | None = None
     # False if it can have hidden only exits, so that the count can only be too high.
     hides_entries: bool = True
+    # For how long nobody had passed before it began.
+    idle_s: float = 0.0
     repeats: int = 0
     earlier_s: float = 0.0
 
@@ -56,9 +60,9 @@ class _Watch(Struct):
     The count was last known to be right at `known_at`. `stay` is the length of the longest recent visit.
     """
 
-    spells: list[Spell] = []
+    spells: list[Spell]
+    last_passage: float
     known_at: float = -math.inf
-    last_passage: float = -math.inf
     stay: float | None = None
 
 
@@ -80,7 +84,7 @@ class Doubts:
             if _KEY + area in saved:
                 self._watches[area] = decode(saved[_KEY + area], _Watch)
             else:
-                self._watches[area] = _Watch(_released_spells(released.get(f"area/{area}"), now))
+                self._watches[area] = _Watch(_released_spells(released.get(f"area/{area}"), now), now)
                 self._changed.add(area)
 
     def add(self, area: str, spell: Spell, now: float) -> None:
@@ -92,9 +96,16 @@ class Doubts:
         )
         if until <= watch.known_at or (last and (last.until is None or last.until >= until)):
             return
+        if spell.since is not None:
+            spell = replace(spell, idle_s=spell.since - watch.last_passage)
         if last:
             watch.spells.remove(last)
-            spell = replace(spell, repeats=last.repeats + 1, earlier_s=last.unseen_s)
+            spell = replace(
+                spell,
+                idle_s=min(spell.idle_s, last.idle_s),
+                repeats=last.repeats + 1,
+                earlier_s=last.unseen_s,
+            )
         watch.spells.append(spell)
         self._changed.add(area)
         self._site.unwatched(area, now)
@@ -172,14 +183,15 @@ class Doubts:
         """From when a count of 0 means that the area is empty, if nobody passes until then."""
         watch = self._watches[area]
         longest = self._site.settings.areas[area].longest_visit
-        stay = longest if watch.stay is None else watch.stay
         empty_at = -math.inf
         for spell in watch.spells:
             if spell.until is None:
                 return math.inf
-            wait = (
-                min(max(stay, WAIT_PER_SECOND_UNSEEN * spell.unseen_s), longest) if spell.hides_entries else 0
-            )
+            wait = WAIT_PER_SECOND_UNSEEN * spell.unseen_s
+            # Hardly anyone comes in the few seconds that a camera misses in the night.
+            if spell.idle_s < IDLE_PER_SECOND_UNSEEN * spell.unseen_s:
+                wait = max(wait, longest if watch.stay is None else watch.stay)
+            wait = min(wait, longest) if spell.hides_entries else 0
             quiet = max(QUIET_SHARE * wait, QUIET_S)
             empty_at = max(empty_at, spell.until + max(wait, quiet), watch.last_passage + quiet)
         return empty_at

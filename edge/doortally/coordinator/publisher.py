@@ -21,7 +21,6 @@ class AreaStates:
 
     def __init__(self, committed: dict[str, Occupancy]) -> None:
         self._committed, self.current = committed, dict(committed)
-        self._doubts: dict[str, tuple[str, ...]] = {}
 
     def commit(self, states: Iterable[Occupancy]) -> None:
         self._committed.update({state.area: state for state in states})
@@ -29,12 +28,11 @@ class AreaStates:
     def update(self, doubts: Mapping[str, tuple[str, ...]], now: float) -> None:
         """Adds the doubts that hold only for now to the committed states."""
         for area, state in self._committed.items():
-            reasons = doubts.get(area, ())
-            if reasons != self._doubts.get(area, ()):
-                self._doubts[area] = reasons
+            reasons = (*state.reasons, *doubts.get(area, ()))
+            if reasons != self.current[area].reasons:
                 state = self._committed[area] = replace(state, time=moment(now))
-            if reasons:
-                state = replace(state, quality="doubtful", reasons=(*state.reasons, *reasons))
+            if reasons != state.reasons:
+                state = replace(state, quality="doubtful", reasons=reasons)
             self.current[area] = state
 
 

@@ -59,7 +59,7 @@ export function testCard(kind, { title, plan = () => ({}), draw, asText }) {
     if (state !== shown) {
       // The card may have moved, and whoever began or ended the test wants to see it.
       if (shown || starting) setTimeout(() => $(kind).scrollIntoView({ block: "nearest" }));
-      (shown = state), (settled = performance.now() + SETTLE_MS);
+      (shown = state), (refusal = ""), (settled = performance.now() + SETTLE_MS);
       setTimeout(card, SETTLE_MS + 20);
     }
     part("controls").disabled = starting || performance.now() < settled;
@@ -69,7 +69,8 @@ export function testCard(kind, { title, plan = () => ({}), draw, asText }) {
     part("report").hidden = !report;
     fill(part("verdict"), report && badge(...BADGES[state]));
     const outage = problem && isOpen(report) && `${problem} The test goes on, and this page keeps your taps until it can send them.`;
-    fill(part("notes"), [refusal, outage, ...(report?.interruptions ?? []).map((reason) => `${reason}.`)]
+    fill(part("refusal"), refusal);
+    fill(part("notes"), [outage, ...(report?.interruptions ?? []).map((reason) => `${reason}.`)]
       .map((text) => text && h("p", { class: "notice" }, text)));
     if (!report) return;
     part("finish").hidden = state !== "running";
