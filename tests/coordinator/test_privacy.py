@@ -17,7 +17,7 @@ from doortally.protocol.sealing import GRACE_S, ROTATE_S, KeyGone, Keyring, Seal
 from doortally.system.clock import ManualClock
 from doortally.system.database import Database, shield
 from support.broker import Subscriber, wait_for
-from support.site import coordinator, deliver, passage, template, uplink
+from support.site import coordinator, deliver, outfit, passage, template, uplink
 
 JPEG = b"\xff\xd8\xff\xe0" + random.Random(0).randbytes(3000)
 
@@ -31,10 +31,11 @@ def traces(secret, data):
     return any(secret[at : at + 16] in data for at in range(32, len(secret) - 16, 16))
 
 
-def test_only_an_open_visit_s_template_can_be_recovered(mosquitto, tmp_path, caplog):
+def test_only_an_open_visit_s_face_and_clothes_can_be_recovered(mosquitto, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
     clock, state = ManualClock(1_800_000_000), tmp_path / "state"
     faces = {(person, shot): template(person, shot).to_bytes() for person in range(30) for shot in (0, 1)}
+    outfits = {key: outfit(*key).to_bytes() for key in faces}
     with (
         Subscriber(mosquitto.config, "#") as link,
         coordinator(mosquitto, state, clock, thumbnails=True) as service,
@@ -45,12 +46,12 @@ def test_only_an_open_visit_s_template_can_be_recovered(mosquitto, tmp_path, cap
         assert way_out.wait_ready(60)
         clock.seconds = 500
         for person in range(30):
-            entry.send(passage(person, 10 * person), thumbnail=JPEG)
+            entry.send(passage(person, 10 * person, clothes=outfit(person)), thumbnail=JPEG)
         deliver(entry)
         # Each template as the database holds it, and so as a stale page would.
         at_rest = dict(service.history._rows("SELECT key, value FROM secrets WHERE key LIKE 'template/%'"))
         clock.seconds = 1000
-        deliver(way_out, *(passage(person, 600 + 10 * person, shot=1) for person in range(1, 30)))
+        deliver(way_out, *(passage(who, 600 + 10 * who, 1, clothes=outfit(who, 1)) for who in range(1, 30)))
         service.flush()
         wait_for(lambda: not service._store.needs_scrub)
         assert service.pictures.thumbnail(service.visits("hall")[0].visit) == JPEG
@@ -63,10 +64,13 @@ def test_only_an_open_visit_s_template_can_be_recovered(mosquitto, tmp_path, cap
     mosquitto.stop()
     disks += everything(tmp_path)
 
-    sealed = [each.template for report in reports for each in report.passages]
-    assert len(sealed) >= 59
+    sealed = [
+        part for report in reports for each in report.passages for part in (each.template, each.clothes)
+    ]
+    assert len(sealed) >= 2 * 59
+    assert max(map(len, sealed[1::2])) <= 256
     assert not any(traces(each, disks) for each in sealed)
-    for secret in (*faces.values(), JPEG):
+    for secret in (*faces.values(), *outfits.values(), JPEG):
         assert not traces(secret, disks)
         assert not traces(secret, traffic)
     assert not re.search(r"\\x|array\(", caplog.text)
@@ -74,9 +78,9 @@ def test_only_an_open_visit_s_template_can_be_recovered(mosquitto, tmp_path, cap
     with closing(Store(copy)) as found:
         site, _ = found.load()
     recovered = {key: value for key, value in site.items() if key.startswith("template/")}
-    assert list(recovered.values()) == [faces[0, 0]]
-    assert Template.from_bytes(*recovered.values()).pack == "made-up"
-    assert len(at_rest) == 30
+    assert set(recovered.values()) == {faces[0, 0], outfits[0, 0]}
+    assert {Template.from_bytes(each).pack for each in recovered.values()} == {"made-up", outfit(0).pack}
+    assert len(at_rest) == 2 * 30
     assert {key for key, value in at_rest.items() if traces(value.lstrip(b"\0"), disks)} == set(recovered)
 
 
@@ -111,19 +115,21 @@ def test_a_damaged_file_that_is_set_aside_holds_no_readable_template(broker, tmp
 
 def test_a_template_that_has_no_key_yet_waits_in_memory_only(broker, tmp_path):
     with uplink(broker, state_dir=tmp_path / "node") as node:
-        node.send(passage(1))
-        assert [each.template for _, each in node.outbox.oldest()] == [None]
-        with coordinator(broker) as service:
+        node.send(passage(1, clothes=outfit(1)))
+        assert [(each.template, each.clothes) for _, each in node.outbox.oldest()] == [(None, None)]
+        with coordinator(broker, tmp_path / "state") as service:
             deliver(node)
-            assert service.visits("hall")[0].has_template
+            assert len(service.history._rows("SELECT key FROM secrets WHERE key LIKE 'template/%'")) == 2
 
 
 def test_a_stolen_node_holds_templates_that_it_cannot_open(broker, tmp_path):
     with coordinator(broker, tmp_path / "state"), uplink(broker, state_dir=tmp_path / "node") as node:
         deliver(node)
     with uplink(broker, state_dir=tmp_path / "node") as node:
-        node.send(passage(1))
-    assert not traces(template(1).to_bytes(), everything(tmp_path / "node"))
+        node.send(passage(1, clothes=outfit(1)))
+    assert not any(
+        traces(each.to_bytes(), everything(tmp_path / "node")) for each in (template(1), outfit(1))
+    )
     with (
         coordinator(broker, tmp_path / "state") as service,
         uplink(broker, state_dir=tmp_path / "node") as node,

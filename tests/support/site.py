@@ -46,11 +46,13 @@ def outfit(person, view=0):
     return Template(unit(1.6 * cloth + noise).astype(np.float16).astype(np.float32), 4.0, vectors.MODEL)
 
 
-def passage(person=None, time=None, shot=0, direction=None):
+def passage(person=None, time=None, shot=0, direction=None, clothes=None):
     """A track that passed at `time`, by default now. With no person it has no template."""
     time = Clock().monotonic() if time is None else time
     face = None if person is None else template(person, shot)
-    return TrackClosed(next(_tracks), time - 1, time, Verdict.PASSED, face, direction=direction)
+    return TrackClosed(
+        next(_tracks), time - 1, time, Verdict.PASSED, face, direction=direction, clothes=clothes
+    )
 
 
 def coordinator(broker, state_dir=None, clock=None, pack=PACK, **settings):

@@ -102,7 +102,7 @@ class DoorTests:
                     verdict=Verdict.PASSED.value,
                     way=passage.direction,
                     camera=passage.camera,
-                    has_template=passage.template is not None,
+                    has_template=bool(passage.template or passage.clothes),
                     is_exit=isinstance(event, Exited),
                     visit=event.visit,
                     confidence=event.confidence if isinstance(event, Exited) else None,

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
+from doortally.body.vectors import is_clothes
 from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.door_tests.keeper import DoorTests
 from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
@@ -324,7 +325,8 @@ class Dispatcher:
             door=report.door,
             direction=direction,
             time=placed.time,
-            template=self._template(sent.template, node),
+            template=self._vector(sent.template, node, "template", partial(fits, pack=self._pack)),
+            clothes=self._vector(sent.clothes, node, "clothes", is_clothes),
             time_uncertain=placed.uncertain,
             area=report.area,
             since=placed.time - min(max(sent.time - sent.since, 0), _MAX_TRACK_S),
@@ -339,17 +341,19 @@ class Dispatcher:
                 if isinstance(event, Entered):
                     self.pictures.keep(event.visit, thumbnail)
 
-    def _template(self, sealed: bytes | None, node: str) -> Template | None:
-        """Somebody passed, whatever became of the template: a bad one is dropped, and the passage counts."""
-        if (data := self._open(sealed, node, "template")) is None:
+    def _vector(
+        self, sealed: bytes | None, node: str, content: Content, usable: Callable[[Template], bool]
+    ) -> Template | None:
+        """Somebody passed, whatever became of the vector: a bad one is dropped, and the passage counts."""
+        if (data := self._open(sealed, node, content)) is None:
             return None
         try:
-            template = Template.from_bytes(data)
-            if fits(template, self._pack):
-                return template
-            self._drop("template_of_other_pack", node)
+            vector = Template.from_bytes(data)
+            if usable(vector):
+                return vector
+            self._drop(f"{content}_of_other_pack", node)
         except TemplateError:
-            self._drop("template_malformed", node)
+            self._drop(f"{content}_malformed", node)
         return None
 
     def _open(self, sealed: bytes | None, node: str, content: Content) -> bytes | None:

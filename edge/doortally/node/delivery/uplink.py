@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from doortally.config.services import Config
 from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
 from doortally.errors import DoortallyError, UsageError
+from doortally.face.template import Template
 from doortally.node.delivery.handover import Handover
 from doortally.node.delivery.health_topic import HealthTopic, within_limits
 from doortally.node.delivery.outbox import Outbox
@@ -42,7 +43,7 @@ RETRY_S = 1.0
 # How long another coordinator has to take a node that one of them does not know.
 ELSEWHERE_S = 5.0
 # Thumbnails, and templates that have no key yet, wait in memory only.
-MAX_HELD = 1024
+MAX_HELD = 2048
 # Just under what the coordinator allows.
 _PACE = Limit(LIMITS["report"].size // 2, 0.8 * LIMITS["report"].rate, LIMITS["report"].burst / 2)
 
@@ -169,11 +170,6 @@ class Uplink:
 
     def _keep(self, track: TrackClosed, thumbnail: bytes | None) -> None:
         self._number += 1
-        sealed = None
-        if track.template and (key := self.outbox.public_key):
-            sealed = seal(track.template.to_bytes(), key, self.node.id, "template")
-        elif track.template:
-            self._hold("template", track.template.to_bytes())
         if thumbnail and self.node.thumbnails and len(thumbnail) <= messages.MAX_THUMBNAIL_BYTES:
             self._hold("thumbnail", thumbnail)
         direction = track.direction or (None if self.node.direction == "both" else self.node.direction)
@@ -187,10 +183,19 @@ class Uplink:
                 at,
                 since,
                 wall,
-                template=sealed,
+                template=self._seal_or_hold(track.template, "template"),
+                clothes=self._seal_or_hold(track.clothes, "clothes"),
                 direction=direction,
             )
         )
+
+    def _seal_or_hold(self, vector: Template | None, content: Content) -> bytes | None:
+        """Until the coordinator's key is known, a vector waits in memory and not in the outbox."""
+        if vector and (key := self.outbox.public_key):
+            return seal(vector.to_bytes(), key, self.node.id, content)
+        if vector:
+            self._hold(content, vector.to_bytes())
+        return None
 
     def _hold(self, content: Content, data: bytes) -> None:
         remember(self._held, (self._number, content), data, MAX_HELD)
@@ -292,7 +297,7 @@ class Uplink:
         batch, size, key = [], 0, self.outbox.public_key
         for number, passage in self.outbox.oldest():
             if self._held and passage.run == self._run and key:
-                wanted: list[Content] = ["template"]
+                wanted: list[Content] = ["template", "clothes"]
                 if self._reply and self._reply.thumbnails:
                     wanted.append("thumbnail")
                 for content in wanted:
