@@ -57,5 +57,5 @@ test-node-red: setup
 
 .PHONY: bench-pages
 bench-pages: setup
-	PYTHONPATH=tests $(BIN)/python benchmarks/pages.py aiming
-	PYTHONPATH=tests $(BIN)/python benchmarks/pages.py history
+	PYTHONPATH=tests $(BIN)/python benchmarks/pages.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/history.py

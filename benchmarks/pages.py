@@ -1,20 +1,15 @@
-"""What the pages cost.
+"""What the aiming view costs: a node's frame rate, with and without viewers.
 
-    PYTHONPATH=tests python benchmarks/pages.py aiming     a node's frame rate, with and without viewers
-    PYTHONPATH=tests python benchmarks/pages.py history    the page's data and exports, of a million visits
+    PYTHONPATH=tests python benchmarks/pages.py
 
-Run them on an idle machine. `aiming` needs ChokePoint in DOORTALLY_DATA, and `history` 1.5 GB of disk.
+Run it on an idle machine. It needs ChokePoint in DOORTALLY_DATA.
 """
 
 import http.client
 import itertools
 import multiprocessing
 import os
-import sqlite3
 import ssl
-import statistics
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -27,13 +22,11 @@ os.environ["OPENCV_FOR_THREADS_NUM"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from doortally.app.standalone.broker import EmbeddedBroker
-from doortally.config.values import DAY
 from support.needs import data_folder
-from support.pages import Client, real_pack, secured, served
+from support.pages import Client, real_pack, secured
 from support.site import uplink
 
 ROUNDS = 4
-VISITS = 1_000_000
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -108,61 +101,6 @@ def aiming(folder):
         print(f"{number:<8}{shown}{share:20.3%}{pictures:12.1f}")
 
 
-def write_a_year(path):
-    """Evenly spread visits up to now, each with its three events, all of them kept."""
-    start, gap = time.time() - 365 * DAY, 365 * DAY / VISITS
-    with closing(sqlite3.connect(path, isolation_level=None)) as sql:
-        sql.executescript(f"""
-            PRAGMA synchronous = OFF; BEGIN;
-            WITH RECURSIVE n(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n LIMIT {VISITS})
-            INSERT INTO visits SELECT n, {start} + n * {gap}, 'hall', lower(hex(randomblob(16))),
-                round({start} + n * {gap} - 60, 3), 'front', 'exit', NULL, 'front',
-                20 + n % 4000, 0.99, 1 FROM n;
-            WITH kinds(k, kind) AS (VALUES (0, 'entered'), (1, 'exited'), (2, 'revised'))
-            INSERT INTO events SELECT 3 * id + k, stored, area, 3 * id + k, entered_at + k, id % 40,
-                CAST(json_object('event_type', kind, 'id', visit, 'epoch', visit, 'seq', 3 * id + k,
-                    'area', area, 'time', strftime('%Y-%m-%dT%H:%M:%fZ', entered_at, 'unixepoch'),
-                    'count', id % 40, 'visit', visit, 'door', 'front', 'dwell_s', dwell_s, 'final', k = 2)
-                AS BLOB) FROM visits CROSS JOIN kinds;
-            INSERT INTO hours SELECT area, 3600 * CAST(entered_at / 3600 AS INTEGER), count(*), count(*), 39,
-                count(*), sum(dwell_s) FROM visits GROUP BY 2;
-            COMMIT; PRAGMA wal_checkpoint(TRUNCATE)""")
-
-
-def history(folder):
-    with EmbeddedBroker() as broker, served(broker, folder, retention=400 * DAY) as site:
-        write_a_year(folder / "coordinator.db")
-        # The zone in which it is latest in the day, and so in which today holds the most.
-        offset = (23 - time.gmtime().tm_hour + 10) % 24 - 10
-        requests = {
-            "the page's data": [
-                "/page/state",
-                f"/page/areas/hall?zone=Etc/GMT{-offset:+}".replace("+", "%2B"),
-            ],
-            "1,000 missed events": [f"/api/v1/areas/hall/events?after={VISITS}"],
-            "a year of hours": ["/api/v1/areas/hall/hours"],
-            "metrics": ["/metrics"],
-        }
-        print(f"{'':24}{'first':>10}{'its CPU':>10}{'median':>10}{'its CPU':>10}")
-        for name, paths in requests.items():
-            runs = []
-            for _ in range(21):
-                began = time.monotonic(), time.process_time()
-                assert all(site.page.ask(path).status == 200 for path in paths)
-                runs.append((time.monotonic() - began[0], time.process_time() - began[1]))
-            times = *runs[0], *map(statistics.median, zip(*runs, strict=True))
-            print(f"{name:24}" + "".join(f"{1000 * seconds:7.1f} ms" for seconds in times))
-        print("visits today:", site.page.json(requests["the page's data"][1])["totals"]["entries"])
-
-    for format_ in ("csv", "json"):
-        command = [sys.executable, "-m", "doortally", "export", "--state-dir", folder, "--format", format_]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-        assert status == 0
-        print(f"export of {VISITS:,} visits as {format_}: {usage.ru_utime + usage.ru_stime:.1f} s of CPU")
-
-
 if __name__ == "__main__":
-    if sys.argv[1:] not in (["aiming"], ["history"]):
-        sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
-        {"aiming": aiming, "history": history}[sys.argv[1]](Path(scratch))
+        aiming(Path(scratch))

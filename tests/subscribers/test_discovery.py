@@ -31,7 +31,18 @@ def test_a_late_subscriber_finds_every_entity_and_its_state(broker):
             assert early.wait("doortally/areas/hall/dwell", {"visits": 1})["median_s"] >= 0
         with Subscriber(broker.config, "#") as late:
             found = devices(late, 3)
-            wanted = {"count", "occupied", "full", "entries", "exits", "dwell", "event", "reset", "doubtful"}
+            wanted = {
+                "count",
+                "occupied",
+                "full",
+                "near_full",
+                "entries",
+                "exits",
+                "dwell",
+                "event",
+                "reset",
+                "doubtful",
+            }
             assert wanted <= set(found[HALL]["components"])
             assert {"online", "problem", "camera"} <= set(found[ENTRY]["components"])
             for entity in (entity for device in found.values() for entity in device["components"].values()):

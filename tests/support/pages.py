@@ -26,7 +26,7 @@ from support.broker import wait_for
 from support.site import coordinator, uplink
 
 LOOPBACK = WebConfig(listen=Address("127.0.0.1", 0))
-PASSWORD, READER_PASSWORD = "correct horse é", "only reads"
+PASSWORD, READER_PASSWORD, VIEWER_PASSWORD = "correct horse é", "only reads", "only looks"
 NAMES = ['Café "A" <b>', "=1+1", "a/b+#", "<img src=x onerror=alert(1)>", "{{ 1 + 1 }} \\n"]
 
 
@@ -79,7 +79,7 @@ class Client:
 
 
 def secured(folder):
-    """A page on loopback with TLS and both logins. Each call writes a new certificate, which signs itself."""
+    """A page on loopback with TLS and every login. Each call writes a new certificate, which signs itself."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name = x509.Name.from_rfc4514_string("CN=page")
     certificate = (
@@ -102,6 +102,7 @@ def secured(folder):
         key=folder / "page.key",
         password_hash=hash_password(PASSWORD),
         reader_hash=hash_password(READER_PASSWORD),
+        viewer_hash=hash_password(VIEWER_PASSWORD),
     )
 
 

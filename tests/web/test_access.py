@@ -8,13 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from doortally.app import coordinator as app_coordinator
-from doortally.config.services import WebConfig
+from doortally.config.manager import SignConfig
+from doortally.config.services import AreaConfig, WebConfig
 from doortally.config.values import Address
 from doortally.errors import UsageError
 from doortally.web import logins
 from doortally.web.guard import STATIC, Guarded
 from doortally.web.server import serve
-from support.pages import LOOPBACK, PASSWORD, READER_PASSWORD, Client, secured, served
+from support.pages import LOOPBACK, PASSWORD, READER_PASSWORD, VIEWER_PASSWORD, Client, secured, served
 
 COMMAND = "/page/areas/hall/command"
 SET_SEVEN = {"id": "a", "command": "set_count", "count": 7}
@@ -75,6 +76,47 @@ def test_the_reader_only_reads(site):
     assert site.page.ask(COMMAND, SET_SEVEN, login=READER).status == 401
     assert site.page.ask("/api/v1/areas/hall", SET_SEVEN, login=READER).status == 405
     assert count(site) == 0
+
+
+def test_the_viewer_sees_counts_but_no_picture_and_changes_nothing(site):
+    assert site.page.json("/login") == {"users": ["admin", "viewer"]}
+    assert site.page.log_in("viewer", VIEWER_PASSWORD).status == 200
+    state = site.page.json("/page/state")
+    assert (state["view_only"], state["streams"]) == (True, False)
+    for path in ("/page/areas/hall", "/api/v1/areas/hall/totals", "/sign/hall"):
+        assert site.page.ask(path).status == 200
+    refused = [site.page.ask(path) for path in ("/page/stills/front-in", "/page/thumbnails/x")]
+    assert [answer.status for answer in (*refused, site.page.ask(COMMAND, SET_SEVEN))] == [403] * 3
+    assert count(site) == 0
+    site.page.json("/logout", {})
+    assert site.page.ask("/page/state").status == 401
+
+
+def test_a_page_with_nothing_to_view_has_no_viewer(tmp_path):
+    web = replace(secured(tmp_path), username="chosen")
+    with serve(Guarded(web, "node.html", []), web, "node.web") as url:
+        page = Client(url, web.cert)
+        assert (page.log_in("viewer", VIEWER_PASSWORD).status, page.json("/login")) == (403, {"users": []})
+
+
+def test_a_sign_s_key_opens_that_sign_alone_until_its_number_changes(broker, tmp_path):
+    web, areas = secured(tmp_path), {"hall": AreaConfig(), "lab": AreaConfig()}
+    with served(broker, web=web, areas=areas) as site:
+        site.page.log_in()
+        key = site.page.json("/sign/hall/state")["key"]
+    with served(broker, web=web, areas=areas) as site:
+        assert [site.page.ask(f"/sign/hall{part}?key={key}").status for part in ("", "/state")] == [200, 200]
+        paths = ["/sign/lab/state", "/page/state", "/page/areas/hall", "/api/v1/areas/hall", "/metrics"]
+        paths = [*(f"{path}?key={key}" for path in paths), "/sign/hall/state", "/sign/hall/state?key=%ff"]
+        assert {site.page.ask(path).status for path in paths} == {401}
+        assert site.page.ask(f"{COMMAND}?key={key}", SET_SEVEN).status == 401
+    with served(broker, web=web, areas={"hall": AreaConfig(sign=SignConfig(link_number=2))}) as site:
+        assert site.page.ask(f"/sign/hall/state?key={key}").status == 401
+
+
+def test_a_command_that_was_held_up_is_dropped(open_site):
+    assert open_site.page.ask(f"{COMMAND}?before={time.time() - 1}", SET_SEVEN).status == 409
+    assert count(open_site) == 0
 
 
 def test_with_no_reader_hash_there_is_no_reader(broker, tmp_path):

@@ -19,7 +19,7 @@ EVENTS = "/api/v1/areas/hall/events"
 @pytest.fixture
 def site(broker, tmp_path):
     """Three people have entered, and one has left."""
-    areas = {"hall": AreaConfig(name=NAMES[0], capacity=2), "lab": AreaConfig(name=NAMES[4])}
+    areas = {"hall": AreaConfig(name=NAMES[0], capacity=2, alert_at=1), "lab": AreaConfig(name=NAMES[4])}
     with (
         served(broker, tmp_path / "state", areas=areas, nodes={"spare": ExpectedNode(area="lab")}) as service,
         Subscriber(broker.config) as service.subscriber,
@@ -35,7 +35,8 @@ def site(broker, tmp_path):
 def test_state_is_what_subscribers_get(site):
     published = site.subscriber.wait("doortally/areas/hall/occupancy", {"seq": 5})
     assert site.page.json("/api/v1/areas/hall") == published | {"name": NAMES[0]}
-    assert [area["count"] for area in site.page.json("/api/v1/areas")["areas"]] == [2, 0]
+    areas = site.page.json("/api/v1/areas")["areas"]
+    assert [(area["count"], area["near_full"]) for area in areas] == [(2, True), (0, False)]
     nodes = {node["id"]: node for node in site.page.json("/api/v1/nodes")["nodes"]}
     assert (nodes["front-in"]["name"], nodes["front-in"]["state"]) == (NAMES[2], "online")
     assert (nodes["spare"]["state"], nodes["spare"]["last_seen"]) == ("never_seen", None)

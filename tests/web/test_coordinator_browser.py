@@ -1,12 +1,27 @@
 """The coordinator's page in both browsers."""
 
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from doortally.config.manager import SignConfig
 from doortally.config.services import AreaConfig, DoorConfig, ExpectedNode
+from doortally.config.values import Address
+from doortally.protocol.events import Command
 from doortally.protocol.messages import Health
-from support.browser import button, log_in, look
-from support.pages import NAMES, PASSWORD, secured, served
+from doortally.system.clock import ManualClock
+from support.broker import free_port
+from support.browser import PHONE, button, log_in, look
+from support.pages import NAMES, PASSWORD, VIEWER_PASSWORD, secured, served
+from support.records import Records, at
 from support.site import deliver, passage, uplink
+
+
+def corrections(site):
+    return [event.count for event in site.events if event.event_type == "corrected"]
+
+
+def abort(route):
+    route.abort()
 
 
 def test_log_in_watch_the_count_and_correct_it(page, broker, tmp_path):
@@ -22,6 +37,7 @@ def test_log_in_watch_the_count_and_correct_it(page, broker, tmp_path):
         uplink(broker, "out") as exit_,
     ):
         page.goto(site.page.url)
+        expect(page.locator("#hint")).to_contain_text("Log in as “admin”")
         log_in(page, "a guess")
         expect(page.get_by_role("alert")).to_have_text("The user name or the password is wrong.")
         look(page, "login")
@@ -40,7 +56,7 @@ def test_log_in_watch_the_count_and_correct_it(page, broker, tmp_path):
 
         entry.set_health(Health(camera="covered", checks={"disk": "only 9 MB are free"}))
         expect(page.locator("#count")).to_have_text("≈ 3")
-        expect(page.locator("#doubt")).to_contain_text("front-in: camera covered")
+        expect(page.locator("#doubt")).to_contain_text("camera covered")
         expect(page.locator("#devices li").first).to_contain_text("only 9 MB are free")
         look(page, "coordinator")
 
@@ -61,3 +77,140 @@ def test_log_in_watch_the_count_and_correct_it(page, broker, tmp_path):
         page.get_by_role("link", name=NAMES[1]).click()
         expect(page.locator("h1")).to_have_text(NAMES[1])
     expect(page.locator("#link")).to_have_text("No connection")
+
+
+def test_a_large_correction_is_questioned_and_applies_once_however_it_is_answered(page, broker):
+    with served(broker) as site, uplink(broker) as entry:
+        deliver(entry, *map(passage, range(8)))
+        page.goto(site.page.url)
+        expect(page.locator("#count")).to_have_text("8")
+        button(page, "Correct count").click()
+        page.get_by_label("People inside now").fill("1000000")
+        button(page, "Set count").dblclick()
+        expect(page.locator("#question")).to_contain_text("999,992 more")
+        look(page, "question")
+        assert corrections(site) == []
+        page.get_by_label("really inside").check()
+        button(page, "Set count").click()
+        expect(page.locator("#totals")).to_contain_text("Peak1,000,000")
+
+        button(page, "Correct count").click()
+        page.get_by_label("People inside now").fill("2")
+        page.get_by_label("really inside").check()
+        # The command arrives, but its answer is lost.
+        page.evaluate("""() => {
+            const real = fetch;
+            const lose = () => { fetch = real; throw new TypeError(); };
+            fetch = (url, options) => real(url, options).then(options.body && lose);
+        }""")
+        button(page, "Set count").click()
+        expect(page.locator("#command-error")).to_contain_text("may still apply")
+        button(page, "Set count").dblclick()
+        expect(page.locator("#command-error")).to_have_text("That change has applied.")
+        expect(page.locator("#totals")).to_contain_text("Peak8")
+        assert corrections(site) == [1_000_000, 2]
+
+
+def test_nothing_stale_passes_for_current(page, broker, tmp_path):
+    """A crowd's revisions, one area that fails, and then no coordinator at all."""
+    areas = {"hall": AreaConfig(), "lab": AreaConfig()}
+    with (
+        served(broker, web=secured(tmp_path), areas=areas, streams=True) as site,
+        uplink(broker) as entry,
+        uplink(broker, "out") as exit_,
+    ):
+        deliver(entry, *map(passage, range(60)))
+        deliver(exit_, *(passage(person, shot=1) for person in range(60)))
+        site.flush()
+        page.goto(site.page.url)
+        log_in(page)
+        expect(page.locator("#events li")).to_have_count(40)
+        expect(page.locator("#events li").first).to_contain_text("Left by front, after")
+
+        page.route("**/areas/lab**", abort)
+        page.route("**/areas/lab/**", abort)
+        page.get_by_role("link", name="lab").click()
+        expect(page.locator("#today-error")).to_contain_text("cannot be shown")
+        expect(page.locator("#history-error")).to_contain_text("cannot be shown")
+        for part in ("#totals", "#curve", "#events", "#history-body"):
+            expect(page.locator(part)).to_be_hidden()
+        page.get_by_role("link", name="hall").click()
+        expect(page.locator("#totals")).to_contain_text("In60")
+
+        page.route("**/*", abort)
+        page.locator("#streams").scroll_into_view_if_needed()
+        expect(page.locator(".veil").first).to_have_text("No connection")
+        button(page, "Log out").click()
+        expect(page.locator("#problems")).to_contain_text("You are still logged in")
+        page.unroute("**/*")
+        expect(button(page, "Log in")).to_be_visible()
+        page.wait_for_load_state()
+
+
+def test_a_viewer_reads_history_in_the_site_s_time(new_page, broker, tmp_path):
+    """Each day, from 9:00 in India, as many come in as the date says. The browser is in America."""
+    records = Records(tmp_path / "state")
+    for day in range(1, 21):
+        opens = at(f"2026-05-{day:02}T09:00+05:30")
+        for person in range(day):
+            records.enter(opens + 900 * person, door="side" if person % 4 == 3 else "front")
+        for person in range(day):
+            records.leave(opens + 20_000 + person)
+    records.commit()
+    records.store.note_doubts({"hall": at("2026-05-12T10:00+05:30")}, 0)
+    records.store.note_doubts({}, at("2026-05-12T11:00+05:30"))
+    records.store.close()
+    page, clock = (
+        new_page(timezone_id="America/Denver", locale="en-GB"),
+        ManualClock(at("2026-05-20T23:50+05:30")),
+    )
+    settings = {"time_zone": "Asia/Kolkata", "doors": {"side": DoorConfig(name=NAMES[3], to="hall")}}
+    with served(broker, tmp_path / "state", clock=clock, web=secured(tmp_path), **settings) as site:
+        page.goto(site.page.url)
+        log_in(page, VIEWER_PASSWORD, "viewer")
+        expect(page.locator("#history-totals")).to_have_text(f"In{18 + 19 + 20}Out57Peak20")
+        expect(page.locator("#comparison")).to_contain_text("58% more came in than in the week before, up to")
+        expect(button(page, "Reset")).to_be_hidden()
+        expect(button(page, "Later")).to_be_disabled()
+
+        button(page, "Earlier").click()
+        expect(page.locator("#history-totals")).to_have_text("In98Out98Peak17")
+        expect(page.locator("#comparison")).to_contain_text("(49). The count was doubtful in 1 day.")
+        expect(page.locator("#by-door li")).to_have_text(["front76", f"{NAMES[3]}22"])
+        expect(page.locator("#map td").first).to_have_attribute("title", "Mon 9:00, 4 inside")
+        look(page, "history")
+        link = page.get_by_role("link", name="quarter hours").get_attribute("href")
+        rows = site.page.ask(f"/{link}", login=("viewer", VIEWER_PASSWORD)).body.decode().splitlines()[1:]
+        assert (len(rows), sum(int(row.split(",")[4]) for row in rows)) == (7 * 96, 98)
+
+        page.get_by_label("Period").select_option("month")
+        expect(page.locator("#history-totals")).to_contain_text("In210")
+        page.get_by_label("Period").select_option("day")
+        page.get_by_label("Date").fill("2026-05-03")
+        expect(page.locator("#periods")).to_have_attribute("aria-label", "Entries. 9:00: 3")
+
+
+def test_a_sign_outlasts_its_login_and_a_restart_and_says_when_it_is_out_of_touch(new_page, broker, tmp_path):
+    words = SignConfig(
+        come_in="Bitte eintreten", please_wait=f"Bitte warten {NAMES[3]}", out_of_touch="Getrennt"
+    )
+    web = replace(secured(tmp_path), listen=Address("127.0.0.1", free_port()))
+    settings = {"web": web, "areas": {"hall": AreaConfig(name="Lesesaal", capacity=40, sign=words)}}
+    page = new_page()
+    with served(broker, tmp_path / "state", **settings) as site:
+        page.goto(f"{site.page.url}sign/hall")
+        log_in(page)
+        expect(page.locator("#message")).to_have_text("Bitte eintreten")
+        assert "?key=" in page.evaluate("location.search")
+        look(page, "sign")
+    page.evaluate(
+        "() => { const now = performance.now.bind(performance); performance.now = () => now() + 1e4 }"
+    )
+    expect(page.locator("#message")).to_have_text("Getrennt")
+    expect(page.locator("#count")).to_be_empty()
+    with served(broker, tmp_path / "state", **settings) as site:
+        site.command("hall", Command(id="a", command="set_count", count=40))
+        expect(page.locator("#count")).to_have_text("40 / 40")
+        expect(page.locator("#message")).to_have_text(words.please_wait)
+        assert page.evaluate("document.documentElement.scrollHeight") <= PHONE["height"]
+        look(page, "sign-full")

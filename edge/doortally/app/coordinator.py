@@ -10,6 +10,7 @@ from doortally.errors import UsageError
 from doortally.fleet.checks.board import watch_board
 from doortally.subscribers.announcer import Announcer
 from doortally.subscribers.leftovers import Leftovers
+from doortally.subscribers.webhooks import Webhooks
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ def attach(coordinator: Coordinator) -> Iterator[str | None]:
     with ExitStack() as stack:
         checks: dict[str, str] = {}
         stack.enter_context(watch_board(coordinator.config, coordinator.link, checks))
+        if coordinator.settings.webhooks:
+            stack.enter_context(Webhooks(coordinator, checks))
         url = None
         if web := coordinator.settings.web:
             from doortally.web.coordinator_page import CoordinatorPage

@@ -1,16 +1,23 @@
 """`doortally export` and `doortally schemas`."""
 
+import gzip
+import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from doortally.cli import app
+from doortally.cli.site import WAIT_S, Via, Wait, dial
 from doortally.errors import DoortallyError, UsageError
+
+if TYPE_CHECKING:
+    from doortally.subscribers.export import Selection
 
 
 class Table(StrEnum):
@@ -41,7 +48,10 @@ def export(
     table: Annotated[
         Table, typer.Argument(help="One row a visit, an hour in which something happened, or a period.")
     ] = Table.visits,
-    config_file: Annotated[Path | None, typer.Option("--config", help="The coordinator's YAML file.")] = None,
+    config_file: Annotated[
+        Path | None,
+        typer.Option("--config", "--site", help="The coordinator's YAML file, or on a laptop the site file."),
+    ] = None,
     state_dir: Annotated[Path | None, typer.Option(help="Or its state folder, or that of `run`.")] = None,
     area: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this area. Repeatable.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="As in 2026-05-01T09:00.")] = None,
@@ -51,43 +61,68 @@ def export(
     format_: Annotated[
         Format, typer.Option("--format", help="excel is CSV, marked so that Excel reads accents.")
     ] = Format.csv,
+    compress: Annotated[bool, typer.Option("--gzip", help="Compress what is printed.")] = False,
+    via: Via = None,
+    wait: Wait = WAIT_S,
 ) -> None:
     """Print visits or totals as CSV or JSON. The coordinator may be running."""
+    from doortally.config.yamlfile import read_yaml
+    from doortally.subscribers.export import TotalsSelection
+
+    if (config_file is None) == (state_dir is None):
+        raise UsageError("give either --config with the coordinator's file or the site file, or --state-dir")
+    if (interval or by) and table is not Table.totals:
+        raise UsageError("--interval and --by are for totals; run `doortally export totals`")
+    if config_file and "devices" in read_yaml(config_file, dict[str, Any]):
+        options = {"since": since, "until": until, "interval": interval, "by": by, "format": format_}
+        chosen = [*options.items(), *(("area", id_) for id_ in area or ())]
+        arguments = (table.value, *(f"--{name}={value}" for name, value in chosen if value))
+        pieces = _from_site(config_file, arguments, via, wait)
+    else:
+        wanted = TotalsSelection(
+            since=since,
+            until=until,
+            format=format_.value,
+            interval=(interval or Interval.hour).value,
+            by=by.value if by else None,
+        )
+        pieces = _from_disk(config_file, state_dir, table, area or [], wanted)
+    _print(pieces, compress)
+
+
+def _from_site(path: Path, arguments: tuple[str, ...], via: str | None, wait: float) -> Iterator[bytes]:
+    from doortally.fleet.laptop.project import Project
+
+    with dial(Project(path), via, wait) as remote:
+        rows = gzip.GzipFile(fileobj=io.BytesIO(remote.export(arguments)))
+    return iter(partial(rows.read, 2**20), b"")
+
+
+def _from_disk(
+    config_file: Path | None, state_dir: Path | None, table: Table, areas: list[str], wanted: "Selection"
+) -> Iterator[bytes]:
     import time
-    from contextlib import closing
     from zoneinfo import ZoneInfo
 
     from doortally.config.services import load_config
     from doortally.config.yamlfile import suggest
     from doortally.coordinator.storage.history import History
-    from doortally.subscribers.export import Exporter, TotalsSelection
+    from doortally.subscribers.export import Exporter
 
-    if (config_file is None) == (state_dir is None):
-        raise UsageError("give either --config with the coordinator's file, or --state-dir")
-    if (interval or by) and table is not Table.totals:
-        raise UsageError("--interval and --by are for totals; run `doortally export totals`")
-    wanted = TotalsSelection(
-        since=since,
-        until=until,
-        format=format_.value,
-        interval=(interval or Interval.hour).value,
-        by=by.value if by else None,
-    )
     config = load_config(config_file, "coordinator") if config_file else None
-    with closing(History(_database(config.state_dir if config else state_dir))) as history:
-        if config and config.coordinator:
-            exporter = Exporter.of(history, config.coordinator, time.time())
-        else:
-            exporter = Exporter(history, time.time(), ZoneInfo(history.time_zone()))
-        known = sorted({*history.areas(), *exporter.names})
-        for id_ in area or ():
-            if id_ not in known:
-                raise UsageError(f"--area: there is no area {id_!r}; {suggest(id_, known)}")
-        try:
-            pieces = exporter.export(table.value, list(dict.fromkeys(area or known)), wanted)
-        except ValueError as error:
-            raise UsageError(f"--{error}") from None
-        _print(pieces)
+    history = History(_database(config.state_dir if config else state_dir))
+    if config and config.coordinator:
+        exporter = Exporter.of(history, config.coordinator, time.time())
+    else:
+        exporter = Exporter(history, time.time(), ZoneInfo(history.time_zone()))
+    known = sorted({*history.areas(), *exporter.names})
+    for id_ in areas:
+        if id_ not in known:
+            raise UsageError(f"--area: there is no area {id_!r}; {suggest(id_, known)}")
+    try:
+        return exporter.export(table.value, list(dict.fromkeys(areas or known)), wanted)
+    except ValueError as error:
+        raise UsageError(f"--{error}") from None
 
 
 def _database(state_dir: Path | None) -> Path:
@@ -100,10 +135,13 @@ def _database(state_dir: Path | None) -> Path:
     return path
 
 
-def _print(pieces: Iterable[bytes]) -> None:
+def _print(pieces: Iterable[bytes], compress: bool) -> None:
     try:
         # A file of its own, so that nothing is left to fail a second time as Python exits.
-        with open(sys.stdout.fileno(), "wb", closefd=False) as out:
+        with (
+            open(sys.stdout.fileno(), "wb", closefd=False) as file,
+            gzip.GzipFile("", "wb", 1, file) if compress else file as out,
+        ):
             out.writelines(pieces)
     except BrokenPipeError:
         pass

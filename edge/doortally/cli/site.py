@@ -27,7 +27,7 @@ Wait = Annotated[
     float, typer.Option(min=0.1, max=3600, help="Seconds of silence until a device is given up.")
 ]
 Renew = Annotated[bool, typer.Option("--renew", help="Renew every certificate, and not just those due.")]
-_DEFAULT, _WAIT_S = Path("site.yaml"), 20.0
+_DEFAULT, WAIT_S = Path("site.yaml"), 20.0
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def _open(path: Path, *, may_create: bool = False) -> "Project":
     return Project(path, may_create=may_create)
 
 
-def _dial(project: "Project", via: str | None, wait: float) -> "Remote":
+def dial(project: "Project", via: str | None, wait: float) -> "Remote":
     from doortally.config.values import parse_address
     from doortally.fleet.laptop.remote import Remote
 
@@ -89,7 +89,7 @@ def push(
     devices: Devices = None,
     renew: Renew = False,
     via: Via = None,
-    wait: Wait = _WAIT_S,
+    wait: Wait = WAIT_S,
 ) -> None:
     """Make the cards, and send those that changed to the running devices."""
     from doortally.fleet.laptop import jobs
@@ -99,7 +99,7 @@ def push(
     project.make(renew=renew)
     for warning in project.warnings():
         log.warning("%s", warning)
-    with _dial(project, via, wait) as remote:
+    with dial(project, via, wait) as remote:
         raise typer.Exit(0 if jobs.push(project, remote, chosen) else 1)
 
 
@@ -110,7 +110,7 @@ def check(
     devices: Devices = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each device's findings as JSON.")] = False,
     via: Via = None,
-    wait: Wait = _WAIT_S,
+    wait: Wait = WAIT_S,
 ) -> None:
     """Run `doortally check` on the running devices."""
     from doortally.fleet.laptop import jobs
@@ -118,7 +118,7 @@ def check(
     project = _open(path)
     chosen = project.choose(devices)
     project.make()
-    with _dial(project, via, wait) as remote:
+    with dial(project, via, wait) as remote:
         raise typer.Exit(0 if jobs.check(project, remote, chosen, as_json) else 1)
 
 
@@ -130,7 +130,7 @@ def update(
     devices: Devices = None,
     older: Annotated[bool, typer.Option("--older", help="Allow a release before the present one.")] = False,
     via: Via = None,
-    wait: Wait = _WAIT_S,
+    wait: Wait = WAIT_S,
 ) -> None:
     """Install a release on the running devices: one node first, and the coordinator last."""
     from doortally.fleet.laptop.bundle import read_bundle
@@ -139,7 +139,7 @@ def update(
     project = _open(path)
     chosen, payloads = project.choose(devices), read_bundle(bundle)
     project.make()
-    with _dial(project, via, wait) as remote:
+    with dial(project, via, wait) as remote:
         raise typer.Exit(0 if Rollout(project, remote, payloads, older).run(chosen) else 1)
 
 
@@ -149,13 +149,13 @@ def revoke(
     path: SiteFile,
     name: Annotated[str, typer.Argument(help="The device or subscriber.")],
     via: Via = None,
-    wait: Wait = _WAIT_S,
+    wait: Wait = WAIT_S,
 ) -> None:
     """Lock a stolen device or a subscriber out of the running site."""
     from doortally.fleet.laptop import jobs
 
     project = _open(path)
-    jobs.revoke(project, name, lambda: _dial(project, via, wait))
+    jobs.revoke(project, name, lambda: dial(project, via, wait))
 
 
 @site_app.command()
@@ -164,7 +164,7 @@ def backup(
     path: SiteFile = _DEFAULT,
     to: Annotated[Path | None, typer.Option(help="Default: beside the site file, named by the time.")] = None,
     via: Via = None,
-    wait: Wait = _WAIT_S,
+    wait: Wait = WAIT_S,
 ) -> None:
     """Save the authority, lines, zones, calibration and history in one file. It never holds a template."""
     import time
@@ -177,7 +177,7 @@ def backup(
     if to.exists():
         raise UsageError(f"--to: {to} exists already; name a new file")
     project.make()
-    whole = jobs.back_up(project, _dial(project, via, wait), to)
+    whole = jobs.back_up(project, dial(project, via, wait), to)
     print(to)
     raise typer.Exit(0 if whole else 1)
 

@@ -26,6 +26,7 @@ class AreaSettings:
     max_dwell: float | None = None
     daily_reset: time | None = None
     within: str | None = None
+    alert_at: int | None = None
 
     @property
     def longest_visit(self) -> float:

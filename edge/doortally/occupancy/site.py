@@ -185,6 +185,7 @@ class Site:
     def occupancy(self, area: str) -> Occupancy:
         """A site knows nothing of its cameras' faults, so `quality` is for its caller to lower."""
         tally, capacity = self._areas[area].tally, self._areas[area].settings.capacity
+        alert_at = self._areas[area].settings.alert_at
         return Occupancy(
             area=area,
             count=tally.count,
@@ -192,6 +193,7 @@ class Site:
             exits=tally.exits,
             capacity=capacity,
             full=capacity is not None and tally.count >= capacity,
+            near_full=alert_at is not None and tally.count >= alert_at,
             quality="ok",
             reasons=(),
             epoch=self.epoch,

@@ -97,6 +97,7 @@ class Occupancy(Struct, frozen=True, kw_only=True):
     exits: int
     capacity: int | None
     full: bool
+    near_full: bool = False
     quality: Literal["ok", "doubtful"]
     reasons: tuple[str, ...]
     epoch: str

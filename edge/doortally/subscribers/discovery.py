@@ -42,6 +42,7 @@ class Devices:
             | _attributes(occupancy, "capacity"),
             "occupied": _flag("Occupied", occupancy, "value_json.count > 0", device_class="occupancy"),
             "full": _flag("Full", occupancy, "value_json.full", icon="mdi:account-cancel"),
+            "near_full": _flag("Nearly full", occupancy, "value_json.near_full", icon="mdi:account-alert"),
             "entries": _sensor("Entries", occupancy, "entries", icon="mdi:login", **total),
             "exits": _sensor("Exits", occupancy, "exits", icon="mdi:logout", **total),
             "dwell": _sensor("Median dwell", self._topics.area(area, "dwell"), "median_s")

@@ -1,12 +1,13 @@
 """The coordinator's page: what it shows of each area, and the two ways to correct a count."""
 
 import bisect
+import math
 import re
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, time
 from zoneinfo import ZoneInfo
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -17,13 +18,14 @@ from doortally.config.services import WebConfig
 from doortally.config.values import ID_PATTERN
 from doortally.coordinator.service import Coordinator
 from doortally.protocol import messages
-from doortally.protocol.events import Command
+from doortally.protocol.events import Command, CommandResult
 from doortally.protocol.stills import Still
 from doortally.subscribers.dwell import summarise
-from doortally.subscribers.totals import Calendar
-from doortally.web.answers import answer, body_of
+from doortally.subscribers.totals import Calendar, Period
+from doortally.web.answers import answer, body_of, query_of
 from doortally.web.api import Api, area_of, areas_of, nodes_of
 from doortally.web.guard import Guarded
+from doortally.web.sign import Signs
 
 _CURVE_POINTS = 300
 _EVENTS = 40
@@ -32,10 +34,21 @@ _VISITS = 48
 _DWELL_EDGES = (10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 14400)
 
 
+# Everything but pictures.
+_VIEWABLE = ("/page/state", "/page/areas/", "/sign/", "/api/", "/metrics")
+
+
+class _Deadline(Struct):
+    """A command that is held up past this Unix time is dropped, since its sender has given up on it."""
+
+    before: float = math.inf
+
+
 class CoordinatorPage:
     def __init__(self, coordinator: Coordinator, web: WebConfig, checks: dict[str, str]) -> None:
         self._coordinator, self._settings, self._web = coordinator, coordinator.settings, web
-        self._api = Api(coordinator, checks)
+        self._api, self._zone = Api(coordinator, checks), ZoneInfo(self._settings.time_zone or "UTC")
+        signs = Signs(coordinator, web.password_hash)
         routes = [
             Route("/page/state", self._state),
             Route("/page/areas/{area}", self._today),
@@ -43,17 +56,23 @@ class CoordinatorPage:
             Route("/page/stills/{node}", self._still),
             Route("/page/thumbnails/{visit}", self._thumbnail),
         ]
-        self.app = Guarded(web, "coordinator.html", [*routes, *self._api.routes])
+        self.app = Guarded(
+            web, "coordinator.html", [*routes, *signs.routes, *self._api.routes], _VIEWABLE, signs.has_key
+        )
 
-    def _state(self, _: Request) -> Response:
+    def _state(self, request: Request) -> Response:
         snapshot, settings = self._api.snapshot(), self._settings
+        midnight, view_only = self._midnight(snapshot.time), request.state.role != "admin"
         return answer(
             {
                 "login": self._web.password_hash is not None,
                 "name": settings.name,
                 "time": snapshot.time,
-                "time_zone": settings.time_zone or "UTC",
-                "streams": settings.streams,
+                "time_zone": self._zone.key,
+                "today": midnight.date(),
+                "midnight": midnight.timestamp(),
+                "view_only": view_only,
+                "streams": settings.streams and not view_only,
                 "problems": snapshot.problems,
                 "doors": {
                     door: {"name": c.name, "sides": settings.sides(door)}
@@ -66,26 +85,18 @@ class CoordinatorPage:
 
     def _today(self, request: Request) -> Response:
         area, history = area_of(request, self._coordinator), self._coordinator.history
-        zone = ZoneInfo(self._settings.time_zone or "UTC")
         now = self._coordinator.snapshot().time
-        midnight = (
-            datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
-        )
+        midnight = self._midnight(now).timestamp()
         dwells, pictures = history.dwells(area, midnight), self._coordinator.pictures
         bars = Counter(bisect.bisect(_DWELL_EDGES, dwell) for dwell in dwells)
-        today = [
-            day
-            for days in Calendar(history, area, "day", (midnight, now + 1), zone, now).periods()
-            for day in days
-        ]
+        days = Calendar(history, area, "day", (midnight, now + 1), self._zone, now)
+        today = next(days.periods(), [Period(0, 0, 0, 0, 0, 0, 0, False, False)])[0]
         visits = self._coordinator.visits(area, _VISITS + 1)
         return answer(
             {
                 "time": now,
                 "midnight": midnight,
-                "totals": {
-                    key: getattr(today[0], key) if today else 0 for key in ("entries", "exits", "peak")
-                },
+                "totals": {"entries": today.entries, "exits": today.exits, "peak": today.peak},
                 "curve": self._curve(area, midnight, now),
                 "dwell": summarise(area, dwells),
                 "dwell_edges": _DWELL_EDGES,
@@ -97,12 +108,16 @@ class CoordinatorPage:
                         "visit": visit.visit,
                         "door": visit.door,
                         "entered_at": visit.entered_at,
-                        "thumbnail": pictures.thumbnail(visit.visit) is not None,
+                        "thumbnail": request.state.role == "admin"
+                        and pictures.thumbnail(visit.visit) is not None,
                     }
                     for visit in visits[:_VISITS]
                 ],
             }
         )
+
+    def _midnight(self, now: float) -> datetime:
+        return datetime.combine(datetime.fromtimestamp(now, self._zone), time(), self._zone)
 
     def _curve(self, area: str, midnight: float, now: float) -> list[tuple[float, int]]:
         """From a little before today's first event: the empty hours before it would only squeeze the rest."""
@@ -114,8 +129,14 @@ class CoordinatorPage:
 
     async def _command(self, request: Request) -> Response:
         area, command = area_of(request, self._coordinator), await body_of(request, Command)
-        result = await run_in_threadpool(self._coordinator.command, area, command)
+        result = await run_in_threadpool(self._obey, area, command, query_of(request, _Deadline).before)
         return answer(result, 200 if result.ok else 409)
+
+    def _obey(self, area: str, command: Command, before: float) -> CommandResult:
+        # If the coordinator hangs, so does the snapshot.
+        if self._coordinator.snapshot().time > before:
+            return CommandResult(id=command.id, ok=False, error="that took too long, so nothing was changed")
+        return self._coordinator.command(area, command)
 
     async def _still(self, request: Request) -> Response:
         if not self._settings.streams:

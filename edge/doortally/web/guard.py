@@ -1,7 +1,7 @@
 """What stands before every route of both pages: the host name, the origin and the login."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +18,7 @@ from doortally.config.services import WebConfig
 from doortally.config.values import parse_address
 from doortally.errors import DoortallyError
 from doortally.web.answers import answer, body_of, refusal
-from doortally.web.logins import SESSION_S, Logins
+from doortally.web.logins import SESSION_S, VIEWER, Logins, Role
 
 STATIC = Path(__file__).with_name("static")
 # What programs read. They send a password with each request, where a browser has a session.
@@ -44,15 +44,27 @@ class _Login(Struct):
 
 
 class Guarded:
-    """An ASGI application: the page in the static file `home`, and its `routes`."""
+    """An ASGI application: the page in the static file `home`, and its `routes`.
 
-    def __init__(self, web: WebConfig, home: str, routes: Sequence[BaseRoute]) -> None:
-        self._web, self._home = web, home
+    The user `viewer` may read the paths that start with one of `viewable`. A request that `has_key` accepts
+    needs no login. Routes find out who asks from `request.state.role`.
+    """
+
+    def __init__(
+        self,
+        web: WebConfig,
+        home: str,
+        routes: Sequence[BaseRoute],
+        viewable: tuple[str, ...] = (),
+        has_key: Callable[[Request], bool] = lambda _: False,
+    ) -> None:
+        self._web, self._home, self._viewable, self._has_key = web, home, viewable, has_key
         self._logins = Logins(web)
         # Browsers share cookies between the ports of a host, and one board may serve several pages.
         self._cookie = f"{'__Host-' if web.cert else ''}doortally-{web.listen.port}"
         own = [
             Route("/", self._page),
+            Route("/login", self._users),
             Route("/login", self._log_in, methods=["POST"]),
             Route("/logout", self._log_out, methods=["POST"]),
             Mount("/static", StaticFiles(directory=STATIC)),
@@ -67,42 +79,60 @@ class Guarded:
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
+        request = Request(scope)
         try:
-            await self._admit(Request(scope))
+            request.state.role = await self._admit(request)
         except HTTPException as error:
-            await refusal(error)(scope, receive, send_with_headers)
+            opened = error.status_code == 401 and "WWW-Authenticate" not in (error.headers or ())
+            opened = opened and "text/html" in request.headers.get("accept", "")
+            await (_login_page(request, 401) if opened else refusal(error))(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)
 
-    async def _admit(self, request: Request) -> None:
+    async def _admit(self, request: Request) -> Role | None:
+        """Returns None for what needs no login."""
         path, reads = request.scope["path"], request.method in ("GET", "HEAD")
         if not reads and not path.startswith(_FOR_PROGRAMS):
             _check_origin(request)
         if not self._web.password_hash:
-            return _check_host(request)
-        if path in ("/", "/login") or path.startswith("/static/") or self._has_session(request):
-            return
-        if not path.startswith(_FOR_PROGRAMS):
+            _check_host(request)
+            return "admin"
+        role = self._logins.session(request.cookies.get(self._cookie, ""))
+        if path in ("/", "/login", "/logout") or path.startswith("/static/") or self._has_key(request):
+            return role
+        # A browser would answer a challenge to the page's own script with a prompt of its own.
+        from_script = (
+            request.headers.get("sec-fetch-dest") == "empty" and "authorization" not in request.headers
+        )
+        if role is None and (from_script or not path.startswith(_FOR_PROGRAMS)):
             raise HTTPException(401, "log in first")
-        login = _basic_login(request)
-        if not (login and await self._logins.check(_address(request), *login)):
+        if role is None and (login := _basic_login(request)):
+            role = await self._logins.check(_address(request), *login)
+        if role is None:
             challenge = {"WWW-Authenticate": 'Basic realm="doortally", charset="UTF-8"'}
             raise HTTPException(401, "give a user name and its password", challenge)
-
-    def _has_session(self, request: Request) -> bool:
-        return self._logins.has_session(request.cookies.get(self._cookie, ""))
+        if role == "viewer" and not (reads and path.startswith(self._viewable)):
+            raise HTTPException(403, "this login may only look at the counts")
+        return role
 
     async def _page(self, request: Request) -> Response:
-        admitted = not self._web.password_hash or self._has_session(request)
-        return HTMLResponse((STATIC / (self._home if admitted else "login.html")).read_bytes())
+        return (
+            HTMLResponse((STATIC / self._home).read_bytes()) if request.state.role else _login_page(request)
+        )
+
+    async def _users(self, _: Request) -> Response:
+        """The user names to hint at. One that the installer chose stays a secret."""
+        standard = {"admin": self._web.username == "admin", VIEWER: self._web.viewer_hash and self._viewable}
+        return answer({"users": [user for user, exists in standard.items() if exists]})
 
     async def _log_in(self, request: Request) -> Response:
         login = await body_of(request, _Login)
         if not self._web.password_hash:
             return answer({})
-        if await self._logins.check(_address(request), login.username, login.password) != "admin":
+        role = await self._logins.check(_address(request), login.username, login.password)
+        if role is None or role == "reader" or (role == "viewer" and not self._viewable):
             raise HTTPException(403, "the user name or the password is wrong")
-        response, token = answer({}), self._logins.open_session()
+        response, token = answer({}), self._logins.open_session(role)
         secure = self._web.cert is not None
         response.set_cookie(self._cookie, token, SESSION_S, secure=secure, httponly=True, samesite="strict")
         return response
@@ -110,6 +140,12 @@ class Guarded:
     async def _log_out(self, request: Request) -> Response:
         self._logins.close_session(request.cookies.get(self._cookie, ""))
         return answer({})
+
+
+def _login_page(request: Request, status: int = 200) -> Response:
+    """Its links are relative, so that it works under a reverse proxy's prefix."""
+    up = b"../" * (request.scope["path"].count("/") - 1)
+    return HTMLResponse((STATIC / "login.html").read_bytes().replace(b'"static/', b'"%bstatic/' % up), status)
 
 
 async def _explain(_: Request, error: Exception) -> Response:

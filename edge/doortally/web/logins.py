@@ -17,9 +17,9 @@ from doortally.system.passwords import verify_password
 
 log = logging.getLogger(__name__)
 
-Role = Literal["admin", "reader"]
+Role = Literal["admin", "viewer", "reader"]
 
-READER = "reader"
+READER, VIEWER = "reader", "viewer"
 SESSION_S = 12 * 3600
 # Five tries at once from one address, then five a minute. All addresses together get thirty a minute.
 _ONE_ADDRESS = Limit(0, 5 / 60, 5)
@@ -33,10 +33,11 @@ class Logins:
     def __init__(self, web: WebConfig) -> None:
         self._accounts: dict[str, tuple[Role, str | None]] = {
             READER: ("reader", web.reader_hash),
+            VIEWER: ("viewer", web.viewer_hash),
             web.username: ("admin", web.password_hash),
         }
         self._decoy = web.password_hash or ""
-        self._sessions: dict[str, float] = {}
+        self._sessions: dict[str, tuple[Role, float]] = {}
         self._tries: dict[str, Bucket] = {}
         self._all_tries = Bucket(_ALL_ADDRESSES, time.monotonic())
         # A scraper sends its password with every request, and a hash is slow on purpose.
@@ -71,13 +72,14 @@ class Logins:
         if not (tries.take(now) and self._all_tries.take(now)):
             raise HTTPException(429, "too many tries; wait a minute", {"Retry-After": "60"})
 
-    def open_session(self) -> str:
+    def open_session(self, role: Role) -> str:
         token = secrets.token_urlsafe(32)
-        remember(self._sessions, token, time.monotonic() + SESSION_S, _MOST_REMEMBERED)
+        remember(self._sessions, token, (role, time.monotonic() + SESSION_S), _MOST_REMEMBERED)
         return token
 
-    def has_session(self, token: str) -> bool:
-        return time.monotonic() < self._sessions.get(token, 0)
+    def session(self, token: str) -> Role | None:
+        role, end = self._sessions.get(token, (None, 0.0))
+        return role if time.monotonic() < end else None
 
     def close_session(self, token: str) -> None:
         self._sessions.pop(token, None)

@@ -51,6 +51,7 @@ class _Collector:
         yield _metric("area_people", "The count of people inside.", ((a, s.count) for a, s in areas))
         yield _metric("area_capacity", "The configured capacity.", ((a, s.capacity) for a, s in areas))
         yield _metric("area_full", "1 at or over capacity.", ((a, s.full) for a, s in areas))
+        yield _metric("area_near_full", "1 at or over alert_at.", ((a, s.near_full) for a, s in areas))
         yield _metric(
             "area_doubtful", "1 if the count is doubtful.", ((a, s.quality != "ok") for a, s in areas)
         )

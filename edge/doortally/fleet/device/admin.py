@@ -16,7 +16,9 @@ from doortally.fleet.device.card import derive
 from doortally.protocol.messages import Malformed, Word, decode, encode
 
 T = TypeVar("T")
-Job = Literal["state", "update", "check", "drawings", "history", "upload", "install"]
+Job = Literal["state", "update", "check", "drawings", "history", "export", "upload", "install"]
+# What chooses the rows of an export, as `doortally export` takes it. None names a file.
+ExportArgument = Annotated[str, Meta(pattern=r"\A([a-z]+\Z|--(area|since|until|interval|by|format)=)")]
 # How a device has doortally, and so how it is updated.
 Route = Literal["image", "package"]
 
@@ -64,6 +66,7 @@ class Ask(Struct, frozen=True, kw_only=True):
     card: bytes = b""
     part: Part | None = None
     order: Order | None = None
+    arguments: tuple[ExportArgument, ...] = ()
 
 
 class Answer(Struct, frozen=True, kw_only=True):

@@ -104,6 +104,9 @@ class Agent:
                 )
             case "history":
                 return run_doortally("device", "history", f"--state-dir={self._layout.state('coordinator')}")
+            case "export":
+                config = self._layout.services / "coordinator" / layout.CONFIG
+                return run_doortally("export", *ask.arguments, "--gzip", f"--config={config}")
             case "check":
                 return run_check(self._layout)
 

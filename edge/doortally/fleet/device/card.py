@@ -13,6 +13,7 @@ from doortally.config.services import CameraConfig, CoordinatorConfig
 from doortally.config.values import Address, Id, Listen, Prefix, parse_address
 from doortally.config.yamlfile import Invalid, Parse, number, quote
 from doortally.protocol.messages import encode
+from doortally.system.passwords import hash_password
 
 FORMAT = 1
 FILE = "doortally.yaml"
@@ -22,7 +23,8 @@ FIRST_PAGE_PORT = 8443
 
 # What a login may do. mosquitto.py turns each into topics.
 Access = Literal["node", "coordinator", "device", "installer", "counts", "events"]
-Purpose = Literal["login", "page", "reader", "salt", "admin"]
+PageLogin = Literal["page", "reader", "viewer"]
+Purpose = Literal["login", "page", "reader", "viewer", "salt", "admin"]
 
 
 def _text(pattern: str, problem: str) -> Parse:
@@ -102,10 +104,15 @@ def broker_password(key: str, user: str) -> str:
     return derive(key, "login", user)[:16].hex()
 
 
-def page_password(key: str, purpose: Literal["page", "reader"]) -> str:
+def page_password(key: str, purpose: PageLogin) -> str:
     """80 bits to type on a phone, in letters that do not look alike."""
     letters = "".join("abcdefghjkmnpqrstuvwxyz023456789"[byte % 32] for byte in derive(key, purpose)[:16])
     return "-".join(letters[start : start + 4] for start in range(0, 16, 4))
+
+
+def page_password_hash(key: str, purpose: PageLogin) -> str:
+    """The same each time, so that a service's files change only when its settings do."""
+    return hash_password(page_password(key, purpose), derive(key, "salt")[:16])
 
 
 def host_name(site: str, device: str) -> str:

@@ -9,9 +9,8 @@ from doortally.config.services import BrokerConfig, Config, NodeConfig, WebConfi
 from doortally.config.values import Address
 from doortally.config.yamlwriter import to_yaml
 from doortally.fleet.device import mosquitto
-from doortally.fleet.device.card import Card, Network, broker_password, derive, page_password
+from doortally.fleet.device.card import Card, Network, broker_password, page_password_hash
 from doortally.fleet.device.layout import CONFIG, AgentConfig, Layout
-from doortally.system.passwords import hash_password
 
 Files = dict[str, str]
 
@@ -20,19 +19,18 @@ def services(card: Card, layout: Layout, on_trial: bool = False) -> dict[str, Fi
     """The services that the card asks for, in the order to start them."""
     ports, trust = card.page_ports(), {"ca.crt": card.authority}
     page_files = {"page.crt": card.page.cert, "page.key": card.page.key} if card.page else {}
-    salt = derive(card.key, "salt")[:16]
-    login = hash_password(page_password(card.key, "page"), salt) if card.page else None
+    login = page_password_hash(card.key, "page") if card.page else None
 
     def page(camera: str | None) -> WebConfig | None:
         if not card.page:
             return None
-        reader = None if camera else hash_password(page_password(card.key, "reader"), salt)
         return WebConfig(
             listen=Address("0.0.0.0", ports[camera]),
             cert=Path("page.crt"),
             key=Path("page.key"),
             password_hash=login,
-            reader_hash=reader,
+            reader_hash=None if camera else page_password_hash(card.key, "reader"),
+            viewer_hash=None if camera else page_password_hash(card.key, "viewer"),
         )
 
     def config(service: str, user: str) -> Config:

@@ -9,7 +9,7 @@ wifi:                         # leave out if every device has a cable
   password: 'put the password here'
 
 areas:
-  hall: {name: Reading hall, capacity: 40}
+  hall: {name: Reading hall, capacity: 40, alert_at: 35}
 
 doors:
   front: {to: hall}           # from outside; between two areas: {from: hall, to: lab}
@@ -26,3 +26,6 @@ devices:
 subscribers:
   home-assistant: {access: events, commands: true}
   sign: {access: counts}
+
+# webhooks:                   # where to post alerts
+#   - {url: 'https://example.org/hook', on: [near_full, node_offline]}

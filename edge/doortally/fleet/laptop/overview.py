@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from doortally.config.values import Address
-from doortally.fleet.device.card import Camera, page_password
+from doortally.fleet.device.card import Camera, page_password, page_password_hash
 from doortally.fleet.laptop.authority import fingerprint
 from doortally.fleet.laptop.project import Project
 from doortally.protocol.tls import date, expiry
+from doortally.web.sign_links import sign_key
 
 _RIGHTS = {"counts": "counts only", "events": "counts, events and health"}
 
@@ -24,6 +25,10 @@ def overview(project: Project, changed: list[str]) -> Iterator[str]:
             yield f"  login      admin, {page_password(card.key, 'page')}"
         if card.page and card.coordinator:
             yield f"  read-only  reader, {page_password(card.key, 'reader')} (HTTP API and metrics)"
+            yield f"  view-only  viewer, {page_password(card.key, 'viewer')} (the site's page)"
+            page, login = Address(host, card.page_ports()[None]), page_password_hash(card.key, "page")
+            for area, config in site.areas.items():
+                yield f"  sign       https://{page}/sign/{area}?key={sign_key(login, area, config.sign)}"
         yield ""
     yield f"Broker: mqtts://{project.broker}"
     for name, subscriber in site.subscribers.items():

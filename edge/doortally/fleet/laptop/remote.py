@@ -90,6 +90,7 @@ class Remote:
         patience: float | None = None,
         part: Part | None = None,
         order: Order | None = None,
+        arguments: tuple[str, ...] = (),
     ) -> bytes:
         """The whole result. Lost messages are sent again, and a device that says it is busy is waited for."""
         id_, result, patience = secrets.token_hex(8), bytearray(), patience or self.patience
@@ -97,7 +98,9 @@ class Remote:
         heard = time.monotonic()
         run = None
         while time.monotonic() - heard < patience:
-            ask = Ask(id=id_, job=job, offset=len(result), card=card, part=part, order=order)
+            ask = Ask(
+                id=id_, job=job, offset=len(result), card=card, part=part, order=order, arguments=arguments
+            )
             self._link.publish(topic, lock(ask, key), qos=0)
             # On a slow network, a part that is sent again too soon would only queue behind itself.
             for answer in self._listen(device, id_, patience / 3 if part else _ASK_AGAIN_S):
@@ -126,6 +129,16 @@ class Remote:
     def drawings(self, device: str) -> dict[str, str]:
         drawn = _read(self.ask(device, "drawings"), dict[str, str])
         return {camera: text for camera, text in drawn.items() if len(text) <= MAX_DRAWING_BYTES}
+
+    def export(self, arguments: tuple[str, ...]) -> bytes:
+        """What `doortally export` prints on the coordinator, compressed by gzip."""
+        hub = self._project.site.hub
+        try:
+            if self.state(hub).route is None:
+                raise DoortallyError("runs 0.1.0, which cannot export to a laptop; update it")
+            return self.ask(hub, "export", arguments=arguments)
+        except DoortallyError as error:
+            raise DoortallyError(f"{hub} {error}") from None
 
     def send_card(self, device: str) -> bool:
         """Says False if the device runs that card already."""

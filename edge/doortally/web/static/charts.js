@@ -1,42 +1,64 @@
-// Today's occupancy curve, and the bars of dwell times.
-import { duration, h, svg } from "./page.js";
+// The coordinator's charts. uPlot, which coordinator.html loads, draws those that have axes.
+import { duration, h } from "./page.js";
 
-const HEIGHT = 160, TOP = 8, BOTTOM = 22;
-const TICKS = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200];
+const colour = (name) => () => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+const faded = (name) => () => `${colour(name)()}22`;
+const axis = (more) => ({ stroke: colour("quiet"), font: "12px system-ui", ticks: { show: false }, grid: { stroke: colour("edge"), width: 1 }, ...more });
+const people = axis({ size: 44, space: 28, incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power)), values: (_, ticks) => ticks.map(compact) });
+const compact = new Intl.NumberFormat(undefined, { notation: "compact" }).format;
+const NO_POINTS = { show: false };
 
-/** A round number of people, such that at most four of them reach `most`. */
-function countStep(most) {
-  for (let scale = 1; ; scale *= 10) {
-    const step = [scale, 2 * scale, 5 * scale].find((size) => 4 * size >= most);
-    if (step) return step;
-  }
+/** A chart that fills the width of `box`, and follows it and the colour scheme. */
+function plot(box, height, options) {
+  const cursor = { drag: { x: false }, y: false, points: NO_POINTS };
+  const scales = { y: { range: (_, __, most) => [0, Math.max(most * 1.1, 4)] }, ...options.scales };
+  const chart = new uPlot({ width: box.clientWidth, height, cursor, padding: [8, 12, 0, 0], ...options, scales }, options.series.map(() => []), box);
+  new ResizeObserver(() => chart.setSize({ width: box.clientWidth, height })).observe(box);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => chart.redraw());
+  return chart;
 }
 
-/** `points` are [time, count], and each count holds until the next. Ticks fall on round times from `midnight`. */
-export function curve({ points, midnight, now, capacity, width, clock }) {
-  const start = points[0][0], peak = Math.max(...points.map(([, count]) => count));
-  // A capacity far above the day's counts would flatten them.
-  const limit = capacity && capacity <= 4 * Math.max(peak, 2) ? capacity : 0;
-  const step = countStep(Math.max(peak, limit, 4)), most = step * Math.ceil(Math.max(peak, limit, 4) / step);
-  const left = 10 + 8 * String(most).length, span = Math.max(now - start, 1);
-  const x = (time) => (left + (width - left) * Math.min((time - start) / span, 1)).toFixed(1);
-  const y = (count) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - count / most);
-  const level = (count, kind) => svg("line", { class: kind, x1: left, x2: width, y1: y(count), y2: y(count) });
+/** Returns a function that draws [time, count] `points`, of which each holds until the next, up to `now`. */
+export function curveChart(box, zone, clock) {
+  const chart = plot(box, 170, {
+    legend: { show: false },
+    tzDate: (time) => uPlot.tzDate(new Date(time * 1000), zone),
+    axes: [axis({ size: 28, space: 90, grid: { show: false }, values: (_, ticks, __, ___, step) => ticks.map((time) => clock(time, step < 60)) }), people],
+    series: [
+      {},
+      { stroke: colour("accent"), fill: faded("accent"), width: 2, paths: uPlot.paths.stepped({ align: 1 }), points: NO_POINTS },
+      { stroke: colour("bad"), dash: [4, 4], points: NO_POINTS },
+    ],
+  });
+  return (points, now, capacity) => {
+    const all = [...points, [Math.max(now, points[0][0] + 10, points.at(-1)[0]), points.at(-1)[1]]];
+    const counts = all.map(([, count]) => count), peak = Math.max(...counts);
+    // A capacity far above the day's counts would flatten them.
+    const limit = capacity <= 4 * Math.max(peak, 2) ? capacity : null;
+    chart.setData([all.map(([time]) => time), counts, all.map(() => limit)]);
+    box.setAttribute("aria-label", `People inside from ${clock(all[0][0])} until now: at most ${peak}, and ${counts.at(-1)} now`);
+  };
+}
 
-  const parts = [];
-  for (let count = 0; count <= most; count += step) {
-    parts.push(level(count, "grid"), svg("text", { x: left - 8, y: y(count) + 4, "text-anchor": "end" }, count));
-  }
-  const tick = TICKS.find((seconds) => (span / seconds) * 90 <= width) ?? TICKS.at(-1);
-  for (let time = midnight + Math.ceil((start - midnight) / tick) * tick; x(time) < width - 30; time += tick) {
-    parts.push(svg("text", { x: x(time), y: HEIGHT - 3, "text-anchor": "middle" }, clock(time, tick < 60)));
-  }
-  const steps = points.map(([time, count]) => `H${x(time)}V${y(count).toFixed(1)}`);
-  const line = `M${left} ${y(points[0][1])}${steps.join("")}H${width}`;
-  parts.push(svg("path", { class: "under", d: `${line}V${y(0)}H${left}Z` }), svg("path", { class: "line", d: line }));
-  if (limit) parts.push(level(limit, "limit"), svg("text", { x: left + 4, y: y(limit) + 15 }, "Capacity"));
-  const label = `People inside from ${clock(start)} until now: at most ${peak}, and ${points.at(-1)[1]} now`;
-  return svg("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": label }, parts);
+/** Returns a function that draws periods, each with its `label`, `value`, `before` and `doubtful`. */
+export function periodChart(box) {
+  let periods = [];
+  const bars = uPlot.paths.bars({ size: [0.7, 48] }), number = (_, value) => value?.toLocaleString() ?? "–";
+  const chart = plot(box, 210, {
+    scales: { x: { time: false, range: () => [-0.5, periods.length - 0.5] } },
+    axes: [axis({ size: 28, space: 36, incrs: [1, 2, 3, 6, 12, 24], grid: { show: false }, values: (_, ticks) => ticks.map((n) => periods[n]?.label ?? "") }), people],
+    series: [
+      { label: "When", value: (_, n) => periods[n]?.label ?? "–" },
+      { label: "Counted", fill: colour("accent"), width: 0, paths: bars, points: NO_POINTS, value: number },
+      { label: "Doubtful", fill: colour("amber"), width: 0, paths: bars, points: NO_POINTS, value: number },
+      { label: "Period before", stroke: colour("quiet"), width: 1.5, dash: [4, 3], points: { size: 5, fill: colour("quiet") }, value: number },
+    ],
+  });
+  return (latest) => {
+    periods = latest;
+    const valuesIf = (doubtful) => periods.map((each) => (each.doubtful === doubtful ? each.value : null));
+    chart.setData([periods.map((_, n) => n), valuesIf(false), valuesIf(true), periods.map((each) => each.before)]);
+  };
 }
 
 export function meter(share) {
@@ -45,11 +67,19 @@ export function meter(share) {
   return level;
 }
 
-/** One row for each span of dwell, from the shortest that has a visit to the longest. */
-export function bars(counts, edges) {
-  const most = Math.max(...counts), edge = (n) => (edges[n] === 60 ? "1 min" : duration(edges[n]));
-  const name = (n) => (n === 0 ? `under ${edge(0)}` : n === edges.length ? `over ${edge(n - 1)}` : `${edge(n - 1)} – ${edge(n)}`);
-  const rows = counts.map((count, n) =>
-    h("li", {}, h("span", { class: "quiet" }, name(n)), h("div", { class: "meter" }, meter(count / most)), h("span", {}, count)));
-  return most ? rows.slice(counts.findIndex(Boolean), counts.findLastIndex(Boolean) + 1) : [];
+/** A row for each [name, number], with a bar. */
+export function bars(pairs) {
+  const most = Math.max(...pairs.map(([, number]) => number), 1);
+  return pairs.map(([name, number]) =>
+    h("li", {}, h("span", { class: "quiet" }, name), h("div", { class: "meter" }, meter(number / most)), h("span", {}, number.toLocaleString())));
 }
+
+/** One row for each span of dwell, from the shortest that has a visit to the longest. */
+export function dwellBars(counts, edges) {
+  const edge = (n) => (edges[n] === 60 ? "1 min" : duration(edges[n]));
+  const name = (n) => (n === 0 ? `under ${edge(0)}` : n === edges.length ? `over ${edge(n - 1)}` : `${edge(n - 1)} – ${edge(n)}`);
+  return bars(counts.map((count, n) => [name(n), count]).slice(counts.findIndex(Boolean), counts.findLastIndex(Boolean) + 1));
+}
+
+export const figures = (pairs) =>
+  Object.entries(pairs).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value.toLocaleString())));

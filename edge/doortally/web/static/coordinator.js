@@ -1,5 +1,7 @@
 // The coordinator's page. The address's fragment names the area that is shown.
-import { bars, curve, meter } from "./charts.js";
+import { curveChart, dwellBars, figures, meter } from "./charts.js";
+import { openCorrection } from "./correction.js";
+import { showHistory } from "./history.js";
 import { condition, deviceRows, eventRows } from "./lists.js";
 import { $, ask, badge, duration, fill, follow, h, showProblems } from "./page.js";
 import { showStreams } from "./streams.js";
@@ -7,40 +9,55 @@ import { showStreams } from "./streams.js";
 // Seconds after which an area's history is fetched again, even with no new event.
 const TODAY_EVERY = 30;
 const portraits = new Map();
-let state, area, today, formats;
+let state, stateAt, area, today, formats, drawCurve, requests = 0;
 
 const nameOf = (each) => each.name ?? each.area;
 const doorName = (door) => state.doors[door]?.name ?? door;
 const sides = (node) => state.doors[node.door]?.sides ?? [null, node.area];
 const countOf = (each) => (each.quality === "ok" ? "" : "≈ ") + each.count.toLocaleString();
-const flags = (each) => [each.full && badge("Full", "bad"), each.quality !== "ok" && badge("Doubtful", "warn")];
-const totals = (pairs) => Object.entries(pairs).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value.toLocaleString())));
+const flags = (each) => [each.full ? badge("Full", "bad") : each.near_full && badge("Nearly full", "warn"), each.quality !== "ok" && badge("Doubtful", "warn")];
 
 /** In the site's time zone, with the date if that is not today's. */
 function clock(time, withSeconds) {
-  const format = (options) => new Intl.DateTimeFormat(undefined, { ...options, timeZone: state.time_zone ?? undefined });
+  const format = (options) => new Intl.DateTimeFormat(undefined, { ...options, timeZone: state.time_zone });
   formats ??= [{ timeStyle: "short" }, { timeStyle: "medium" }, { dateStyle: "short", timeStyle: "short" }].map(format);
-  return formats[time < today.midnight ? 2 : withSeconds ? 1 : 0].format(time * 1000);
+  return formats[time < state.midnight ? 2 : withSeconds ? 1 : 0].format(time * 1000);
 }
 
 const refresh = follow(async (latest) => {
-  state = latest;
+  [state, stateAt] = [latest, performance.now()];
   area = state.areas.find((each) => `#${each.area}` === location.hash) ?? state.areas[0];
   showProblems(state.problems);
   showCount();
   showDevices();
   const nodes = state.streams ? state.nodes.filter((node) => node.last_seen && sides(node).includes(area.area)) : [];
-  showStreams(nodes, (node) => (sides(node)[1] === area.area) === (node.direction === "in"), doorName);
+  showStreams(nodes, way, doorName);
 
-  const version = () => `${area.area} ${area.epoch} ${area.seq}`, wanted = version();
+  const wanted = `${area.area} ${area.epoch} ${area.seq}`;
+  showHistory({ area: area.area, today: state.today, zone: state.time_zone, version: `${wanted} ${area.quality}`, doorName });
+  if (today?.area !== area.area) setTodayShown(false);
   if (today?.version !== wanted || Math.abs(state.time - today.time) > TODAY_EVERY) {
-    const fetched = await ask(`page/areas/${area.area}`);
-    if (version() !== wanted) return;
-    today = { ...fetched, version: wanted };
+    const asked = area.area, turn = ++requests, fetched = await ask(`page/areas/${asked}`).catch((error) => error);
+    if (asked !== area.area || turn < today?.turn) return;
+    if (fetched instanceof Error) return setTodayShown(false, `Today's figures cannot be shown. ${fetched.message}`);
+    today = { ...fetched, area: asked, version: wanted, turn };
   }
+  setTodayShown(true);
   showToday();
   showVisits();
 });
+
+/** Nothing of one area's day stays on show under another's name, or after its request has failed. */
+function setTodayShown(shown, error) {
+  for (const part of document.querySelectorAll(".of-today")) part.hidden = !shown;
+  if (shown || error) fill($("today-error"), error);
+}
+
+function way(node) {
+  if (node.direction === "both") return "Both ways";
+  return (sides(node)[1] === area.area) === (node.direction === "in") ? "Entry" : "Exit";
+}
+
 addEventListener("hashchange", refresh);
 $("door").onchange = refresh;
 
@@ -57,12 +74,14 @@ function showCount() {
   fill($("flags"), flags(area));
   fill($("count"), countOf(area));
   fill($("capacity"), area.capacity ? `of ${area.capacity.toLocaleString()} inside` : "inside");
+  $("correct").hidden = $("reset").hidden = state.view_only;
+  $("sign").href = `sign/${area.area}`;
   $("meter").hidden = !area.capacity;
   fill($("meter"), meter(area.count / (area.capacity ?? 1)));
   $("occupancy").classList.toggle("full", area.full);
   $("occupancy").classList.toggle("doubtful", area.quality !== "ok");
   const reasons = h("ul", {}, area.reasons.map((reason) => h("li", {}, reason)));
-  fill($("doubt"), area.reasons.length ? ["People may have been missed.", reasons, "If this stays once the devices work, correct the count."] : []);
+  fill($("doubt"), area.reasons.length ? ["People may have been missed.", reasons, "Once the devices work, this ends when the area is seen to be empty or the count is corrected."] : []);
 }
 
 function showDevices() {
@@ -72,14 +91,12 @@ function showDevices() {
 }
 
 function showToday() {
-  const { dwell, midnight, totals: { entries, exits, peak } } = today;
-  fill($("totals"), totals({ In: entries, Out: exits, Peak: Math.max(peak, area.count, today.curve[0][1]) }));
-  const now = Math.max(state.time, today.time), width = $("curve").clientWidth;
-  fill($("curve"), curve({ points: today.curve, midnight, now, capacity: area.capacity, width, clock }));
-  fill($("dwell-totals"), dwell.visits ? totals({ Median: duration(dwell.median_s), Mean: duration(dwell.mean_s) }) : []);
-  fill($("dwell"), bars(today.dwell_bars, today.dwell_edges));
+  const { dwell, totals: { entries, exits, peak } } = today;
+  fill($("totals"), figures({ In: entries, Out: exits, Peak: peak }));
+  (drawCurve ??= curveChart($("curve"), state.time_zone, clock))(today.curve, state.time, area.capacity);
+  fill($("dwell-totals"), dwell.visits ? figures({ Median: duration(dwell.median_s), Mean: duration(dwell.mean_s) }) : []);
+  fill($("dwell"), dwellBars(today.dwell_bars, today.dwell_edges));
   fill($("events"), eventRows(today.events, clock, doorName));
-  for (const table of ["visits", "hours"]) $(`${table}-csv`).href = `api/v1/areas/${area.area}/${table}?format=excel`;
 }
 
 /** A visit keeps its element, because the browser may not store its thumbnail and would fetch it again. */
@@ -103,31 +120,6 @@ function showVisits() {
   fill($("visits-note"), today.more_visits ? `The latest ${today.visits.length}` : "");
 }
 
-function confirmCommand(command, title, text, action) {
-  const form = $("command").querySelector("form"), target = area.area;
-  fill($("command-title"), title);
-  fill($("command-text"), text);
-  fill($("confirm"), action);
-  fill($("command-error"));
-  $("new-count").hidden = form.count.disabled = command === "reset";
-  form.count.value = "";
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const id = `page ${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
-    try {
-      await ask(`page/areas/${target}/command`, { id, command, count: form.count.disabled ? null : form.count.valueAsNumber });
-      $("command").close();
-      refresh();
-    } catch (error) {
-      fill($("command-error"), error.message);
-    }
-  };
-  $("command").showModal();
-  form.count.focus();
-}
-
-$("cancel").onclick = () => $("command").close();
-$("correct").onclick = () =>
-  confirmCommand("set_count", `Correct the count of ${nameOf(area)}`, "Count the people yourself, and give the number.", "Set count");
-$("reset").onclick = () =>
-  confirmCommand("reset", `Reset ${nameOf(area)}?`, "The count becomes 0 and every open visit ends. History stays.", "Reset to 0");
+const coordinatorTime = () => state.time + (performance.now() - stateAt) / 1000;
+$("correct").onclick = () => openCorrection("set_count", area, nameOf(area), coordinatorTime, refresh);
+$("reset").onclick = () => openCorrection("reset", area, nameOf(area), coordinatorTime, refresh);

@@ -70,7 +70,7 @@ export function deviceRows(nodes, now, doorName) {
     const passed = online ? Object.keys(node.health.checks).filter((check) => !node.health.checks[check]) : [];
     const facts = [
       node.name && node.id,
-      node.door && `${node.direction ?? ""} by ${doorName(node.door)}`,
+      node.door && `${node.direction === "both" ? "in and out" : (node.direction ?? "")} by ${doorName(node.door)}`,
       online && `${Math.round(node.health.fps)} fps`,
       online && node.outbox.waiting > 1 && `${node.outbox.waiting} passages waiting`,
       !online && node.last_seen && `last heard ${duration(now - seconds(node.last_seen))} ago`,

@@ -12,3 +12,7 @@ form.onsubmit = async (event) => {
     form.password.select();
   }
 };
+
+const ROLES = { admin: "to see and change everything", viewer: "only to look" };
+const { users } = await ask("login").catch(() => ({ users: [] }));
+$("hint").textContent = users.length ? `Log in as ${users.map((user) => `“${user}” ${ROLES[user]}`).join(", or as ")}.` : "";

@@ -31,15 +31,17 @@ export function duration(seconds) {
   return `${Math.round(minutes / 1440)} days`;
 }
 
-/** GETs `path`, or POSTs `body` to it. Throws an Error whose message is for the user. */
+const ROOT = new URL("..", import.meta.url);
+
+/** GETs `path`, or POSTs `body` to it. Throws an Error whose message is for the user, and which may be `unanswered`. */
 export async function ask(path, body) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   let response, content;
   try {
-    response = await fetch(path, { ...post, signal: AbortSignal.timeout(15000) });
+    response = await fetch(new URL(path, ROOT), { ...post, signal: AbortSignal.timeout(15000) });
     content = await response.json();
   } catch {
-    throw new Error("The device does not answer.");
+    throw Object.assign(new Error("The device does not answer."), { unanswered: true });
   }
   // The session has ended, and this address now shows the login.
   if (response.status === 401) location.reload();
@@ -66,9 +68,11 @@ export function showProblems(problems) {
   fill($("problems"), problems.map((text) => h("p", { class: "notice bad" }, sentence(text))));
 }
 
+const STILL_LOGGED_IN = "You are still logged in, because the device does not answer. Leave this page open, and it logs you out as soon as it can.";
+
 /** Gives the device's state to `show` each second, and says so when it has none. Returns a way to ask at once. */
 export function follow(show) {
-  let asked = 0, shown = 0;
+  let asked = 0, shown = 0, leaving = false;
   const setLive = (live) => {
     document.body.classList.toggle("stale", !live);
     $("link").className = `badge ${live ? "good" : "bad"}`;
@@ -81,12 +85,17 @@ export function follow(show) {
     if (turn < shown) return;
     shown = turn;
     setLive(Boolean(state));
-    if (!state) return showProblems(["The device does not answer, so nothing below is current. Trying again."]);
+    if (!state) return showProblems([leaving ? STILL_LOGGED_IN : "The device does not answer, so nothing below is current. Trying again."]);
+    if (leaving) return logOut();
     $("logout").hidden = !state.login;
     document.querySelector("main").hidden = false;
     await show(state);
   }
-  $("logout").onclick = () => ask("logout", {}).then(() => location.reload());
+  function logOut() {
+    leaving = true;
+    ask("logout", {}).then(() => location.reload(), () => (showProblems([STILL_LOGGED_IN]), scrollTo(0, 0)));
+  }
+  $("logout").onclick = logOut;
   repeat(1000, () => refresh().catch(reportError));
   return refresh;
 }

@@ -22,8 +22,10 @@ function openScreen(node) {
     if (!visible) return;
     if (performance.now() - askedAt > FROZEN) askingSince = performance.now();
     askedAt = performance.now();
-    const still = await ask(`page/stills/${id}`).catch(() => null);
-    if (still && still.time !== drawn) {
+    const still = await ask(`page/stills/${id}`).catch((error) => error);
+    const failed = still instanceof Error;
+    if (failed) askingSince = performance.now();
+    else if (still && still.time !== drawn) {
       await drawStill(canvas, still, { withLine: true });
       [drawn, drawnAt] = [still.time, performance.now()];
     }
@@ -31,23 +33,24 @@ function openScreen(node) {
     if (veil.hidden) return;
     clearStill(canvas);
     const { node } = screen, waiting = performance.now() - askingSince < STARTING;
-    if (node.state !== "online" || node.health.camera !== "ok") fill(veil, condition(node).word);
+    if (failed) fill(veil, still.unanswered ? "No connection" : still.message);
+    else if (node.state !== "online" || node.health.camera !== "ok") fill(veil, condition(node).word);
     else fill(veil, waiting ? "Asking for pictures…" : "This node sends no pictures: node.streams is off.");
   });
 }
 
-/** `nodes` are the area's. `enters(node)` says whether a node sees people come into that area. */
-export function showStreams(nodes, enters, doorName) {
+/** `nodes` are the area's. `way(node)` says in a word or two which way a node sees people pass. */
+export function showStreams(nodes, way, doorName) {
   const doors = [...new Set(nodes.map((node) => node.door))];
   $("cameras").hidden = !doors.length;
   $("door").hidden = doors.length < 2;
   fill($("door"), doors.map((door) => h("option", { value: door }, doorName(door))));
-  const shown = nodes.filter((node) => node.door === $("door").value).sort((a, b) => enters(b) - enters(a));
+  const shown = nodes.filter((node) => node.door === $("door").value).sort((a, b) => way(a).localeCompare(way(b)));
   for (const id of screens.keys()) if (!shown.some((node) => node.id === id)) screens.delete(id);
   for (const node of shown) {
     if (!screens.has(node.id)) openScreen(node);
     screens.get(node.id).node = node;
-    fill(screens.get(node.id).caption, `${enters(node) ? "Entry" : "Exit"} · ${node.name ?? node.id}`);
+    fill(screens.get(node.id).caption, `${way(node)} · ${node.name ?? node.id}`);
   }
   const figures = shown.map((node) => screens.get(node.id).figure), box = $("streams");
   if (figures.length !== box.children.length || figures.some((figure, n) => figure !== box.children[n])) {

@@ -1,0 +1,111 @@
+"""Decides when an alert is due. One is raised once, and again only after its cause has clearly gone away."""
+
+import math
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from doortally.config.manager import AlertKind
+from doortally.config.services import CoordinatorConfig
+from doortally.coordinator.ingest.node_registry import NodeState
+from doortally.coordinator.service import Snapshot
+from doortally.occupancy.ledger import new_id
+from doortally.protocol.events import SCHEMA, Occupancy, moment
+
+# A count must fall below its limit by this share of it, and by this many people at least, to alert again.
+MARGIN_SHARE, MARGIN_PEOPLE = 0.1, 2
+# A fault must last so many seconds to raise an alert, which a planned restart does not. It must then be gone
+# for so many to raise another.
+FAULT_S, RECOVERY_S = 15.0, 30.0
+
+
+class Alert(Struct, frozen=True, kw_only=True):
+    """What a webhook is sent. A retry has the same `id`. `text` is a sentence for a chat program to show."""
+
+    schema: int = SCHEMA
+    id: str
+    alert: AlertKind
+    area: str
+    area_name: str | None
+    count: int
+    capacity: int | None
+    time: datetime
+    node: str | None
+    reasons: tuple[str, ...]
+    text: str
+
+
+class AlertRules:
+    """`raised` names the alerts whose cause has not gone away, and is what a restart must remember."""
+
+    def __init__(self, settings: CoordinatorConfig, raised: Iterable[str]) -> None:
+        self._settings, self.raised = settings, set(raised)
+        # Since when each fault has been other than `raised` says.
+        self._differs: dict[str, float] = {}
+
+    def see_count(self, area: str, count: int, time: float) -> Iterator[Alert]:
+        if (config := self._settings.areas.get(area)) is None:
+            return
+        limits: dict[AlertKind, int | None] = {"near_full": config.alert_at, "full": config.capacity}
+        for kind, limit in limits.items():
+            key = f"{kind}/{area}"
+            if limit is None or count <= max(limit - max(math.ceil(MARGIN_SHARE * limit), MARGIN_PEOPLE), 0):
+                self.raised.discard(key)
+            elif count >= limit and key not in self.raised:
+                self.raised.add(key)
+                yield self._alert(kind, area, count, time, "is full" if kind == "full" else "is nearly full")
+
+    def see_state(self, snapshot: Snapshot, monotonic: float) -> Iterator[Alert]:
+        for area, state in snapshot.areas.items():
+            yield from self.see_count(area, state.count, snapshot.time)
+            if self._rises(f"doubtful/{area}", state.quality != "ok", monotonic):
+                yield self._fault("doubtful", state, snapshot.time, "has a doubtful count")
+        for node in snapshot.nodes:
+            if self._rises(f"node_offline/{node.id}", node.state == "offline", monotonic):
+                words = f"has a camera offline, {node.name or node.id}"
+                for area in filter(snapshot.areas.__contains__, self._areas_of(node)):
+                    yield self._fault("node_offline", snapshot.areas[area], snapshot.time, words, node.id)
+
+    def _areas_of(self, node: NodeState) -> list[str]:
+        sides = self._settings.sides(node.door) if node.door in self._settings.doors else ()
+        return [area for area in dict.fromkeys((node.area, *sides)) if area]
+
+    def _rises(self, key: str, faulty: bool, now: float) -> bool:
+        if faulty == (key in self.raised):
+            self._differs.pop(key, None)
+        elif now - self._differs.setdefault(key, now) >= (FAULT_S if faulty else RECOVERY_S):
+            del self._differs[key]
+            self.raised ^= {key}
+            return faulty
+        return False
+
+    def _fault(
+        self, kind: AlertKind, state: Occupancy, time: float, words: str, node: str | None = None
+    ) -> Alert:
+        return self._alert(kind, state.area, state.count, time, words, node, state.reasons)
+
+    def _alert(
+        self,
+        kind: AlertKind,
+        area: str,
+        count: int,
+        time: float,
+        words: str,
+        node: str | None = None,
+        reasons: tuple[str, ...] = (),
+    ) -> Alert:
+        config = self._settings.areas[area]
+        inside = f"{count} of {config.capacity}" if config.capacity else count
+        return Alert(
+            id=new_id(),
+            alert=kind,
+            area=area,
+            area_name=config.name,
+            count=count,
+            capacity=config.capacity,
+            time=moment(time),
+            node=node,
+            reasons=reasons,
+            text=" ".join([f"{config.name or area} {words}: {inside} inside.", *(f"{r}." for r in reasons)]),
+        )

@@ -1,0 +1,53 @@
+"""What the site file gives a building's manager: logins, signs, webhooks, and exports on the laptop."""
+
+import json
+import re
+import subprocess
+import sys
+
+from doortally.config.manager import WebhookConfig
+from doortally.system.passwords import verify_password
+from doortally.web.sign_links import sign_key
+from support.boards import Board, Laptop, site_file
+from support.site import deliver, passage
+
+
+def test_the_printed_login_and_sign_link_are_those_of_the_coordinator(tmp_path):
+    hall = {"capacity": 40, "alert_at": 35, "sign": {"come_in": "Entre: à vontade", "link_number": 2}}
+    hook = {"url": "https://example.org/a?b=c#d", "on": ["full"]}
+    laptop = Laptop(tmp_path / "site", site_file(areas={"hall": hall}, webhooks=[hook]))
+    laptop.site["devices"]["hub"]["page"] = True
+    printed = laptop.run("make")
+    hub = Board(tmp_path / "hub", laptop.card("hub"))
+    hub.power_on()
+    settings = hub.config("coordinator").coordinator
+    area = settings.areas["hall"]
+    assert verify_password(re.search(r"viewer, (\S+)", printed)[1], settings.web.viewer_hash)
+    assert hub.config("node-front-in").node.web.viewer_hash is None
+    assert f":8443/sign/hall?key={sign_key(settings.web.password_hash, 'hall', area.sign)}\n" in printed
+    assert (area.alert_at, area.sign.come_in) == (35, "Entre: à vontade")
+    assert settings.webhooks == (WebhookConfig(url=hook["url"], on=("full",)),)
+    assert hook["url"] not in printed + hub.report
+
+
+def test_the_laptop_exports_what_the_coordinator_would(tmp_path):
+    laptop = Laptop(tmp_path / "site", site_file(time_zone="Asia/Kolkata"))
+    laptop.run("make")
+
+    def export(*arguments, file=laptop.path):
+        command = [sys.executable, "-m", "doortally", "export", *arguments, "--config", file]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    with Board(tmp_path / "hub", laptop.card("hub")) as hub:
+        deliver(hub.running["node-front-in"], *map(passage, range(3)))
+        options = "totals", "--interval=week", "--by=door", "--area=hall", "--format=json"
+        rows = export(*options).stdout
+        wrong = export("--since=yesterday")
+        assert rows == export(*options, file=hub.layout.services / "coordinator/config.yaml").stdout
+    assert sum(row["entries"] for row in json.loads(rows) if row["door"] == "front") == 3
+    assert json.loads(rows)[0]["start"].endswith("T00:00:00+05:30")
+    assert (wrong.returncode > 0, wrong.stdout, "'yesterday' is not a time" in wrong.stderr) == (
+        True,
+        "",
+        True,
+    )
