@@ -61,6 +61,7 @@ def site_settings(config: CoordinatorConfig) -> SiteSettings:
                 max_dwell=area.max_dwell,
                 daily_reset=area.daily_reset,
                 within=area.within,
+                alert_at=area.alert_at,
             )
             for name, area in config.areas.items()
         },
