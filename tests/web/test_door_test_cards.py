@@ -117,9 +117,11 @@ def test_an_audit_shows_on_both_pages_and_keeps_its_taps_through_an_outage(new_p
                 ["Going out: tapped, but not counted"]
             )
             look(page, "audit-report")
-            with page.expect_download() as download:
-                button(page, "Download audit").click()
-    assert (
-        "In: accuracy 100.0%, 95% confidence interval 34.2% to 100.0%; 2 tapped"
-        in download.value.path().read_text()
-    )
+            # Firefox's driver tells of no downloads, so the file is read as it is handed to the browser.
+            page.evaluate("""() => {
+                const create = URL.createObjectURL;
+                URL.createObjectURL = (file) => create((window.file = file));
+            }""")
+            button(page, "Download audit").click()
+            report = page.evaluate("file.text()")
+    assert "In: accuracy 100.0%, 95% confidence interval 34.2% to 100.0%; 2 tapped" in report
