@@ -184,6 +184,16 @@ def test_rows_say_when_the_count_was_doubtful_across_a_restart(broker, tmp_path)
             ]
 
 
+@pytest.mark.parametrize(("seconds", "marked"), [(5, False), (300, True)])
+def test_passages_that_were_held_up_mark_their_time_unless_it_was_brief(seconds, marked):
+    records = Records()
+    records.enter(NOON)
+    records.store.note_doubts({"hall": None}, NOON)
+    assert column(records.totals(**FROM_NOON), "doubtful") == [True]
+    records.store.note_doubts({}, NOON + seconds)
+    assert column(records.totals(**FROM_NOON), "doubtful") == [marked]
+
+
 def test_hours_of_version_1_stay_whole_beside_the_events_that_are_left(tmp_path):
     """Retention has erased the first hour's events, and three of the second's five."""
     with closing(Database(tmp_path / store.FILE, store.MIGRATIONS[:1], "wal")) as old:

@@ -21,15 +21,17 @@ expect.set_options(timeout=30_000)
 in_one_browser = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
+def launch(playwright, name):
+    if name == "firefox":
+        return playwright.firefox.launch(executable_path=program("firefox-esr"), channel="moz-firefox")
+    flags = ["--no-first-run", *(f"--disable-{part}" for part in _QUIET)]
+    return playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+
+
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
 def browser(request):
-    path = program("firefox-esr" if request.param == "firefox" else "chromium")
     with sync_playwright() as playwright:
-        if request.param == "firefox":
-            launched = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
-        else:
-            flags = ["--no-first-run", *(f"--disable-{part}" for part in _QUIET)]
-            launched = playwright.chromium.launch(executable_path=path, args=flags)
+        launched = launch(playwright, request.param)
         yield launched
         launched.close()
 

@@ -175,7 +175,7 @@ def test_a_viewer_reads_history_in_the_site_s_time(new_page, broker, tmp_path):
 
         button(page, "Earlier").click()
         expect(page.locator("#history-totals")).to_have_text("In98Out98Peak17")
-        expect(page.locator("#comparison")).to_contain_text("(49). The count was doubtful in 1 day.")
+        expect(page.locator("#comparison")).to_contain_text("(49). The count was doubtful during 1 day.")
         expect(page.locator("#by-door li")).to_have_text(["front76", f"{NAMES[3]}22"])
         expect(page.locator("#map td").first).to_have_attribute("title", "Mon 9:00, 4 inside")
         look(page, "history")

@@ -207,10 +207,11 @@ class Dispatcher:
         """With the doubts that are stored: those of people who may have passed uncounted."""
         return self.doubts.occupancy(area)
 
-    def doubtful_since(self, area: str) -> float:
-        """The Unix time from which people may have been missed, or else now. A node may tell of it late."""
-        began = [spell.since for spell in self.doubts.spells(area) if spell.since is not None]
-        return min(began, default=self.timeline.now()) + self.timeline.skew
+    def doubtful_since(self, area: str) -> float | None:
+        """The Unix time from which people may have been missed, if any. A node may tell of it late."""
+        now = self.timeline.now()
+        began = [now if spell.since is None else spell.since for spell in self.doubts.spells(area)]
+        return min(began) + self.timeline.skew if began else None
 
     def passing_doubts(self, own: Spell | None) -> dict[str, tuple[str, ...]]:
         """By area, why passages may be held up now. `own` is such a fault of the coordinator's."""

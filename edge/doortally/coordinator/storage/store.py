@@ -138,7 +138,7 @@ class Store:
                 curve.recount(sql)
             self._recount_waits = False
 
-    def note_doubts(self, doubtful: Mapping[str, float], now: float) -> None:
+    def note_doubts(self, doubtful: Mapping[str, float | None], now: float) -> None:
         """See `DoubtLog.note`. If the disk refuses, the next call tries again."""
         self._doubts.note(doubtful, now)
         if self._doubts.unsaved:

@@ -43,15 +43,15 @@ export function curveChart(box, zone, clock) {
 /** Returns a function that draws periods, each with its `label`, `value`, `before` and `doubtful`. */
 export function periodChart(box) {
   let periods = [];
-  const bars = uPlot.paths.bars({ size: [0.7, 48] }), number = (_, value) => value?.toLocaleString() ?? "–";
+  const bars = uPlot.paths.bars({ size: [0.7, 48] }), number = (_, value) => value?.toLocaleString() ?? "";
   const chart = plot(box, 210, {
     scales: { x: { time: false, range: () => [-0.5, periods.length - 0.5] } },
-    axes: [axis({ size: 28, space: 36, incrs: [1, 2, 3, 6, 12, 24], grid: { show: false }, values: (_, ticks) => ticks.map((n) => periods[n]?.label ?? "") }), people],
+    axes: [axis({ size: 28, space: 34, incrs: [1, 2, 3, 6, 12, 24], grid: { show: false }, values: (_, ticks) => ticks.map((n) => periods[n]?.label ?? "") }), people],
     series: [
-      { label: "When", value: (_, n) => periods[n]?.label ?? "–" },
+      { label: "When", value: (_, n) => periods[n]?.label ?? "" },
       { label: "Counted", fill: colour("accent"), width: 0, paths: bars, points: NO_POINTS, value: number },
       { label: "Doubtful", fill: colour("amber"), width: 0, paths: bars, points: NO_POINTS, value: number },
-      { label: "Period before", stroke: colour("quiet"), width: 1.5, dash: [4, 3], points: { size: 5, fill: colour("quiet") }, value: number },
+      { label: "Period before", stroke: colour("ink"), width: 1.5, dash: [4, 3], points: { size: 7, fill: colour("card") }, value: number },
     ],
   });
   return (latest) => {

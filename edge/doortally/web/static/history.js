@@ -29,15 +29,15 @@ const VIEWS = {
     bar: (row) => +row.start.slice(5, 7) - 1, bars: () => 12, label: (n, start) => MONTH.format(months(start, n)),
   },
 };
-// Milliseconds for which a period that is still going on is not fetched again.
-const FRESH = 10_000;
+// While the count changes, what is shown is fetched again after this many times as long as that took.
+const REST = 50;
 // `chosen` is null while the page follows today.
 let site, chosen = null, shown = {}, drawBars;
 
 /** `latest` has the `area`, `today`, the `zone`, a `version` that changes with the count, and `doorName`. */
 export function showHistory(latest) {
   site = latest;
-  const changed = site.version !== shown.version && performance.now() - shown.at > FRESH;
+  const changed = site.version !== shown.version && performance.now() > shown.freshUntil;
   if (site.area !== shown.area || site.today !== shown.today || changed) load();
 }
 
@@ -46,7 +46,7 @@ async function load() {
   const [earlier, start, end] = [-1, 0, 1].map((n) => view.start(date, n)), last = days(end, -1);
   const key = `${area} ${kind} ${iso(start)}`;
   if (key !== shown.key) $("history-body").hidden = true;
-  const turn = (shown = { key, area, today, version, at: performance.now() });
+  const began = performance.now(), turn = (shown = { key, area, today, version, freshUntil: Infinity });
   $("date").value = iso(date);
   $("date").max = today;
   $("later").disabled = iso(end) > today;
@@ -63,6 +63,7 @@ async function load() {
       ask(`${api}/totals?interval=hour&${span(mapped, last)}`),
     ]);
     if (turn !== shown) return;
+    shown.freshUntil = iso(end) > today ? began + REST * (performance.now() - began) : Infinity;
     fill($("history-error"));
     $("history-body").hidden = false;
     fill($("period"), kind === "day" ? format({ dateStyle: "full" }).format(start) : DATE.formatRange(start, last));
@@ -75,7 +76,7 @@ async function load() {
     if (turn !== shown) return;
     $("history-body").hidden = true;
     fill($("history-error"), `The history cannot be shown. ${error.message}`);
-    shown.version = null;
+    Object.assign(shown, { version: null, freshUntil: performance.now() + 2000 });
   }
 }
 
@@ -97,7 +98,7 @@ function showFigures(rows, before, moment, kind) {
     : !before.length ? `Nothing was recorded in the ${kind} before.`
     : earlier ? `${change} in ${when} (${earlier.toLocaleString()}).` : `Nobody came in during ${when}.`;
   const doubted = rows.filter((row) => row.doubtful).length, unit = VIEWS[kind].interval + (doubted > 1 ? "s" : "");
-  fill($("comparison"), comparison, doubted ? ` The count was doubtful in ${doubted} ${unit}.` : "", ` Times are in ${site.zone}.`);
+  fill($("comparison"), comparison, doubted ? ` The count was doubtful during ${doubted} ${unit}.` : "", ` Times are in ${site.zone}.`);
 }
 
 function showBars(view, start, rows, before) {
@@ -121,11 +122,11 @@ function showDoors(rows) {
   fill($("by-door"), bars(named.sort((a, b) => b[1] - a[1])));
 }
 
-/** The mean peak of each hour of each weekday, from the earliest hour in which anybody came to the latest. */
+/** The mean peak of each hour of each weekday, from the earliest hour in which anybody passed to the latest. */
 function showMap(hours) {
   const cells = Array.from({ length: 7 }, () => Array.from({ length: 24 }, () => []));
   for (const row of hours) cells[weekday(dayOf(row.start))][VIEWS.day.bar(row)].push(row);
-  const open = [...Array(24).keys()].filter((hour) => cells.some((day) => sum(day[hour], "entries")));
+  const open = [...Array(24).keys()].filter((hour) => cells.some((day) => sum(day[hour], "entries") + sum(day[hour], "exits")));
   const columns = [...Array(24).keys()].filter((hour) => hour >= open[0] && hour <= open.at(-1));
   const means = cells.map((day) => day.map((rows) => (rows.length ? sum(rows, "peak") / rows.length : 0)));
   const most = Math.max(...means.flatMap((day) => columns.map((hour) => day[hour])), 1e-9);

@@ -5,10 +5,10 @@ import { $, repeat } from "./page.js";
 const OUT_OF_TOUCH = 8000;
 let state = { name: "", out_of_touch: "…" }, heardAt = -Infinity;
 
-/** Gives a line the largest letters with which it fits its row. */
+/** Gives a line the largest letters with which it fits its row, up to `data-most` of its width. */
 function fit(line) {
   const row = line.parentElement;
-  for (let size = row.clientHeight / 1.15; size > 8; size *= 0.94) {
+  for (let size = Math.min(row.clientHeight / 1.15, line.offsetWidth * (line.dataset.most ?? 1)); size > 8; size *= 0.94) {
     line.style.fontSize = `${size}px`;
     if (line.scrollWidth <= row.clientWidth && line.offsetHeight <= row.clientHeight + 1) return;
   }
