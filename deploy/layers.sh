@@ -37,9 +37,10 @@ build_voltage() {
     mkdir -p "$work" "$1/$kernel/updates"
     extract arm64 "linux-headers-$kernel" "$work/arm64"
     extract "$(dpkg --print-architecture)" "linux-source-$series,linux-kbuild-${kernel%-arm64},make,dash,coreutils,\
-findutils,grep,sed,gcc-14-aarch64-linux-gnu" "$work/host"
+findutils,grep,mawk,sed,gcc-14-aarch64-linux-gnu" "$work/host"
     ln -sfn usr/bin "$work/host/bin"
     ln -sfn usr/lib64 "$work/host/lib64"
+    ln -sfn mawk "$work/host/usr/bin/awk"
     cp -a "$work"/arm64/usr/src/linux-headers-* "$work/host/usr/src"
     mkdir "$work/host/driver"
     tar -xf "$work/host/usr/src/linux-source-$series.tar.xz" -O --occurrence \
