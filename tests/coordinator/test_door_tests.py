@@ -242,7 +242,15 @@ def test_what_passes_a_walk_test(walks, ways, entered, left, matched, state):
         for n in range(left)
     ]
     report = DoorReport(
-        id="a", door="d", state="done", started=moment(0), ended=None, ways=ways, interruptions=[]
+        id="a",
+        kind="walk",
+        door="d",
+        areas=[],
+        state="done",
+        started=moment(0),
+        ended=None,
+        ways=ways,
+        interruptions=[],
     )
     assert judge_walk(report, window, [*marks, Mark(time=1, verdict="still")]).state == state
 

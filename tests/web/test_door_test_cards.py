@@ -107,7 +107,7 @@ def test_an_audit_shows_on_both_pages_and_keeps_its_taps_through_an_outage(new_p
         page.reload()
         expect(page.locator("#audit-notes")).to_contain_text("The coordinator does not answer")
         expect(page.locator("#audit-tally")).to_have_text("In 2 Out 1")
-        with served(broker, state, pack=real_pack(), web=None):
+        with served(broker, state, pack=real_pack()) as site:
             expect(other.locator("#audit-tally")).to_have_text("In 2 Out 1")
             button(page, "Finish audit").click()
             for each in (page, other):
@@ -124,4 +124,9 @@ def test_an_audit_shows_on_both_pages_and_keeps_its_taps_through_an_outage(new_p
             }""")
             button(page, "Download audit").click()
             report = page.evaluate("file.text()")
+            other.goto(site.page.url)
+            expect(other.locator("#door-test-rows")).to_contain_text("Out: accuracy 0.0%")
+            look(other, "door-tests")
+            (test,) = site.page.json("/api/v1/door-tests")["tests"]
+            assert (test["kind"], test["areas"], len(test["disagreements"])) == ("audit", ["hall"], 1)
     assert "In: accuracy 100.0%, 95% confidence interval 34.2% to 100.0%; 2 tapped" in report

@@ -24,7 +24,7 @@ from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy.inputs import Matcher
 from doortally.occupancy.site import OpenVisit
 from doortally.protocol import messages
-from doortally.protocol.door_tests import DoorAnswer
+from doortally.protocol.door_tests import DoorAnswer, DoorReport
 from doortally.protocol.events import Command, CommandResult, Event, Occupancy
 from doortally.protocol.link import Link, guarded
 from doortally.protocol.messages import Reply
@@ -178,6 +178,11 @@ class Coordinator:
         with self._lock:
             return self._dispatcher.site.visits(area, limit)
 
+    def door_reports(self) -> list[DoorReport]:
+        """Each door's latest walk test and audit."""
+        with self._lock:
+            return self._dispatcher.door_tests.reports()
+
     def command(self, area: str, command: Command) -> CommandResult:
         with self._lock:
             if self._stuck:
@@ -308,10 +313,7 @@ class Coordinator:
     def _announce(self, events: list[Event]) -> None:
         doubts = self._dispatcher.passing_doubts(self._disk_full)
         self._areas.update(doubts, self._dispatcher.timeline.wall())
-        doubtful = [area for area, state in self._areas.current.items() if state.quality != "ok"]
-        with suppress(sqlite3.OperationalError):
-            since = {area: self._dispatcher.doubtful_since(area) for area in doubtful}
-            self._store.note_doubts(since, self._dispatcher.timeline.wall())
+        self._note_doubts()
         # Under load, the retained topics skip counts that are about to change again.
         settled = not self._inbox or time.monotonic() >= self._state_due
         if settled:
@@ -322,6 +324,15 @@ class Coordinator:
                 guarded(listener, event)
         while self._dispatcher.answers and not self._stuck:
             self._answer(*self._dispatcher.answers.popleft())
+
+    def _note_doubts(self) -> None:
+        """Tells the history which areas are doubtful, unless the coordinator does not know the time yet."""
+        dispatcher = self._dispatcher
+        if not dispatcher.timeline.waiting:
+            doubtful = [area for area, state in self._areas.current.items() if state.quality != "ok"]
+            since = {area: dispatcher.doubtful_since(area) for area in doubtful}
+            with suppress(sqlite3.OperationalError):
+                self._store.note_doubts(since, dispatcher.timeline.wall())
 
     def _answer(self, to: str, answer: Answer) -> None:
         if isinstance(answer, Reply):

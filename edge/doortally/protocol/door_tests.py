@@ -85,14 +85,16 @@ class Disagreement(Struct, frozen=True):
 
 
 class DoorReport(Struct, frozen=True, kw_only=True):
-    """A test as it stands. `ways` are those that the door's cameras count.
+    """A test as it stands. The door joins `areas`, and its cameras count these `ways`.
 
     `glimpses` is the number of tracks that were too brief to list, and `left_out` that of an audit's people
     who passed while a camera was blind.
     """
 
     id: str
+    kind: Kind
     door: str
+    areas: list[str]
     state: State
     started: datetime
     ended: datetime | None

@@ -64,6 +64,7 @@ class Api:
             Route("/api/v1/areas/{area}/hours", lambda request: self._rows(request, "hours")),
             Route("/api/v1/areas/{area}/totals", lambda request: self._rows(request, "totals")),
             Route("/api/v1/nodes", self._nodes),
+            Route("/api/v1/door-tests", self._door_tests),
             Route("/metrics", self._metrics),
         ]
 
@@ -84,6 +85,10 @@ class Api:
     def _nodes(self, request: Request) -> Response:
         query_of(request, _NoParameters)
         return answer({"schema": SCHEMA, "nodes": nodes_of(self.snapshot())})
+
+    def _door_tests(self, request: Request) -> Response:
+        query_of(request, _NoParameters)
+        return answer({"schema": SCHEMA, "tests": self._coordinator.door_reports()})
 
     def _events(self, request: Request) -> Response:
         area, query = area_of(request, self._coordinator), query_of(request, _Replay)

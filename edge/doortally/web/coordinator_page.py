@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import datetime, time
 from zoneinfo import ZoneInfo
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, structs
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -80,6 +80,10 @@ class CoordinatorPage:
                 },
                 "areas": areas_of(snapshot, self._coordinator),
                 "nodes": nodes_of(snapshot),
+                "door_tests": [
+                    structs.replace(report, steps=[], disagreements=[])
+                    for report in self._coordinator.door_reports()
+                ],
             }
         )
 

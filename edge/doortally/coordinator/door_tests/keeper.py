@@ -76,15 +76,15 @@ class DoorTests:
         for tap in request.taps:
             if (test := self._open.get(door)) and test.window.id == tap.test:
                 self._tap(test, tap, arrived)
-        reports = {
-            kind: window.report
-            or self._report(self._open[door], "running" if window.end == math.inf else "finishing")
-            for kind, window in self._windows.get(door, {}).items()
-        }
+        reports = self._latest(door)
         revision = zlib.crc32(encode(reports))
         return DoorAnswer(
             serial=request.serial, revision=revision, reports=None if revision == request.have else reports
         )
+
+    def reports(self) -> list[DoorReport]:
+        """Every door's latest test of each kind."""
+        return [report for door in self._windows for report in self._latest(door).values()]
 
     def passage(self, passage: Passage, events: Iterable[Event]) -> None:
         """`events` are those that it caused. A second view of someone already counted causes none."""
@@ -244,11 +244,20 @@ class DoorTests:
             window.interruptions = list(known.values())
             self._changes[_WINDOW + window.id] = window
 
+    def _latest(self, door: DoorId) -> dict[Kind, DoorReport]:
+        return {
+            kind: window.report
+            or self._report(self._open[door], "running" if window.end == math.inf else "finishing")
+            for kind, window in self._windows.get(door, {}).items()
+        }
+
     def _report(self, test: _OpenTest, state: State) -> DoorReport:
         window, skew = test.window, self._timeline.skew
         report = DoorReport(
             id=window.id,
+            kind=window.kind,
             door=window.door,
+            areas=window.joins.areas,
             state=state,
             started=moment(window.start + skew),
             ended=None if window.end == math.inf else moment(window.end + skew),

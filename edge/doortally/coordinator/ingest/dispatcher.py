@@ -11,7 +11,6 @@ from functools import partial
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
-import msgspec
 from msgspec.structs import replace
 
 from doortally.body.vectors import is_clothes
@@ -19,15 +18,16 @@ from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.door_tests.keeper import DoorTests
 from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
 from doortally.coordinator.ingest.backlogs import Backlogs, NextPassage
+from doortally.coordinator.ingest.commands import read_command
 from doortally.coordinator.ingest.faults import Faults
 from doortally.coordinator.ingest.inbox import Arrival
 from doortally.coordinator.ingest.node_registry import NodeRegistry, Refusal
 from doortally.coordinator.ingest.timeline import MAX_CATCH_UP_S, Timeline
+from doortally.coordinator.ingest.unsealer import Unsealer
 from doortally.coordinator.pictures import Pictures
 from doortally.coordinator.storage.history import TIME_ZONE
 from doortally.coordinator.storage.store import KEYRING, Batch
 from doortally.counting.reports import Verdict
-from doortally.face.template import Template, TemplateError
 from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.site import Site
 from doortally.protocol.door_tests import DoorAnswer, DoorRequest
@@ -44,7 +44,7 @@ from doortally.protocol.messages import (
     decode,
     encode,
 )
-from doortally.protocol.sealing import Content, KeyGone, Keyring, SealError
+from doortally.protocol.sealing import Keyring
 from doortally.system.clock import Clock
 
 Answer: TypeAlias = Reply | DoorAnswer | CommandResult
@@ -91,7 +91,8 @@ class Dispatcher:
         self.pictures = Pictures(config.streams, clock.waited)
         self.passages = self.duplicates = 0
         self._keyring = Keyring(service.get(KEYRING))
-        self._tests = DoorTests(self.nodes, self.doubts, self.timeline, service)
+        self._unsealer = Unsealer(self._keyring, drop)
+        self.door_tests = DoorTests(self.nodes, self.doubts, self.timeline, service)
         self._backlogs = Backlogs(self.nodes.absent if clock.runs else lambda *_: False, clock.waited)
         self._batch = Batch()
         # To whom, and what. These may go out once the next batch is committed.
@@ -132,9 +133,11 @@ class Dispatcher:
                     self._track(arrival)
                 case "test" if not self.timeline.waiting:
                     request = decode(arrival.message.payload, DoorRequest)
-                    answer = self._tests.answer(arrival.sender, request, arrival.time + self.timeline.offset)
+                    answer = self.door_tests.answer(
+                        arrival.sender, request, arrival.time + self.timeline.offset
+                    )
                 case "picture" if self.pictures.watched(arrival.sender):
-                    if picture := self._open(arrival.message.payload, arrival.sender, "picture"):
+                    if picture := self._unsealer.open(arrival.message.payload, arrival.sender, "picture"):
                         self.pictures.show(arrival.sender, picture)
                 case "status" if arrival.message.payload == b"offline":
                     self.nodes.went_offline(arrival.sender)
@@ -165,7 +168,7 @@ class Dispatcher:
         self.timeline.believe_wall()
         self.review(corrected=area)
         # The command ends doubts, which a running test must have seen first.
-        self._tests.tick()
+        self.door_tests.tick()
         result, events = self.site.command(area, command, self.now())
         self._happened(events)
         return result
@@ -180,14 +183,14 @@ class Dispatcher:
         """Reports have been thrown away for a while, so every node may have a backlog."""
         self.nodes.resume()
         self._backlogs.resume()
-        self._tests.outage(outage)
+        self.door_tests.outage(outage)
 
     def tick(self) -> None:
         now = self.now()
         if self.timeline.waiting:
             return
         self._rotate(now)
-        self._tests.tick()
+        self.door_tests.tick()
         self._happened(self.site.tick(now))
         self.doubts.review(now, unheard=self.nodes.silences())
 
@@ -228,7 +231,7 @@ class Dispatcher:
         changes = self.site.changes()
         batch.site.update(changes.records)
         doubts, doubted = self.doubts.changes()
-        batch.service.update(self.nodes.changes() | self._tests.changes() | doubts)
+        batch.service.update(self.nodes.changes() | self.door_tests.changes() | doubts)
         if batch or self.timeline.changed:
             batch.service["timeline"], self.timeline.changed = self.timeline.to_bytes(), False
         return batch, (changes.areas | doubted) & self._config.areas.keys()
@@ -240,7 +243,7 @@ class Dispatcher:
     def _happened(self, events: list[Event]) -> None:
         self._batch.events += events
         self.pictures.forget(events)
-        self._tests.follow(events)
+        self.door_tests.follow(events)
         self.doubts.follow(events, self.timeline.now())
 
     def _report(self, arrival: Arrival) -> Reply | None:
@@ -327,8 +330,8 @@ class Dispatcher:
             door=report.door,
             direction=direction,
             time=placed.time,
-            template=self._vector(sent.template, node, "template", partial(fits, pack=self._pack)),
-            clothes=self._vector(sent.clothes, node, "clothes", is_clothes),
+            template=self._unsealer.vector(sent.template, node, "template", partial(fits, pack=self._pack)),
+            clothes=self._unsealer.vector(sent.clothes, node, "clothes", is_clothes),
             time_uncertain=placed.uncertain,
             area=report.area,
             since=placed.time - min(max(sent.time - sent.since, 0), _MAX_TRACK_S),
@@ -336,53 +339,28 @@ class Dispatcher:
         self.passages += 1
         self.nodes.count_track(node, "passed")
         events = self.site.passage(passage, now)
-        self._tests.passage(passage, events)
+        self.door_tests.passage(passage, events)
         self._happened(events)
-        if self._config.thumbnails and (thumbnail := self._open(sent.thumbnail, node, "thumbnail")):
+        if self._config.thumbnails and (thumbnail := self._unsealer.open(sent.thumbnail, node, "thumbnail")):
             for event in events:
                 if isinstance(event, Entered):
                     self.pictures.keep(event.visit, thumbnail)
-
-    def _vector(
-        self, sealed: bytes | None, node: str, content: Content, usable: Callable[[Template], bool]
-    ) -> Template | None:
-        """Somebody passed, whatever became of the vector: a bad one is dropped, and the passage counts."""
-        if (data := self._open(sealed, node, content)) is None:
-            return None
-        try:
-            vector = Template.from_bytes(data)
-            if usable(vector):
-                return vector
-            self._drop(f"{content}_of_other_pack", node)
-        except TemplateError:
-            self._drop(f"{content}_malformed", node)
-        return None
-
-    def _open(self, sealed: bytes | None, node: str, content: Content) -> bytes | None:
-        try:
-            return self._keyring.open(sealed, node, content) if sealed else None
-        except SealError as error:
-            self._drop(f"{content}_key_gone" if isinstance(error, KeyGone) else f"{content}_malformed", node)
-            return None
 
     def _track(self, arrival: Arrival) -> None:
         notice = decode(arrival.message.payload, TrackNotice)
         if arrival.sender in self.nodes.records:
             if notice.verdict != Verdict.PASSED:
                 self.nodes.count_track(arrival.sender, notice.verdict or "opened")
-            self._tests.track(arrival.sender, notice)
+            self.door_tests.track(arrival.sender, notice)
 
     def _command(self, arrival: Arrival) -> CommandResult | None:
         payload = arrival.message.payload
         if not payload:
             # That is how a retained message is cleared.
             return None
-        try:
-            command = msgspec.json.decode(payload, type=Command)
-        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        if isinstance(command := read_command(payload), CommandResult):
             self._drop("malformed", f"the command topic of {arrival.sender}")
-            example = '{"id": "a1", "command": "set_count", "count": 12}'
-            return CommandResult(id=_id_of(payload), ok=False, error=f"{str(error)[:200]}; send {example}")
+            return command
         if arrival.message.retained:
             why = "a retained command would run again at each restart; publish it without retain"
             return CommandResult(id=command.id, ok=False, error=why)
@@ -396,14 +374,3 @@ def _refusing(envelope: Envelope, refusal: Refusal) -> Reply:
         refusal=refusal.text,
         elsewhere=refusal.reason == "elsewhere",
     )
-
-
-class _Identified(msgspec.Struct):
-    id: str
-
-
-def _id_of(payload: bytes) -> str | None:
-    try:
-        return msgspec.json.decode(payload, type=_Identified).id[:128]
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-        return None

@@ -1,9 +1,8 @@
 // The audit's card: two big buttons while it runs, and then its report.
-import { press, testCard, when } from "./door_tests.js";
-import { $, badge, fill, h, row, sentence } from "./page.js";
+import { accuracy, percent, range, when } from "./door_report.js";
+import { press, testCard } from "./door_tests.js";
+import { $, badge, fill, h, row } from "./page.js";
 
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const range = ({ interval: [low, high] }) => `95% confidence interval ${percent(low)} to ${percent(high)}`;
 const totals = ({ tapped, counted, agreed }) => `${tapped} tapped, ${counted} counted, ${agreed} in both`;
 const what = ({ way, missed }) => `Going ${way}: ${missed ? "tapped, but not counted" : "counted, but not tapped"}`;
 const leftOut = (people) => (people ? `People left out because a camera was blind as they passed: ${people}.` : "");
@@ -55,7 +54,7 @@ function draw({ state, agreements, disagreements, left_out }, { waiting }) {
 
 const asText = ({ agreements, disagreements, left_out }) => [
   ...agreements.map((each) =>
-    `${sentence(each.way)}: ${each.interval ? `accuracy ${percent(each.accuracy)}, ${range(each)}; ${totals(each)}` : "nobody passed"}.`),
+    `${accuracy(each)}${each.interval ? `; ${totals(each)}` : ""}.`),
   "Accuracy is the share of all who were tapped or counted that were both.",
   leftOut(left_out),
   ...disagreements.map((each) => `${when(each.time)}  ${what(each)}.`),

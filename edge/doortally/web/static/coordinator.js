@@ -2,6 +2,7 @@
 import { curveChart, dwellBars, figures, meter } from "./charts.js";
 import { openCorrection } from "./correction.js";
 import { showHistory } from "./history.js";
+import { testRow } from "./door_report.js";
 import { condition, deviceRows, eventRows } from "./lists.js";
 import { $, ask, badge, duration, fill, follow, h, showProblems } from "./page.js";
 import { showStreams } from "./streams.js";
@@ -88,6 +89,8 @@ function showDevices() {
   const counting = state.nodes.filter((node) => condition(node).tone === "good").length;
   fill($("devices-note"), state.nodes.length ? `${counting} of ${state.nodes.length} with no problem` : "");
   fill($("devices"), deviceRows(state.nodes, state.time, doorName));
+  $("door-tests").hidden = !state.door_tests.length;
+  fill($("door-test-rows"), state.door_tests.map((report) => testRow(report, doorName(report.door), state.time_zone)));
 }
 
 function showToday() {

@@ -1,12 +1,9 @@
 // What a walk test and an audit share. The coordinator keeps both, so every page of the door shows the same.
-import { $, ask, badge, fill, h, repeat, sentence } from "./page.js";
+import { stateBadge, when } from "./door_report.js";
+import { $, ask, fill, h, repeat, sentence } from "./page.js";
 
 // A card's buttons wait this long after it changes, so that the second tap of a double tap hits nothing.
 const SETTLE_MS = 1200, BATCH = 100, STORED = "doortally-door-test";
-const BADGES = {
-  running: ["Running", "warn"], finishing: ["Finishing…", "warn"], interrupted: ["Interrupted", "warn"],
-  pass: ["Pass", "good"], fail: ["Fail", "bad"], done: ["Done", "good"],
-};
 
 // Taps stay on the phone until the coordinator has them, through an outage and through a reload.
 let { taps, reports } = JSON.parse(sessionStorage.getItem(STORED)) ?? { taps: [], reports: {} };
@@ -15,7 +12,6 @@ const cards = [];
 
 const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
 const isOpen = (report) => ["running", "finishing"].includes(report?.state);
-export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "long", timeStyle: "long" });
 
 /** Sends the waiting taps, and shows the answer. One request is on its way at a time, so taps keep their order. */
 function sync(start) {
@@ -67,7 +63,7 @@ export function testCard(kind, { title, plan = () => ({}), draw, asText }) {
     part("plan").hidden = Object.values(reports).some(isOpen);
     part("busy").hidden = !part("plan").hidden || isOpen(report);
     part("report").hidden = !report;
-    fill(part("verdict"), report && badge(...BADGES[state]));
+    fill(part("verdict"), report && stateBadge(state));
     const outage = problem && isOpen(report) && `${problem} The test goes on, and this page keeps your taps until it can send them.`;
     fill(part("refusal"), refusal);
     fill(part("notes"), [outage, ...(report?.interruptions ?? []).map((reason) => `${reason}.`)]
