@@ -255,6 +255,12 @@ def test_what_passes_a_walk_test(walks, ways, entered, left, matched, state):
     assert judge_walk(report, window, [*marks, Mark(time=1, verdict="still")]).state == state
 
 
+def test_a_miss_does_not_cancel_a_false_count_a_minute_later_in_a_steady_stream():
+    taps = [2.0 * person for person in range(60)]
+    pairs = audit.pair_up(taps, sorted([*taps[:10], *taps[11:], taps[40] + 1]))
+    assert set(range(60)) - set(pairs) == {10}
+
+
 @pytest.mark.parametrize("gap", [30, 4])
 @pytest.mark.parametrize("lag", [-2, 0, 3])
 def test_the_accuracy_found_is_the_true_one_whatever_the_lag_of_the_taps(gap, lag):

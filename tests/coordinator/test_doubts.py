@@ -15,11 +15,11 @@ from doortally.coordinator.ingest import backlogs, node_registry
 from doortally.coordinator.storage import store
 from doortally.counting.reports import TrackOpened
 from doortally.node.delivery.outbox import Outbox
-from doortally.protocol.messages import Health
+from doortally.protocol.messages import Health, Report, encode
 from doortally.system.clock import ManualClock
-from support.broker import Cable, wait_for
+from support.broker import Cable, Subscriber, wait_for
 from support.door import DAY, HOUR, MINUTE, START, WatchedDoor, door, hall, sees, set_count
-from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
+from support.site import PACK, BoardClock, coordinator, deliver, passage, reasons, uplink
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -134,6 +134,16 @@ def test_a_coordinator_on_a_blank_card_learns_from_its_nodes_that_it_has_lost_th
         front.visit(1, MINUTE)
         assert (front.wait(4 * HOUR), hall(service).count) == ("doubtful", 0)
         assert front.wait(8 * HOUR) == "ok"
+
+
+@pytest.mark.parametrize(("echo", "why"), [(None, ()), (START, ("coordinator: state lost",))])
+def test_a_node_of_version_1_gives_a_blank_card_away_by_its_echo(broker, echo, why):
+    place = {"area": "hall", "door": "front", "direction": "in", "pack": PACK.fingerprint}
+    report = Report(version=1, run="r", serial=9, boot="b", sent=5, echo=echo, **place)
+    with coordinator(broker) as service, Subscriber(broker.config, "doortally-link/to/#") as node:
+        assert service.wait_ready(60)
+        wait_for(lambda: node.publish("doortally-link/from/old/report", encode(report)) or node.messages)
+        assert reasons(service) == why
 
 
 @pytest.mark.parametrize("known", ["its count was set", "it has run for days"])
