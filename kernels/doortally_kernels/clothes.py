@@ -1,4 +1,4 @@
-"""Histograms of colour, edges and texture in horizontal stripes across the crop of a person.
+"""Histograms and moments of colour, edges and texture in horizontal stripes across the crop of a person.
 
 Everything is measured on the logarithms of the pixels. There, a camera's exposure and white balance only add
 a constant to each channel, and the constant is taken off again.
@@ -22,6 +22,12 @@ LEVELS = 5
 EDGES_AT = LEVELS**3
 PATTERNS_AT = EDGES_AT + 72
 STRIPE_BINS = PATTERNS_AT + BINS
+HISTOGRAMS = STRIPES * STRIPE_BINS
+# Moments are taken in wider stripes, of so many measures of each pixel.
+BANDS, MEASURES = 8, 12
+FEATURES = HISTOGRAMS + BANDS * MEASURES * (MEASURES + 1) // 2
+# This gives the moments about as much say as the histograms.
+MOMENT_SCALE = 0.45
 
 # The offset keeps the noise of dark pixels from passing for colour.
 LOG = np.log(np.arange(256) + 12).astype(np.float32)
@@ -29,6 +35,7 @@ _FROM_MIDDLE = np.arange(WIDTH) - (WIDTH - 1) / 2
 # The weight of each column. Those at the sides are mostly background.
 BODY = np.exp(-0.5 * (_FROM_MIDDLE / 7) ** 2).astype(np.float32)
 CORE = np.exp(-0.5 * (_FROM_MIDDLE / 4.5) ** 2).astype(np.float32)
+_BAND_SHARES = np.tile(BODY / BODY.sum() * BANDS / HEIGHT, HEIGHT // BANDS).astype(np.float32)
 # Clothes differ less along the green axis, so it is stretched by this much more than the red and blue one.
 _GREEN = 2.0
 
@@ -47,9 +54,9 @@ def _opponents(crop: Array) -> Array:
 
 
 @inline
-def _neutral(planes: Array) -> tuple[float, float, float]:
-    """The person's mean brightness and median colour. Only the person is the same in another camera's view,
-    so the background has little say."""
+def _centre(planes: Array) -> None:
+    """Takes off the person's mean brightness and median colour. Only the person is the same in another
+    camera's view, so the background has little say."""
     light = warm = green = 0.0
     for step in range(5):
         total = sum_light = sum_warm = sum_green = 0.0
@@ -64,7 +71,11 @@ def _neutral(planes: Array) -> tuple[float, float, float]:
         warm, green = sum_warm / total, sum_green / total
         if step == 0:
             light = sum_light / total
-    return light, warm, green
+    for y in range(HEIGHT):
+        for x in range(WIDTH):
+            planes[0, y, x] -= light
+            planes[1, y, x] -= warm
+            planes[2, y, x] -= green
 
 
 @inline
@@ -77,12 +88,11 @@ def _between_levels(place: float) -> tuple[int, float]:
 @inline
 def _add_colours(planes: Array, counts: Array) -> None:
     """A pixel is shared among the 8 nearest colours. Levels lie closest near grey, as most clothes do."""
-    light, warm, green = _neutral(planes)
     for y in range(HEIGHT):
         stripe = counts[y * STRIPES // HEIGHT]
         for x in range(WIDTH):
-            u, v = planes[1, y, x] - warm, _GREEN * (planes[2, y, x] - green)
-            i, a = _between_levels(2 * (planes[0, y, x] - light))
+            u, v = planes[1, y, x], _GREEN * planes[2, y, x]
+            i, a = _between_levels(2 * planes[0, y, x])
             j, b = _between_levels(2.6 * u / (abs(u) + 0.09))
             k, c = _between_levels(2.6 * v / (abs(v) + 0.09))
             for up in range(2):
@@ -118,12 +128,59 @@ def _add_texture(planes: Array, counts: Array) -> None:
             stripe[PATTERNS_AT + BIN_OF[pattern]] += BODY[x]
 
 
+@inline
+def _measures(planes: Array) -> Array:
+    """Of each pixel: a constant, its place, its colour, and how sharply those around it differ."""
+    light, warm, rows = planes[0], planes[1], HEIGHT // BANDS
+    out = np.empty((MEASURES, HEIGHT * WIDTH), np.float32)
+    for y in range(HEIGHT):
+        up, down = max(y - 1, 0), min(y + 1, HEIGHT - 1)
+        for x in range(WIDTH):
+            left, right, at, here = max(x - 1, 0), min(x + 1, WIDTH - 1), y * WIDTH + x, light[y, x]
+            out[0, at], out[1, at] = 0.5, abs(_FROM_MIDDLE[x]) / 16
+            out[2, at] = (y % rows + 0.5) / rows - 0.5
+            out[3, at], out[4, at], out[5, at] = here, 4 * warm[y, x], 8 * planes[2, y, x]
+            out[6, at] = 1.5 * abs(light[y, right] - light[y, left])
+            out[7, at] = 1.5 * abs(light[down, x] - light[up, x])
+            out[8, at] = 1.5 * abs(light[y, right] + light[y, left] - 2 * here)
+            out[9, at] = 1.5 * abs(light[down, x] + light[up, x] - 2 * here)
+            out[10, at] = 7.5 * (abs(warm[y, right] - warm[y, left]) + abs(warm[down, x] - warm[up, x]))
+            out[11, at] = 0.35 * here * here
+    return out
+
+
+@inline
+def _write_moments(planes: Array, out: Array) -> None:
+    """The Cholesky factor of each band's second moments. Its rows say how each measure follows from those
+    before it, and how much of it is left, which a linear model reads better than the moments themselves."""
+    measures, pixels = _measures(planes), HEIGHT // BANDS * WIDTH
+    factor, at = np.zeros((MEASURES, MEASURES)), 0
+    for first in range(0, HEIGHT * WIDTH, pixels):
+        for i in range(MEASURES):
+            for j in range(i + 1):
+                a, b, total = measures[i, first:], measures[j, first:], np.float32(0)
+                for pixel in range(pixels):
+                    total += _BAND_SHARES[pixel] * a[pixel] * b[pixel]
+                rest = np.float64(total)
+                for k in range(j):
+                    rest -= factor[i, k] * factor[j, k]
+                # The small addition keeps a flat band from giving a zero.
+                factor[i, j] = math.sqrt(max(rest, 0.0) + 1e-3) if i == j else rest / factor[j, j]
+            for j in range(i):
+                out[at + j] = MOMENT_SCALE * math.asinh(factor[i, j] / factor[i, i])
+            out[at + i] = MOMENT_SCALE * math.log(factor[i, i])
+            at += i + 1
+
+
 @kernel("f4[::1](u1[:, :, ::1])", fastmath=True)
-def stripe_histograms(crop: Array) -> Array:
-    """The square roots of all the histograms of a BGR crop, each as shares of its stripe."""
+def stripe_features(crop: Array) -> Array:
+    """Of a BGR crop: the square roots of the histograms, each as shares of its stripe, then the moments."""
     if crop.shape != (HEIGHT, WIDTH, 3):
         raise ValueError("the crop has the wrong shape")
-    planes, counts = _opponents(crop), np.zeros((STRIPES, STRIPE_BINS), np.float32)
+    planes, features = _opponents(crop), np.zeros(FEATURES, np.float32)
+    _centre(planes)
+    _write_moments(planes, features[HISTOGRAMS:])
+    counts = features[:HISTOGRAMS].reshape(STRIPES, STRIPE_BINS)
     _add_colours(planes, counts)
     _add_texture(planes, counts)
     for stripe in counts:
@@ -133,7 +190,7 @@ def stripe_histograms(crop: Array) -> Array:
                 total += stripe[i]
             for i in range(start, end):
                 stripe[i] = math.sqrt(stripe[i] / total)
-    return counts.reshape(-1)
+    return features
 
 
 @kernel("f8(u1[:, :, ::1])", fastmath=True)

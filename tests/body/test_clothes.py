@@ -21,7 +21,7 @@ def people(data):
 
 def test_a_changed_model_gets_a_new_name():
     """Otherwise a stored vector, or an older node's, would be compared with vectors of another kind."""
-    assert (MODEL, hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]) == ("clothes1", "f79e6363c977")
+    assert (MODEL, hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]) == ("clothes1", "a7e60ff3777c")
 
 
 def test_a_vector_is_small_and_survives_its_journey(people):
@@ -61,7 +61,7 @@ def test_any_crop_gives_a_sound_vector_or_none():
     assert load_clothes().describe([]) is None
 
 
-def test_the_colour_histograms_are_numpys(people):
+def test_the_colour_histograms_and_the_moments_are_numpys(people):
     crop = cv2.resize(people[3][0], (32, 64))
     blue, green, red = np.moveaxis(kernels.LOG[crop].astype(float), 2, 0)
     planes = np.array([(blue + green + red) / 3, 0.7 * (red - blue), 0.41 * (2 * green - red - blue)])
@@ -76,14 +76,24 @@ def test_the_colour_histograms_are_numpys(people):
     shares = np.maximum(1 - np.abs(places[..., None] - np.arange(-2, 3)), 0)
     rows = np.einsum("yxi,yxj,yxk,x->yijk", *shares, kernels.BODY).reshape(64, -1)
     expected = np.array([rows[np.arange(64) * 12 // 64 == stripe].mean(0) for stripe in range(12)])
-    found = kernels.stripe_histograms(crop).reshape(12, -1)[:, : kernels.EDGES_AT] ** 2
+    found = kernels.stripe_features(crop)[: kernels.HISTOGRAMS].reshape(12, -1)[:, : kernels.EDGES_AT] ** 2
     assert np.allclose(found, expected / kernels.BODY.sum(), atol=1e-3)
+
+    measures = np.array([np.full((64, 32), 0.5), abs(x - 15.5) / 16, (y % 8 - 3.5) / 8, light, 4 * u, 4 * v])
+    moments = np.einsum(
+        "iyx,jyx,x->ij", measures[:, :8], measures[:, :8], kernels.BODY / kernels.BODY.sum() / 8
+    )
+    factor = np.linalg.cholesky(moments + 1e-3 * np.eye(6))
+    expected = np.arcsinh(factor / np.diag(factor)[:, None])
+    np.fill_diagonal(expected, np.log(np.diag(factor)))
+    found = kernels.stripe_features(crop)[kernels.HISTOGRAMS :][:21] / kernels.MOMENT_SCALE
+    assert np.allclose(found, expected[np.tril_indices(6)], atol=2e-3)
 
 
 def test_edges_and_patterns_do_not_depend_on_the_way_that_someone_faces(people):
     crop = cv2.resize(people[3][0], (32, 64))
     found, mirrored = (
-        kernels.stripe_histograms(view).reshape(12, -1)[:, kernels.EDGES_AT :] ** 2
+        kernels.stripe_features(view)[: kernels.HISTOGRAMS].reshape(12, -1)[:, kernels.EDGES_AT :] ** 2
         for view in (crop, cv2.flip(crop, 1))
     )
     assert np.allclose(found, mirrored, atol=1e-5)

@@ -1,13 +1,12 @@
 """Market-1501's people, described by a clothes model that has not seen them, and days on which they visit."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
 from doortally.lab.photos import list_photos, person_numbers, read_photo
 from doortally.lab.simulation.day import Plan, simulate
-from doortally.lab.training.clothes import fit_clothes
+from doortally.lab.training.clothes import camera_of, fit_clothes
 
 
 def held_out(data, fold, folds):
@@ -16,8 +15,7 @@ def held_out(data, fold, folds):
     tested = person_numbers(photos) % folds == fold
     people = {}
     for photo in (photo for photo, chosen in zip(photos, tested, strict=True) if chosen):
-        camera = re.search(r"_c\d", photo.path.name)[0]
-        people.setdefault(photo.person, {}).setdefault(camera, []).append(read_photo(photo.path))
+        people.setdefault(photo.person, {}).setdefault(camera_of(photo), []).append(read_photo(photo.path))
     model = fit_clothes([photo for photo, chosen in zip(photos, tested, strict=True) if not chosen])
     return model, [list(cameras.values()) for cameras in people.values()]
 

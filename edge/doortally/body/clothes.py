@@ -15,7 +15,7 @@ from doortally.face.features import unit
 from doortally.face.manifest import read_arrays
 from doortally.face.template import Template
 from doortally.system.arrays import Floats, Image
-from doortally_kernels.clothes import HEIGHT, WIDTH, colourfulness, stripe_histograms
+from doortally_kernels.clothes import HEIGHT, WIDTH, colourfulness, stripe_features
 
 SHIPPED = Path(__file__).parents[1] / "data" / "clothes.npz"
 # Under this `colourfulness`, a crop is grey or infrared. Infrared light shows black cloth as white.
@@ -24,7 +24,7 @@ _COLOURLESS = 1.5
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ClothesModel:
-    """The projection of stripe histograms onto the directions that best tell people apart."""
+    """The projection of stripe features onto the directions that best tell people apart."""
 
     mean: Floats
     basis: Floats
@@ -32,12 +32,12 @@ class ClothesModel:
     def describe(self, crops: Sequence[Image]) -> Template | None:
         """The vector of one person's crops, each BGR or grey and of any size. None if none shows colour."""
         small = [shrunk(crop) for crop in crops if crop.ndim == 3]
-        histograms = [stripe_histograms(crop) for crop in small if colourfulness(crop) >= _COLOURLESS]
-        if not histograms:
+        features = [stripe_features(crop) for crop in small if colourfulness(crop) >= _COLOURLESS]
+        if not features:
             return None
-        vector = unit((np.mean(histograms, axis=0) - self.mean) @ self.basis)
+        vector = unit((np.mean(features, axis=0) - self.mean) @ self.basis)
         # Rounded as `to_bytes` rounds, so that a vector scores the same before and after a journey.
-        return Template(vector.astype(np.float16).astype(np.float32), len(histograms), MODEL)
+        return Template(vector.astype(np.float16).astype(np.float32), len(features), MODEL)
 
 
 @cache
@@ -46,5 +46,5 @@ def load_clothes() -> ClothesModel:
 
 
 def shrunk(crop: Image) -> Image:
-    """A crop at the size that the histograms are taken at."""
+    """A crop at the size that the features are taken at."""
     return cv2.resize(crop, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)

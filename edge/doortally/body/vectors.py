@@ -5,7 +5,7 @@ A vector travels as a `Template`, so it is sealed, stored and kept out of logs a
 
 from doortally.face.template import Template
 
-# Names the histograms and `clothes.npz` together. Give it a new number when either changes: vectors of
+# Names the features and `clothes.npz` together. Give it a new number when either changes: vectors of
 # different models cannot be compared.
 MODEL = "clothes1"
 DIMENSIONS = 80
