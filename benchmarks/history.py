@@ -36,6 +36,14 @@ TABLES = [
     "totals?interval=15m&by=door",
     "visits?",
 ]
+CHOOSE_VIEW = """async (view) => {
+    const began = performance.now(), choice = document.getElementById("view");
+    choice.value = view;
+    choice.onchange();
+    do await new Promise(requestAnimationFrame);
+    while (document.getElementById("history-body").hidden);
+    return performance.now() - began;
+}"""
 
 
 def write_a_year(folder):
@@ -85,19 +93,15 @@ def command_ms(folder, query):
 
 
 def year_view_ms(site):
-    """By the clock, from choosing the day with which the fullest year begins until its chart is drawn."""
+    """By the clock, from choosing the calendar year that holds the most until it is drawn."""
     with sync_playwright() as playwright:
-        page, runs = launch(playwright, "chromium").new_page(), []
+        page = launch(playwright, "chromium").new_page()
         page.goto(site.page.url)
+        expect(page.locator("#history-body")).to_be_visible()
         page.get_by_label("Date").fill(str(date.today() - timedelta(183)))
-        for _ in range(5):
-            for view in ("day", "year"):
-                page.get_by_label("Period").select_option(view)
-                began = time.monotonic()
-                page.wait_for_function("!document.getElementById('history-body').hidden")
-            runs.append(time.monotonic() - began)
+        runs = [page.evaluate(CHOOSE_VIEW, view) for view in 5 * ["day", "year"]]
         expect(page.locator("#by-door li")).to_have_count(10)
-    return 1000 * statistics.median(runs)
+    return statistics.median(runs[1::2])
 
 
 def main(folder):

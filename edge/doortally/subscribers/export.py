@@ -174,12 +174,12 @@ class Exporter:
             # Each time is encoded once, rather than for every door.
             times = [Raw(msgspec.json.encode(self._local(edge))) for edge in edges]
             doors = [
-                (text(door or None), text(self.door_names.get(door)), *passages[door]) for door in passages
+                (text(door or None), text(self.door_names.get(door)), passages[door]) for door in passages
             ]
             yield [
-                (id_, name, times[n], times[n + 1], door, door_name, entries[n], exits[n], doubtful)
+                (id_, name, times[n], times[n + 1], door, door_name, *counts[n], doubtful)
                 for n, doubtful in enumerate(doubts)
-                for door, door_name, entries, exits in doors
+                for door, door_name, counts in doors
             ]
 
     def _local(self, time: float) -> datetime:

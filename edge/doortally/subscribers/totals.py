@@ -80,15 +80,11 @@ class Calendar:
             columns = edges, edges[1:], entries, exits, peaks, visits, dwell, self._doubtful(edges), changed
             yield list(map(Period, *columns))
 
-    def by_door(self) -> Iterator[tuple[list[int], list[bool | None], dict[str, list[list[float]]]]]:
+    def by_door(self) -> Iterator[tuple[list[int], list[bool | None], dict[str, list[tuple[int, int]]]]]:
         """Some weeks at a time: the periods' edges, their doubts, and each door's entries and exits."""
         doors = self._history.doors(self._area, self._since, self._until)
         for edges in self._edges():
-            passages = {}
-            for door in doors:
-                quarters = self._history.door_quarters(self._area, door, edges[0], edges[-1])
-                cuts = [bisect_left(quarters.start, edge) for edge in edges]
-                passages[door] = [_sums(quarters.entries, cuts), _sums(quarters.exits, cuts)]
+            passages = {door: self._history.passages(self._area, door, edges) for door in doors}
             yield edges, self._doubtful(edges), passages
 
     def _doubtful(self, edges: list[int]) -> list[bool | None]:

@@ -4,12 +4,13 @@ Times are Unix seconds. Every query is a short transaction, because an open one 
 write-ahead log.
 """
 
+import json
 import math
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -170,17 +171,21 @@ class History:
             WHERE area = ? AND start >= ? AND start < ? ORDER BY start"""
         return Quarters(*zip(*self._rows(query, area, since, until), strict=True))
 
-    def door_quarters(self, area: str, door: str, since: float, until: float) -> Quarters:
-        """A door has only entries and exits."""
-        query = """SELECT start, entries, exits FROM door_quarters
-            WHERE area = ? AND door = ? AND start >= ? AND start < ? ORDER BY start"""
-        return Quarters(*zip(*self._rows(query, area, door, since, until), strict=True))
+    def passages(self, area: str, door: str, edges: Sequence[int]) -> list[tuple[int, int]]:
+        """The entries and exits by one door, between each of these times and the next."""
+        period = "FROM door_quarters WHERE area = ?1 AND door = ?2 AND start >= key AND start < value"
+        query = f"""SELECT (SELECT coalesce(sum(entries), 0) {period}), (SELECT coalesce(sum(exits), 0) {period})
+            FROM (SELECT CAST(key AS INTEGER) AS key, value FROM json_each(?3))"""
+        return self._rows(query, area, door, json.dumps(dict(pairwise(edges))))
 
     def doors(self, area: str, since: float, until: float) -> list[str]:
-        """Those that someone passed in that span."""
-        query = """SELECT door FROM (SELECT DISTINCT door FROM door_quarters WHERE area = ?1) known
-            WHERE EXISTS (SELECT 1 FROM door_quarters
-                WHERE area = ?1 AND door = known.door AND start >= ?2 AND start < ?3) ORDER BY door"""
+        """Those that someone passed in that span. It hops from door to door, rather than read every row."""
+        query = """WITH RECURSIVE known(name) AS (
+                SELECT min(door) FROM door_quarters WHERE area = ?1 UNION ALL
+                SELECT (SELECT min(door) FROM door_quarters WHERE area = ?1 AND door > name)
+                FROM known WHERE name NOT NULL)
+            SELECT name FROM known WHERE EXISTS (
+                SELECT 1 FROM door_quarters WHERE area = ?1 AND door = name AND start >= ?2 AND start < ?3)"""
         return [door for (door,) in self._rows(query, area, since, until)]
 
     def doubts(self, area: str, since: float, until: float) -> list[Doubt]:
