@@ -41,7 +41,7 @@ lock:
 -include deploy/firmware.mk
 
 # Other people's programs against the product, each in a folder of its own. Too heavy for CI.
-.PHONY: test-home-assistant test-node-red
+.PHONY: test-home-assistant test-node-red test-dashboards
 
 build/home-assistant/.ready: | setup
 	test -x $(@D)/bin/python || micromamba create -q -y -p "$(CURDIR)/$(@D)" -c conda-forge python=3.14
@@ -54,6 +54,15 @@ test-home-assistant: build/home-assistant/.ready
 test-node-red: setup
 	npm install --silent --no-audit --no-fund --prefix build/node-red node-red@4
 	NODE_RED=build/node-red/node_modules/.bin/node-red $(BIN)/pytest tests/subscribers/test_recipes.py -k node_red
+
+build/dashboards/.ready:
+	mkdir -p $(@D)
+	cd $(@D) && apt-get download prometheus influxdb && for deb in *.deb; do dpkg --extract $$deb .; done
+	npm install --silent --no-audit --no-fund --prefix $(@D) @grafana/schema@13 typescript@5
+	touch $@
+
+test-dashboards: setup build/dashboards/.ready
+	DASHBOARD_TOOLS=$(CURDIR)/build/dashboards $(BIN)/pytest tests/subscribers/test_dashboards.py
 
 .PHONY: bench-pages
 bench-pages: setup

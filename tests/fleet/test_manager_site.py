@@ -5,10 +5,13 @@ import re
 import subprocess
 import sys
 
+import yaml
+
 from doortally.config.manager import WebhookConfig
 from doortally.system.passwords import verify_password
 from doortally.web.sign_links import sign_key
 from support.boards import Board, Laptop, site_file
+from support.needs import ROOT
 from support.site import deliver, passage
 
 
@@ -51,3 +54,10 @@ def test_the_laptop_exports_what_the_coordinator_would(tmp_path):
         "",
         True,
     )
+
+
+def test_the_worked_site_makes_its_cards_with_no_warning(tmp_path, caplog):
+    text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/example-site.md").read_text(), re.DOTALL)[1]
+    printed = Laptop(tmp_path, yaml.load(text, yaml.BaseLoader)).run("make")
+    assert re.findall(r"/sign/(\w+)", printed) == ["library", "study"]
+    assert caplog.messages == []

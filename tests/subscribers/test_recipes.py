@@ -2,14 +2,12 @@
 
 import json
 import os
-import subprocess
 import sys
-import threading
 import urllib.request
-from contextlib import contextmanager
 
 import pytest
 
+from support.background import running
 from support.broker import Subscriber, free_port, wait_for
 from support.needs import ROOT, program
 from support.pages import served
@@ -17,22 +15,6 @@ from support.site import deliver, passage, uplink
 
 RECIPES = ROOT / "recipes"
 EVENT = "doortally/areas/hall/event"
-
-
-@contextmanager
-def running(*command):
-    """Yields the lines that it has printed so far."""
-    lines = []
-    with subprocess.Popen(
-        map(str, command), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as process:
-        reader = threading.Thread(target=lambda: [lines.append(line.strip()) for line in process.stdout])
-        reader.start()
-        try:
-            yield lines
-        finally:
-            process.terminate()
-            reader.join()
 
 
 def one_visit_heard_twice(broker, site):

@@ -174,7 +174,8 @@ class History:
     def passages(self, area: str, door: str, edges: Sequence[int]) -> list[tuple[int, int]]:
         """The entries and exits by one door, between each of these times and the next."""
         period = "FROM door_quarters WHERE area = ?1 AND door = ?2 AND start >= key AND start < value"
-        query = f"""SELECT (SELECT coalesce(sum(entries), 0) {period}), (SELECT coalesce(sum(exits), 0) {period})
+        query = f"""SELECT (SELECT coalesce(sum(entries), 0) {period}),
+                (SELECT coalesce(sum(exits), 0) {period})
             FROM (SELECT CAST(key AS INTEGER) AS key, value FROM json_each(?3))"""
         return self._rows(query, area, door, json.dumps(dict(pairwise(edges))))
 
