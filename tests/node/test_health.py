@@ -165,6 +165,7 @@ FAULTS = {
     "offline": (lambda camera: camera.unplug(), lambda camera: camera.plug_in()),
     "frozen": (freeze, uncover),
     "covered": (cover, uncover),
+    "slow": (stutter, uncover),
 }
 
 
@@ -226,20 +227,17 @@ def test_each_fault_of_a_real_camera_shows_casts_doubt_and_mends(broker, pack, t
         assert "uncover the lens" in caplog.text
 
 
-def test_too_few_frames_cast_doubt_and_each_new_reason_is_given(broker, pack, caplog):  # noqa: F811
+def test_each_new_reason_is_given_and_the_cameras_path_never_is(broker, pack, caplog):  # noqa: F811
     with coordinator(broker, pack=pack) as service, MjpegCamera() as camera, ExitStack() as stack:
         link = uplink(broker, pack=pack)
         node = running(stack, link.node, open_source(f"{camera.url}/5nPr7RCmueGTKMP7"), pack, link)
         wait_for(lambda: node.health.camera == "ok")
-        stutter(camera)
-        wait_for(lambda: "camera slow" in str(service.snapshot().areas["hall"].reasons))
         camera.unplug()
         wait_for(lambda: "Connection refused" in node.health.checks["camera"])
         camera.login = "admin:changed"
         camera.plug_in()
         wait_for(lambda: "refused the login" in node.health.checks["camera"])
-        assert "too few frames" in caplog.text
-        assert "5nPr7RCmueGTKMP7" not in caplog.text + repr(node.health)
+        assert "5nPr7RCmueGTKMP7" not in caplog.text + repr((node.health, service.snapshot()))
 
 
 def test_watchdog_pings_outlast_an_unplugged_camera_but_not_a_hung_one(broker, pack, monkeypatch):  # noqa: F811

@@ -1,5 +1,6 @@
 """Network cameras as they really are: self-signed, slow, on Wi-Fi, or with a protocol of their own."""
 
+import itertools
 import subprocess
 import time
 import types
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from doortally.errors import DoortallyError, UsageError
-from doortally.node.sources import Capture, CertificatePin, live, open_source
+from doortally.node.sources import Capture, CertificatePin, live, open_source, streams
 from support.broker import wait_for
 from support.habits import SelfSigned, answers_with_udp, late, relay, serving
 from support.needs import program
@@ -54,6 +55,15 @@ def test_frames_that_arrive_in_clumps_keep_their_own_times(rtsp):
 
 def test_a_doorbell_that_takes_ten_seconds_to_answer_is_waited_for(rtsp):
     with serving(relay(rtsp, late(10, lambda data: data.startswith(b"DESCRIBE")))) as port:
+        assert first_frame(f"rtsp://127.0.0.1:{port}/door").gray.shape == (240, 320)
+
+
+def test_a_camera_that_is_silent_until_its_first_key_frame_is_waited_for(rtsp, monkeypatch):
+    monkeypatch.setattr(streams, "OPEN_TIMEOUT", 2)
+    monkeypatch.setattr(streams, "READ_TIMEOUT", 1)
+    packets = itertools.count()
+    silence = late(4, lambda data: data.startswith(b"$") and not next(packets))
+    with serving(relay(rtsp, answering=silence)) as port:
         assert first_frame(f"rtsp://127.0.0.1:{port}/door").gray.shape == (240, 320)
 
 

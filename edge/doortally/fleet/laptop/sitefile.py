@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from doortally.config.camera_url import is_url, parse_url
 from doortally.config.manager import WebhookConfig
 from doortally.config.services import AreaConfig, CoordinatorConfig, DoorConfig, ExpectedNode
 from doortally.config.values import DAY, Duration, Id, Name, Prefix, TimeZone
@@ -167,6 +168,12 @@ class SiteFile(Struct, frozen=True, kw_only=True):
         found += [
             f"area '{area}' has no door; add one under 'doors'" for area in self.areas if area not in joined
         ]
+        for name, camera in self.cameras.items():
+            try:
+                if is_url(camera.source):
+                    parse_url(camera.source)
+            except ValueError as error:
+                found.append(f"camera '{name}' will not start, because its address {error}")
         if self.wifi and "\N{NO-BREAK SPACE}" in self.wifi.ssid:
             found.append("wifi.ssid holds a no-break space, as text copied from an email may; type it again")
         if self.bridge and not self.bridge.tls:

@@ -31,7 +31,10 @@ HUNG_AFTER = 3 * OPEN_TIMEOUT
 
 ENDED = "ended its stream; check the camera, and that the address is of a stream"
 SILENT = "does not answer; check its power and network"
-NO_KEY_FRAME = "sends data but no whole picture; set it to H.264 or H.265, with a key frame every 2 s"
+NO_KEY_FRAME = (
+    "answers, but sends no whole picture; "
+    "set it to H.264 or H.265 with a key frame every 2 s, or try the other transport"
+)
 
 
 class CameraError(DoortallyError):
@@ -161,7 +164,7 @@ class LiveSource(Source):
                     self._offer(grab, now)
                 elif now - pictured > _NO_PICTURE:
                     raise CameraError(NO_KEY_FRAME, stalled=True)
-                elif now - pictured > 1 and waited < 1:
+                elif now - pictured > 1:
                     self.problem, self.silence = None, NO_KEY_FRAME
         raise CameraError(ENDED)
 

@@ -65,7 +65,20 @@ def _rtsp(url: CameraUrl, transport: str | None, capture: Capture) -> Iterator[G
         yield from _rtsp(url, "udp", capture)
     else:
         with container:
-            yield from grabs_of(container, capture)
+            yield from _once_begun(container, capture)
+
+
+def _once_begun(container: InputContainer, capture: Capture) -> Iterator[Grab | None]:
+    """Some cameras send nothing until their next key frame, so silence is no failure at first."""
+    while True:
+        grabs = grabs_of(container, capture)
+        try:
+            yield from islice(grabs, 1)
+        except av.error.ExitError:
+            yield None
+        else:
+            yield from grabs
+            return
 
 
 def _http(url: CameraUrl, place: str, capture: Capture) -> Iterator[Grab | None]:
