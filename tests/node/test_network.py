@@ -126,6 +126,15 @@ def test_a_recording_over_http_is_not_counted_again_and_again(clip):
         first_frame(f"http://127.0.0.1:{port}/a.mp4")
 
 
+def test_a_redirection_cannot_lead_round_the_check_of_a_certificate():
+    called = []
+    with serving(called.append) as secure_port:
+        moved = f"HTTP/1.0 302 Found\r\nLocation: https://127.0.0.1:{secure_port}/video\r\n\r\n"
+        with answering(moved.encode()) as port, pytest.raises(DoortallyError, match="redirects to an https"):
+            first_frame(f"http://admin:hunter2@127.0.0.1:{port}/video")
+    assert not called
+
+
 @pytest.mark.parametrize("protocol", ["RTSP", "HTTP"])
 @pytest.mark.parametrize(
     ("offered", "remedy"),

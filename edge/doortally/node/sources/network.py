@@ -1,5 +1,6 @@
 """The driver for network cameras: RTSP, and MJPEG or another stream over HTTP."""
 
+import errno
 import re
 import socket
 from collections.abc import Generator, Iterator
@@ -85,7 +86,14 @@ def _http(url: CameraUrl, place: str, capture: Capture) -> Iterator[Grab | None]
     options = _OPTIONS | {"raw_packet_size": str(_Body.CHUNK), "seekable": "0"}
     if place != url.place:
         options["headers"] = f"Host: {place}\r\n"
-    with open_stream(url.with_secrets(), "data", options) as response:
+    try:
+        response = open_stream(url.with_secrets(), "data", options)
+    except av.FFmpegError as error:
+        # How FFmpeg refuses a protocol that is not on the list.
+        if error.errno == errno.EINVAL:
+            raise CameraError("redirects to an https:// address; give that address instead") from None
+        raise
+    with response:
         body = _Body(response)
         if _CONTAINERS.match(body.ahead):
             with open_stream(cast(BinaryIO, body), None, _CONTAINER_OPTIONS) as container:
