@@ -225,6 +225,26 @@ def test_a_node_that_was_only_cut_off_is_doubted_until_its_backlog_is_counted(mo
         assert (hall(service).count, hall(service).quality) == (150, "ok")
 
 
+@pytest.mark.parametrize(("away", "quality"), [(0, "ok"), (HOUR, "doubtful")])
+def test_a_coordinator_that_was_long_away_doubts_its_count_until_it_hears_its_nodes(
+    broker, tmp_path, monkeypatch, away, quality
+):
+    monkeypatch.setattr("doortally.coordinator.ingest.dispatcher.SILENT_S", MINUTE)
+    clock = BoardClock("site")
+    with uplink(broker, clock=clock) as node:
+        with coordinator(broker, tmp_path, clock):
+            deliver(node)
+            clock.skip(HOUR)
+        clock.skip(away)
+        node.send(passage(time=clock.monotonic()))
+        service = coordinator(broker, tmp_path, clock)
+        service._commit()
+        assert (hall(service).count, hall(service).quality) == (0, quality)
+        with service:
+            deliver(node)
+            assert (hall(service).count, hall(service).quality) == (1, "ok")
+
+
 def test_a_blind_spell_that_nobody_heard_of_is_not_called_lost_passages(broker):
     with uplink(broker) as node:
         node.outbox._complain("templates", "the outbox is full, so it gives up templates")

@@ -142,6 +142,8 @@ class Coordinator:
                 time.sleep(0.005)
                 self._publisher.pump(self.link.session, self._areas.current)
             if self._failure is None:
+                # The next start judges by this time how old its count is.
+                self._dispatcher.timeline.changed = True
                 self._commit(with_published=True)
 
     def on_event(self, listener: Callable[[Event], object]) -> None:

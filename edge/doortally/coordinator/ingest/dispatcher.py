@@ -21,7 +21,7 @@ from doortally.coordinator.ingest.backlogs import Backlogs, NextPassage
 from doortally.coordinator.ingest.commands import read_command
 from doortally.coordinator.ingest.faults import Faults
 from doortally.coordinator.ingest.inbox import Arrival
-from doortally.coordinator.ingest.node_registry import NodeRegistry, Refusal
+from doortally.coordinator.ingest.node_registry import SILENT_S, NodeRegistry, Refusal
 from doortally.coordinator.ingest.timeline import MAX_CATCH_UP_S, Timeline
 from doortally.coordinator.ingest.unsealer import Unsealer
 from doortally.coordinator.pictures import Pictures
@@ -110,6 +110,8 @@ class Dispatcher:
         if not self._witnesses:
             self.timeline.believe_wall()
         self._was_waiting = self.timeline.waiting
+        if clock.runs and self.timeline.now() - self.timeline.last_running > SILENT_S:
+            self.nodes.resume()
         self._rotate(self.now())
 
     def now(self) -> float:

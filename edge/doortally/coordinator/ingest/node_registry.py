@@ -306,7 +306,7 @@ class NodeRegistry:
             else:
                 areas = []
             what, since = self._state(node).replace("_", " "), record.last_seen if record else None
-            if what == "online":
+            if record and not (presence.offline or presence.refusal):
                 what, since = CATCHING_UP, None
             for area in areas:
                 silences.setdefault(area, []).append(

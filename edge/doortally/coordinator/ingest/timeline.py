@@ -82,6 +82,11 @@ class Timeline:
         return self.clock.wall() - self._last.skew - self.now()
 
     @property
+    def last_running(self) -> float:
+        """The latest time at which the coordinator is known to have run before this start."""
+        return self._last.latest
+
+    @property
     def unsure(self) -> bool:
         return self._rebooted and self.clock.monotonic() < self._started + UNSURE_S
 
