@@ -64,3 +64,26 @@ def test_a_dead_channel_and_a_dead_layer_survive_quantising():
     ones = np.ones((1, 4, 4, 2), np.float32)
     model = Model(write_quantised(graph, calibrate(graph, ones), "test"), "test")
     np.testing.assert_allclose(model.run(ones), (0.5, 2), atol=0.02)
+
+
+@pytest.mark.parametrize("size", [(8, 12), (14, 6)])
+def test_a_graph_that_rearranges_channels_of_unlike_ranges_runs_at_any_size(size):
+    rng = np.random.default_rng(0)
+    filters = rng.normal(size=(8, 1, 1, 2))
+    graph = Graph(8, 12, 2)
+    x = graph.pool(graph.input, "MAX", 3, 2, overhang=True)
+    small, large = (
+        graph.conv(x, filters, np.zeros(8)),
+        graph.conv(x, 4 * filters, np.ones(8), activation="RELU"),
+    )
+    parts = [graph.channels(source, first, 2) for first in (6, 0, 3) for source in (small, large)]
+    graph.conv(graph.unfold(graph.join(*parts)), np.eye(3)[:, None, None], np.zeros(3))
+
+    sample = rng.uniform(-1, 1, (*size, 2)).astype(np.float32)
+    pooled = windows(np.pad(sample, ((0, 1), (0, 1), (0, 0)), "edge"), 3, 2).max((3, 4))
+    y = pooled @ filters[:, 0, 0].T
+    joined = np.dstack([v[..., first : first + 2] for first in (6, 0, 3) for v in (y, (4 * y + 1).clip(0))])
+    wanted = joined.reshape(*y.shape[:2], 2, 2, 3).swapaxes(1, 2).ravel()
+    scales = calibrate(graph, rng.uniform(-1, 1, (40, 8, 12, 2)))
+    for content, error in ((write(graph, ""), 1e-4), (write_quantised(graph, scales, ""), 0.15)):
+        np.testing.assert_allclose(Model(content, "", (1, *size, 2)).run(sample[None]), wanted, atol=error)

@@ -47,9 +47,10 @@ class Canvas:
             width, height = corners[2:] - corners[:2]
             if min(width, height) > 2:
                 x, y = move @ (x, y, 1)
+                in_view = max(abs(x - SIDE / 2), abs(y - SIDE / 2)) < SIDE / 2 + 0.15 * head * size
                 slight = width * height < 4 * half.prod() * (0.2 if min(width, height) < 30 else 0.12)
                 kind = DOUBTFUL if slight or max(width, height) < 14 else kind
-                self._boxed.append([*corners, kind, x, y, head * size, 0 <= x < SIDE and 0 <= y < SIDE])
+                self._boxed.append([*corners, kind, x, y, head * size, in_view])
 
     def paste(self, cutout: Cutout, move: Floats, gain: float, haze: float) -> None:
         if warped := _warped(cutout.pixels, move):
@@ -83,7 +84,7 @@ class Canvas:
                 head = shown[
                     tuple(slice(max(int(v - side / 2), 0), max(int(v + side / 2), 0)) for v in (y, x))
                 ]
-                in_view = np.count_nonzero(head) > 0.25 * side**2
+                in_view = int(np.count_nonzero(head)) > 0.25 * side**2
                 kind = PERSON if in_view or area > 2.2 * side**2 else DOUBTFUL
                 rows.append([left - 1, top - 1, left + width, top + height, kind, x, y, side, in_view])
         return np.array(rows, np.float32).reshape(-1, COLUMNS)
@@ -117,4 +118,6 @@ def _warped(pixels: Image, move: Floats, margin: int = 0) -> tuple[_Window, Imag
 @cache
 def _feather(rows: int, columns: int) -> Image:
     down, across = (np.minimum(np.arange(n), np.arange(n)[::-1]) + 1 for n in (rows, columns))
-    return (255 * np.outer((24 * down / rows).clip(0, 1), (7 * across / columns).clip(0, 1))).astype(np.uint8)
+    return np.asarray(
+        255 * np.outer((24 * down / rows).clip(0, 1), (7 * across / columns).clip(0, 1)), np.uint8
+    )

@@ -64,6 +64,33 @@ def restyled(person: Cutout, portrait: Image, cloth: Floats, rng: np.random.Gene
     return Cutout.trimmed(cv2.convertScaleAbs(grey), mask, zoom * person.metre, (x, y))
 
 
+def foreshortened(person: Cutout, portrait: Image, rng: np.random.Generator) -> Cutout:
+    """A standing person as if seen from steeply above: real clothes, shortened, under the portrait's hair."""
+    assert person.head
+    side, (rows, columns) = HEAD_M * person.metre, person.pixels.shape[:2]
+    x, neck = person.head[0], person.head[1] + 0.4 * side
+    length, narrowing = rng.uniform(0.18, 0.55) * rows, rng.uniform(0.4, 0.8)
+    standing = [(0, neck), (columns, neck), (0, rows), (columns, rows)]
+    seen = [
+        (side + x + (u - x) * (1.15 if v == neck else narrowing), side + length * (v == rows))
+        for u, v in standing
+    ]
+    warp = cv2.getPerspectiveTransform(np.array(standing, np.float32), np.array(seen, np.float32))
+    pixels = cv2.warpPerspective(person.pixels, warp, (round(columns + 2 * side), round(length + side)))
+    pixels[: round(side)] = 0
+    x, y = x + side, side * rng.uniform(0.8, 1.25)
+    crown = portrait[len(portrait) // 16 : len(portrait) // 5, len(portrait) // 3 : -len(portrait) // 3]
+    shape = round(side), round(side * 1.1)
+    hair = cv2.resize(np.vstack([crown, crown[::-1]]), shape, interpolation=cv2.INTER_AREA)
+    hair = cv2.warpAffine(
+        hair, np.array([[1, 0, x - side / 2], [0, 1, y - 0.55 * side]]), pixels.shape[1::-1]
+    )
+    oval = _oval(pixels[..., 0], x, y, side * rng.uniform(0.38, 0.46), side * rng.uniform(0.44, 0.52))
+    grey = pixels[..., 0] + oval * (hair * rng.uniform(0.35, 1) - pixels[..., 0])
+    mask = np.maximum(pixels[..., 1], (255 * oval).astype(np.uint8))
+    return Cutout.trimmed(cv2.convertScaleAbs(grey), mask, person.metre, (x, y))
+
+
 def _oval(like: Image, x: float, y: float, half_width: float, half_height: float) -> Floats:
     oval = np.zeros(like.shape, np.float32)
     cv2.ellipse(oval, ((x, y), (2 * half_width, 2 * half_height), 0), (1.0,), -1)

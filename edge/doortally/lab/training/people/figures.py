@@ -125,12 +125,14 @@ def _add_head(figure: Figure, neck: Floats, rng: np.random.Generator) -> None:
         )
 
 
-def thing(rng: np.random.Generator) -> Figure:
-    """Something that passes a door or stands by one, and is nobody."""
+def thing(elevation: float, rng: np.random.Generator) -> Figure:
+    """Something that passes a door or stands by one, and is nobody, to be seen from this many degrees."""
     figure, between = Figure(), rng.uniform
     kind = rng.choice(
         ["trolley", "pram", "case", "bottle", "bottle", "dog", "chair", "furniture", "furniture"]
     )
+    if kind == "bottle" and elevation > 40:  # from above, its cap and shoulders are too like a person's
+        kind = "pram"
     half, length, height = between(0.18, 0.3), between(0.25, 0.45), between(0.5, 0.95)
     if kind in ("trolley", "pram", "chair"):
         for x in (-half, half):

@@ -39,13 +39,17 @@ def rendered(figure: Figure, elevation: float, cloths: Sequence[Floats], rng: np
     # Bending the picture a little makes rods look like cloth.
     ys, xs = np.indices((height, width), np.float32)
     xs, ys = (axis + rng.uniform(0.3, 1.3) * noise(height, width, 8, 8, rng) for axis in (xs, ys))
-    depths = layers.max(0)
+    depths, stuffs = layers.max(0), layers.argmax(0)
     solid = depths > _FAR / 2
-    grey = _shaded(np.where(solid, depths, depths[solid].min() - 5), layers.argmax(0), cloths, rng)
-    grey, mask = (cv2.remap(plane, xs, ys, cv2.INTER_LINEAR) for plane in (grey, solid * np.float32(255)))
+    grey = _shaded(np.where(solid, depths, depths[solid].min() - 5), stuffs, cloths, rng)
+    opacity = solid * np.float32(255)
+    if figure.head is None and rng.random() < 0.3:  # glass shows mainly at its rim
+        clear = (cv2.erode(opacity, np.ones((4, 4), np.uint8)) > 0) & (stuffs != Stuff.TRIM)
+        opacity[clear] = rng.uniform(20, 120)
+    bent, mask = (cv2.remap(plane, xs, ys, cv2.INTER_LINEAR) for plane in (grey, opacity))
     head = None if figure.head is None else (float(places[-1, 0]), float(places[-1, 1]))
     return Cutout.trimmed(
-        cv2.convertScaleAbs(grey), cv2.convertScaleAbs(cv2.blur(mask, (2, 2))), _METRE, head
+        cv2.convertScaleAbs(bent), cv2.convertScaleAbs(cv2.blur(mask, (2, 2))), _METRE, head
     )
 
 
@@ -61,7 +65,7 @@ def _shaded(depths: Floats, stuffs: Ints, cloths: Sequence[Floats], rng: np.rand
     tones[Stuff.SKIN] = rng.uniform(60, 210)
     grey = tones.astype(np.float32)[stuffs]
     for stuff in (Stuff.TOP, Stuff.TROUSERS, Stuff.BAG, Stuff.HAIR):
-        pattern = cv2.resize(cloths[rng.integers(len(cloths))], (width, height))
+        pattern = cv2.resize(cloths[int(rng.integers(len(cloths)))], (width, height))
         np.multiply(
             grey, pattern ** rng.uniform(0.1, 1.1 if stuff == Stuff.TOP else 0.6), grey, where=stuffs == stuff
         )

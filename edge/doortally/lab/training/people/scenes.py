@@ -29,7 +29,7 @@ class SceneMaker:
         pictures = np.empty((count, SIDE, SIDE), np.uint8)
         labels = np.zeros((count, _MOST_PEOPLE, COLUMNS), np.float32)
         kinds = self._photo, self._street, self._close_up, self._crowd, self._from_above
-        for number, kind in enumerate(self._rng.choices(kinds, (38, 10, 4, 20, 28), k=count)):
+        for number, kind in enumerate(self._rng.choices(kinds, (42, 9, 4, 19, 26), k=count)):
             canvas = kind()
             found = canvas.labels()[:_MOST_PEOPLE]
             pictures[number], labels[number, : len(found)] = self._filmed(canvas.grey), found
@@ -42,7 +42,7 @@ class SceneMaker:
         left, top, right, bottom = rng.choice(photo.labels[photo.labels[:, 4] == PERSON])[:4].tolist()
         fill = SIDE / min(photo.grey.shape)
         scale = min(max(self._spread(36, 300) / max(bottom - top, right - left, 1), 0.6 * fill), 2.8 * fill)
-        turn = rng.uniform(-180, 180) if rng.random() < 0.15 else rng.gauss(0, 7)
+        turn = rng.uniform(-180, 180) if rng.random() < 0.25 else rng.gauss(0, 7)
         # The square photos were squeezed from wide ones.
         stretch = self._spread(0.85, 1.6 if photo.grey.shape[0] == photo.grey.shape[1] else 1.3)
         anchor = (left + right) / 2, top + (bottom - top) * rng.uniform(0.1, 0.6)
@@ -57,7 +57,7 @@ class SceneMaker:
         """Whole people side by side, as a surveillance camera cropped them."""
         rng, canvas = self._rng, self._backdrop()
         height, x = self._spread(40, 210), rng.uniform(-10, 30)
-        turn = rng.uniform(-180, 180) if rng.random() < 0.15 else rng.gauss(0, 6)
+        turn = rng.uniform(-180, 180) if rng.random() < 0.3 else rng.gauss(0, 6)
         for _ in range(6):
             crop = rng.choice(self._stock.crops)
             rows, columns = crop.shape
@@ -79,7 +79,7 @@ class SceneMaker:
             scale, side = self._spread(0.25, 0.8), len(portrait)
             bust = np.array([[0.05, 0.06, 0.95, 1, 0, 0.49, 0.44, 0.76, 0]]) * side
             bust[0, 4] = PERSON
-            at = x, SIDE + side * scale * rng.uniform(0.03, 0.45)
+            at = x, SIDE + side * scale * rng.uniform(0.03, 0.6)
             move = placement((side / 2, side), at, scale, rng.gauss(0, 6), rng.choice((-1, 1)))
             canvas.lay(LabelledPhoto(portrait, bust, []), move, feathered=True)
             x += side * scale / 2 + rng.uniform(75, 110)
@@ -93,36 +93,38 @@ class SceneMaker:
         depth = rng.uniform(0.3, 1) * (SIDE - top)
         middle, width = rng.uniform(0.3, 0.7) * SIDE, min(rng.uniform(0.6, 3) * metre, 0.6 * SIDE)
         drawn, roll = rng.choice((0, 0.3, 0.8)), rng.gauss(0, 6)
-        for nearness in sorted(rng.random() for _ in range(rng.randint(2, 10))):
+        for nearness in sorted(rng.random() for _ in range(rng.randint(2, 8))):
             pool = self._stock.oblique if rng.random() < drawn else self._stock.pedestrians
             cutout = rng.choice(self._stock.things if rng.random() < 0.12 else pool)
             at = middle + rng.uniform(-width, width), top + nearness * depth + (0 if cutout.head else metre)
             size = metre * np.exp(growth * (nearness - 0.5)) * rng.uniform(0.9, 1.1)
             self._paste(canvas, cutout, at, size, roll + rng.gauss(0, 5), self._spread(0.9, 1.35))
+        if rng.random() < 0.4:  # someone who is passing just under the camera
+            cutout = rng.choice(rng.choice((self._stock.pedestrians, self._stock.oblique)))
+            at = rng.uniform(0, SIDE), rng.uniform(0.6, 1.03) * SIDE
+            self._paste(
+                canvas, cutout, at, self._spread(170, 440), rng.gauss(0, 12), self._spread(0.85, 1.15)
+            )
         return canvas
 
     def _from_above(self) -> Canvas:
         """People under a ceiling camera: scattered, or pressed together as at a train's door."""
         rng, canvas = self._rng, self._backdrop()
-        metre = self._spread(30, 170)
+        metre = self._spread(36, 210)
         self._scatter(canvas, self._stock.things, rng.choice((0, 0, 1, 2)), 0.7 * metre, 180)
         reach = min(rng.uniform(0.5, 2.5) * metre, 0.55 * SIDE)
         middle, below = np.array(self._place(0.3)), np.array(self._place(-0.2))
         places: list[Floats] = []
-        for _ in range(rng.randint(1, 14)):
+        for _ in range(round(self._spread(1, 11))):
             at = middle + np.array([rng.uniform(-reach, reach), rng.uniform(-reach, reach)])
             if all(np.hypot(*(at - other)) > 0.36 * metre for other in places):
                 places.append(at)
         # Heads lean away from the point below the camera, over those who stand further from it.
         for at in sorted(places, key=lambda at: -np.hypot(*(at - below))):
             lean = np.degrees(np.arctan2(*((below - at).tolist()))) + rng.gauss(0, 25)
-            pool = rng.choices(
-                (self._stock.overhead, self._stock.oblique, self._stock.pedestrians), (8, 1, 1)
-            )[0]
-            squashed = pool is self._stock.pedestrians
-            size = metre * rng.uniform(0.85, 1.15) * (0.55 if squashed else 1)
-            stretch = self._spread(1.4, 2.3) if squashed else self._spread(0.85, 1.2)
-            self._paste(canvas, rng.choice(pool), (at[0], at[1]), size, lean, stretch)
+            cutout = rng.choice(self._stock.overhead if rng.random() < 0.92 else self._stock.oblique)
+            size = metre * rng.uniform(0.85, 1.15)
+            self._paste(canvas, cutout, (at[0], at[1]), size, lean, self._spread(0.85, 1.2))
         return canvas
 
     def _empty_crop(self, rows: int, columns: int) -> Image:
@@ -152,7 +154,7 @@ class SceneMaker:
             middles = (photo.labels[:, :2] + photo.labels[:, 2:4]) / 2
             anchor = max(anchors, key=lambda at: np.abs(middles - at).max(1).min())
             turn = rng.choice((0, 0, 90, 180, rng.uniform(0, 360)))
-            canvas.lay(photo, placement(anchor, self._place(0.4), self._spread(0.8, 2.2), turn, 1))
+            canvas.lay(photo, placement(anchor, self._place(0.4), self._spread(0.7, 1.6), turn, 1))
         self._scatter(canvas, self._stock.things, rng.choice((0, 0, 1, 2)), self._spread(35, 150), 15)
         if rng.random() < 0.3:
             cutout = rng.choice(self._stock.pedestrians)
@@ -199,7 +201,7 @@ class SceneMaker:
         elif rng.random() < 0.4:
             grey = cv2.GaussianBlur(grey, (5, 5), rng.uniform(0.4, 1.2))
         if rng.random() < 0.15:
-            grey = cv2.blur(grey, rng.choice(((3, 1), (5, 1), (7, 1), (1, 3), (1, 5))))
+            grey = cv2.blur(grey, rng.choice(((3, 1), (5, 1), (7, 1), (1, 3), (1, 5), (1, 7), (3, 3))))
         gain = self._spread(0.15, 0.7) if rng.random() < 0.15 else rng.uniform(0.65, 1.2)
         curve = gain * (255 * np.linspace(0, 1, 256) ** self._spread(0.6, 1.7) + 70 * rng.random() ** 3)
         x, y = rng.randrange(SIDE), rng.randrange(SIDE)

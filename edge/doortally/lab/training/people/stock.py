@@ -8,7 +8,7 @@ import numpy as np
 
 from doortally.errors import UsageError
 from doortally.lab.photos import list_photos, read_photo
-from doortally.lab.training.people.cutouts import Cutout, restyled
+from doortally.lab.training.people.cutouts import Cutout, foreshortened, restyled
 from doortally.lab.training.people.figures import thing, walker
 from doortally.lab.training.people.photos import LabelledPhoto, Labeller, read_boxes
 from doortally.lab.training.people.rendering import floor, rendered, scrap
@@ -55,10 +55,11 @@ class Stock:
                 for _ in progress(range(figures // 2), "Drawing")
             ],
             [
-                rendered(walker(rng), rng.uniform(52, 90), cloths, rng)
+                rendered(walker(rng), rng.uniform(55, 90), cloths, rng)
                 for _ in progress(range(figures), "Drawing")
-            ],
-            [rendered(thing(rng), rng.uniform(5, 90), cloths, rng) for _ in range(figures // 2)]
+            ]
+            + [foreshortened(*pair, rng) for pair in zip(pedestrians[::2], portraits[::-1], strict=False)],
+            [rendered(thing(tilt, rng), tilt, cloths, rng) for tilt in rng.uniform(0, 90, figures // 2)]
             + [scrap(floors[n], rng) for n in range(figures // 12)],
             floors,
         )
