@@ -62,7 +62,7 @@ def test_sensor_noise_alone_does_not_open_the_gate(deviation):
 
 def test_frames_of_any_shape_and_a_change_of_shape_are_survived():
     random = np.random.default_rng(0)
-    pipeline = Pipeline(pack(), hidden_faces=True)
+    pipeline = Pipeline(pack())
     reports = []
     shapes = [(16, 16), (17, 101), (301, 45), (361, 359), (721, 1281)]
     for n, shape in enumerate(shape for shape in shapes for _ in range(3)):
@@ -71,17 +71,17 @@ def test_frames_of_any_shape_and_a_change_of_shape_are_survived():
     assert not any(isinstance(report, TrackClosed) and report.verdict is Verdict.PASSED for report in reports)
 
 
-def test_a_hidden_face_counts_only_when_asked_for_and_has_no_template():
+def test_a_hidden_face_counts_unless_that_is_switched_off_and_has_no_template():
     (head,) = heads(1)
     covered = head.picture.copy()
     hair = np.random.default_rng(0).integers(10, 90, (12, 12), np.uint8)
     covered[..., :3] = cv2.resize(hair, covered.shape[1::-1])[..., None]
     pictures = film([Walker(replace(head, picture=covered), 0.5, lane=0.1, shirt=(30, 30, 30))], 6)
-    assert passages(pictures, 10) == []
-    (passage,) = passages(pictures, 10, hidden_faces=True)
+    assert passages(pictures, 10, hidden_faces=False) == []
+    (passage,) = passages(pictures, 10)
     assert passage.template is None
 
 
 def test_a_visible_face_is_not_counted_again_as_a_head():
-    (passage,) = passages(film([Walker(*heads(1), 0.5, lane=0.1)], 6), 10, hidden_faces=True)
+    (passage,) = passages(film([Walker(*heads(1), 0.5, lane=0.1)], 6), 10)
     assert passage.template is not None

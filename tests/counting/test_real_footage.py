@@ -99,8 +99,7 @@ def test_someone_still_in_the_doorway_when_the_frames_stop_does_not_count(entran
 
 @pytest.mark.parametrize(("clip", "every"), [("bottles.mp4", 3), ("people_from_behind.mp4", 1)])
 def test_footage_in_which_nobody_comes_through_gives_nothing(data, clip, every):
-    # Counting heads as well only adds passages, so this covers the default too.
-    assert passages(read(data / "intel" / clip, every), 10, hidden_faces=True) == []
+    assert passages(read(data / "intel" / clip, every), 10) == []
 
 
 def test_a_still_face_with_sensor_noise_and_changing_light_gives_nothing(data):

@@ -31,8 +31,8 @@ def entries(folder, pack):
     pipeline, reports, votes = Pipeline(pack), [], defaultdict(Counter)
     for frame in open_source(folder / "entry_crowd.mp4").frames(pipeline.wants):
         reports += pipeline.process(frame)
-        for track in pipeline.tracks():
-            left, top, width, height = track.box
+        for track in filter(lambda track: track.face, pipeline.tracks()):
+            left, top, width, height = track.face
             for person, (x, y, w, h) in boxes[round(frame.time * FPS)]:
                 if x <= left + width / 2 <= x + w and y <= top + height / 2 <= y + h:
                     votes[track.track][person] += width**2

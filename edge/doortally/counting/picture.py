@@ -1,6 +1,6 @@
-"""A frame at the size that the search and the optical flow work on."""
+"""A frame at the sizes that the searches and the optical flow work on."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 
@@ -9,28 +9,39 @@ from doortally.system.arrays import Image
 
 # The shorter side of the working picture. A fixed size makes cost and behaviour the same at any resolution.
 WORKING_SIDE = 360
+_HALVINGS = 3
 
 
-@dataclass(frozen=True, slots=True)
 class Picture:
-    """`small` is the frame divided by `scale`. Boxes are always in the frame's own pixels."""
+    """`small` is the frame divided by `scale`. Boxes are always in the frame's own pixels.
 
-    frame: Frame
-    small: Image
-    scale: float
+    It does not keep its frame alive, so the last few cost little memory.
+    """
 
-    @classmethod
-    def of(cls, frame: Frame) -> "Picture":
+    def __init__(self, frame: Frame) -> None:
+        self.time = frame.time
         height, width = frame.gray.shape
-        scale = min(height, width) / WORKING_SIDE
+        self.size = width, height
+        self.scale = min(height, width) / WORKING_SIDE
         gray = frame.gray
-        # Halving averages the noise away and is far quicker than area resampling by any other factor.
         while min(gray.shape) >= 2 * WORKING_SIDE:
-            rows, columns = gray.shape[0] // 2, gray.shape[1] // 2
-            gray = cv2.resize(gray[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
-        return cls(frame, cv2.resize(gray, (round(width / scale), round(height / scale))), scale)
+            gray = _halved(gray)
+        self.small = cv2.resize(gray, (round(width / self.scale), round(height / self.scale)))
 
-    @property
-    def size(self) -> tuple[int, int]:
-        """The frame's width and height."""
-        return self.frame.gray.shape[1], self.frame.gray.shape[0]
+    def level(self, step: float) -> tuple[Image, float]:
+        """The copy to sample at steps of so many of the frame's pixels, and the size of its own pixels."""
+        halvings = min(max(int(step / self.scale * 1.2).bit_length() - 1, 0), _HALVINGS)
+        return self._levels[halvings], self.scale * 2**halvings
+
+    @cached_property
+    def _levels(self) -> list[Image]:
+        levels = [self.small]
+        for _ in range(_HALVINGS):
+            levels.append(_halved(levels[-1]))
+        return levels
+
+
+def _halved(gray: Image) -> Image:
+    """Halving averages the noise away, and is far quicker than area resampling by any other factor."""
+    rows, columns = gray.shape[0] // 2, gray.shape[1] // 2
+    return cv2.resize(gray[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)

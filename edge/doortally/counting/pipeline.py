@@ -3,25 +3,23 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import count
 from time import perf_counter
-from typing import Literal
 
 from doortally.counting.detect.black_borders import BlackBorders
-from doortally.counting.detect.motion import MotionGate, moves
-from doortally.counting.detect.search import FaceSearch, Search
+from doortally.counting.detect.motion import MotionGate, share_moving
+from doortally.counting.detect.people import PersonDetector
+from doortally.counting.detect.sweep import Detect, Sweep
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
-from doortally.counting.judge.passages import judge
+from doortally.counting.judge.passages import Direction, Judge
 from doortally.counting.judge.reflections import note_reflections
 from doortally.counting.picture import Picture
-from doortally.counting.reports import TrackClosed, TrackOpened, TrackView, Verdict, Way
-from doortally.counting.track.heads import HeadTracker
-from doortally.counting.track.track import Track
+from doortally.counting.reports import TrackClosed, TrackOpened, TrackView
+from doortally.counting.track.faces import FaceReader
+from doortally.counting.track.track import Detection, Track
 from doortally.counting.track.tracking import Tracker
 from doortally.face.pack import Pack
-from doortally.system.arrays import Image
 
 # Seconds between the frames that are looked at. Faster cameras add cost and no people.
 INTERVAL = 0.1
@@ -33,8 +31,9 @@ class Pipeline:
     """Turns frames into track reports. It has no clock and no I/O, so equal frames give equal reports.
 
     `doorway` may be replaced at any time. If `timings` is given, each stage appends its seconds to the list
-    under its name: gate, track, detect or features. `hidden_faces` also counts heads that show no face.
-    `search` puts another detector in the Haar scan's place, for benchmarks.
+    under its name: gate, track, detect or features. Only passages in `direction` are reported as such.
+    Without `hidden_faces`, only people whose face was seen are counted. Without `faces`, no face template is
+    made. `detect` puts another person detector in the place of ours.
     """
 
     def __init__(
@@ -43,23 +42,23 @@ class Pipeline:
         doorway: Doorway | None = None,
         timings: dict[str, list[float]] | None = None,
         *,
-        direction: Way | Literal["both"] = "in",
-        hidden_faces: bool = False,
+        direction: Direction = "in",
+        hidden_faces: bool = True,
         faces: bool = True,
-        search: Search | None = None,
+        detect: Detect | None = None,
     ) -> None:
         self.doorway = doorway or Doorway()
         self._pack = pack
-        self._way: Way = "out" if direction == "out" else "in"
-        self._faces = faces
         self._timings = timings
-        numbers = count(1)
+        self._direction, self._hidden_faces = direction, hidden_faces
+        self._numbers = count(1)
         self._gate = MotionGate()
-        self._search = search or FaceSearch().find
-        self._tracker = Tracker(numbers, keep_colour=pack.needs_colour)
-        self._heads = HeadTracker(numbers) if hidden_faces else None
+        self._sweep = Sweep(detect or PersonDetector().detect)
+        self._tracker = Tracker(self._numbers)
+        self._faces = FaceReader(self._tracker, keep_shots=faces, keep_colour=faces and pack.needs_colour)
         self._due = -math.inf
         self._borders, self._size = BlackBorders(), (0, 0)
+        self._judging: tuple[Doorway, BlackBorders, Judge] | None = None
 
     def wants(self, time: float) -> bool:
         """Whether `process` would look at a frame of this time."""
@@ -77,31 +76,37 @@ class Pipeline:
 
         with self._stage("gate"):
             moving = self._gate.moving(frame.gray)
-        if not self._tracker.tracks and not self._heads and (moving is None or self._borders_moved(whole)):
+        if not self._tracker.tracks and (moving is None or self._borders_moved(whole)):
             return reports
         with self._stage("track"):
-            picture = Picture.of(frame)
-            self._tracker.carry(picture, partial(moves, moving, size))
-            note_reflections(picture, self._tracker.seen(frame.time))
-            ended = self._follow_heads(picture)
+            picture = Picture(frame)
+            self._tracker.carry(picture, lambda box: share_moving(moving, size, box) > 0)
+            self._faces.confirm(frame)
         if moving is not None:
             with self._stage("detect"):
-                reports += [TrackOpened(track.number, frame.time) for track in self._detect(picture, moving)]
-        ended += self._tracker.retire(frame.time, size)
-        return reports + [self._close(track) for track in ended]
+                reports += self._detect(frame, picture)
+        reports += [self._close(track, lost=True) for track in self._tracker.retire()]
+        for track in filter(self._judge.has_settled, self._tracker.tracks):
+            reports.append(self._close(track, lost=False))
+            track.renew(next(self._numbers))
+            reports.append(TrackOpened(track.number, frame.time))
+        return reports
 
     def finish(self) -> list[Report]:
         """Close every track, because the frames have stopped. More frames may follow."""
-        if self._heads:
-            self._heads.clear()
-        return [self._close(track, cut_short=True) for track in self._tracker.clear()]
+        return [self._close(track, lost=not track.followed) for track in self._tracker.clear()]
 
     def tracks(self) -> list[TrackView]:
         return [self._borders.around(track.view()) for track in self._tracker.tracks]
 
     @property
-    def _doorway(self) -> Doorway:
-        return self._borders.within(self.doorway)
+    def _judge(self) -> Judge:
+        doorway = self.doorway
+        if self._judging is None or self._judging[:2] != (doorway, self._borders):
+            within = self._borders.within(doorway)
+            judge = Judge(within, self._size, self._direction, hidden_faces=self._hidden_faces)
+            self._judging = doorway, self._borders, judge
+        return self._judging[2]
 
     def _borders_moved(self, frame: Frame) -> bool:
         """Bars cannot be seen in the dark, so they are looked for again between people."""
@@ -110,24 +115,28 @@ class Pipeline:
             self.finish()
         return self._borders != before
 
-    def _detect(self, picture: Picture, moving: Image) -> list[Track]:
-        tracked = [track.last.spot for track in self._tracker.seen(picture.frame.time)]
-        return self._tracker.admit(picture, self._search(picture, self._doorway.watched(moving), tracked))
+    def _detect(self, frame: Frame, picture: Picture) -> list[Report]:
+        # Scenery that looks like a person opens no track, but someone who has long stood still keeps theirs.
+        detections = [
+            found._replace(score=0.0) if found.body and self._gate.is_scenery(found.body) else found
+            for found in self._sweep.find(picture)
+        ]
+        self._tracker.admit(detections, self._is_watched)
+        self._faces.find(frame, picture)
+        tracks = self._tracker.tracks
+        note_reflections(picture, [track for track in tracks if track.face.landmarks])
+        return [TrackOpened(track.number, frame.time) for track in tracks if track.since == frame.time]
 
-    def _follow_heads(self, picture: Picture) -> list[Track]:
-        if not self._heads:
-            return []
-        faces = [track.expected(picture.frame.time) for track in self._tracker.tracks if track.established]
-        return self._heads.update(picture, faces, partial(self._doorway.ignores, size=self._size))
+    def _is_watched(self, detection: Detection) -> bool:
+        return not self._judge.doorway.ignores(detection.head.x, detection.head.y, self._size)
 
-    def _close(self, track: Track, *, cut_short: bool = False) -> TrackClosed:
-        verdict = judge(track, self._doorway, self._size, cut_short=cut_short)
+    def _close(self, track: Track, *, lost: bool) -> TrackClosed:
+        verdict, time, way = self._judge.close(track, lost=lost)
         template = None
-        way = self._way if verdict is Verdict.PASSED else None
-        if way and self._faces:
+        if way and track.face.shots:
             with self._stage("features"):
-                template = self._pack.fuse(track.shots)
-        return TrackClosed(track.number, track.first.time, track.last.time, verdict, template, way)
+                template = self._pack.fuse(track.face.shots)
+        return TrackClosed(track.number, track.since, time, verdict, template, way)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:

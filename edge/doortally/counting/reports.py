@@ -26,6 +26,7 @@ class Verdict(StrEnum):
     DID_NOT_CROSS = "did_not_cross"
     IGNORED = "ignored"
     REFLECTION = "reflection"
+    DOUBLE = "double"
     OTHER_WAY = "other_way"
     NO_FACE = "no_face"
 

@@ -123,12 +123,14 @@ class Thumbnails:
         self._best = {number: best for number, best in self._best.items() if number in still_open}
         height, width = view.frame.gray.shape
         for track in view.tracks:
-            x, y, size, _ = track.box
+            if track.face is None:
+                continue
+            x, y, size, _ = track.face
             margin = (_THUMBNAIL_MARGIN - 1) / 2 * size
             whole = min(x, y, width - x - size, height - y - size) >= margin
             merit = size * (1 if whole else 0.1) / (1 + (track.yaw / 30) ** 2 + (track.pitch / 30) ** 2)
             if track.track not in self._best or merit > self._best[track.track][0]:
-                self._best[track.track] = merit, view.frame, track.box
+                self._best[track.track] = merit, view.frame, track.face
 
     def of(self, track: TrackClosed) -> bytes | None:
         best = self._closed.pop(track.track, None) or self._best.pop(track.track, None)

@@ -2,15 +2,17 @@
 
 from doortally.counting.reports import Verdict
 
-_BRIEF = "If a walk is missing, check the light, and that people face the camera."
 _WHY: dict[str, str] = {
-    Verdict.TOO_BRIEF: f"The face was seen too briefly to follow. {_BRIEF}",
-    Verdict.STILL: "The face stayed where it was. If it is a poster or a screen, draw a zone over it.",
-    Verdict.NO_APPROACH: "The face did not come nearer. Aim the camera so that people walk towards it.",
-    Verdict.DID_NOT_LEAVE: "The face was lost inside the picture. If the person did pass, draw a line.",
-    Verdict.DID_NOT_CROSS: "The face did not cross the line. If the person did pass, move the line.",
-    Verdict.IGNORED: "The face ended inside an ignore zone. If the person did pass, shrink the zone.",
+    Verdict.TOO_BRIEF: "The person was seen too briefly to follow. If a walk is missing, check the light.",
+    Verdict.STILL: "The person stayed where they were. If it is a poster or a screen, draw a zone over it.",
+    Verdict.NO_APPROACH: "The person did not come nearer. Aim the camera at their way, or draw a floor line.",
+    Verdict.DID_NOT_LEAVE: "The person turned off or was lost in view. If they did pass, draw a floor line.",
+    Verdict.DID_NOT_CROSS: "The person did not end across the line. If they did pass, move the line.",
+    Verdict.IGNORED: "The person passed inside an ignore zone. If that should count, shrink the zone.",
     Verdict.REFLECTION: "It was somebody's mirror image. Draw a zone over the glass.",
+    Verdict.DOUBLE: "It was a second track on someone who has been counted, or on what they carried.",
+    Verdict.OTHER_WAY: "The person crossed in the direction that this camera does not count.",
+    Verdict.NO_FACE: "The person's face was never seen, and this camera has `hidden_faces: false`.",
 }
 
 

@@ -3,51 +3,57 @@
 import cv2
 import numpy as np
 
-from doortally.counting.track.face_position import FacePosition, square
-from doortally.system.arrays import Image
+from doortally.system.arrays import Box, Floats, Image
+from doortally_kernels.motion import changed_cells, correlation
 
 # Cells along the frame's shorter side.
-_CELLS = 60
+CELLS = 60
 # How much of each new frame enters the background, so that a slow walker still differs from it.
 _BLEND = 0.35
-# A change of fewer grey levels than this is never motion.
+# Grey levels by which each frame changes the lasting scene, and how like that scene a part of it looks.
+_CREEP = 0.3
+_SCENERY = 0.9
+# Motion changes a cell by this many grey levels, and by this many times the noise.
 _FLOOR = 3.0
+_ABOVE_NOISE = 7.5
 # Fewer moving cells than this cannot be a head.
 _FEWEST = 4
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class MotionGate:
-    """Compares a thumbnail of each frame with a short memory of the last ones."""
+    """Compares a thumbnail of each frame with a short memory of the last ones. Flicker is not motion."""
 
     def __init__(self) -> None:
-        self._background: Image | None = None
+        self._memory: Floats = np.empty((3, 0, 0), np.float32)
+        self._zoom = 1.0
 
     def moving(self, gray: Image) -> Image | None:
         """A coarse mask of the frame, non-zero where it changes, or None if nothing does."""
-        scale = _CELLS / min(gray.shape)
-        size = round(gray.shape[1] * scale), round(gray.shape[0] * scale)
+        scale = self._zoom = CELLS / min(gray.shape)
+        rows, columns = round(gray.shape[0] * scale), round(gray.shape[1] * scale)
         # Sixteen samples a cell quieten sensor noise, and cost the same at any resolution.
-        sampled = cv2.resize(gray, (2 * size[0], 2 * size[1]))
-        cells = cv2.resize(sampled.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        if self._background is None or self._background.shape != cells.shape:
-            self._background = cells
+        samples = cv2.resize(gray, (2 * columns, 2 * rows))
+        mask = np.empty((rows, columns), np.uint8)
+        if self._memory.shape[1:] != mask.shape:
+            self._memory = np.zeros((3, rows, columns), np.float32)
+            changed_cells(samples, self._memory, mask, 1.0, 255.0, _FLOOR, _ABOVE_NOISE)
             return None
-        change = cv2.absdiff(cells, self._background)
-        cv2.accumulateWeighted(cells, self._background, _BLEND)
-        if cv2.minMaxLoc(change)[1] <= _FLOOR:
+        if changed_cells(samples, self._memory, mask, _BLEND, _CREEP, _FLOOR, _ABOVE_NOISE) < _FEWEST:
             return None
-        # The quietest third of the picture shows the noise, even when a crowd fills the rest.
-        sample = change.ravel()[::7]
-        noise = float(np.partition(sample, len(sample) // 3)[len(sample) // 3])
-        mask = (change > max(_FLOOR, 10 * noise)).view(np.uint8)
-        if cv2.countNonZero(mask) < _FEWEST:
-            return None
-        return cv2.dilate(mask, np.ones((3, 3), np.uint8))
+        return cv2.dilate(mask, _NEIGHBOURS)
+
+    def is_scenery(self, box: Box) -> bool:
+        """Whether a box of the last frame looks as it has for a long time, as a poster does."""
+        return correlation(self._memory[0], self._memory[2], *(side * self._zoom for side in box)) > _SCENERY
 
 
-def moves(moving: Image | None, size: tuple[int, int], spot: FacePosition) -> bool:
-    """Whether the gate's mask, for a frame of this size, shows motion at a spot."""
+def share_moving(moving: Image | None, size: tuple[int, int], box: Box) -> float:
+    """How much of a box moves, by the gate's mask of a frame of this size."""
     if moving is None:
-        return False
-    x, y, reach = (value * moving.shape[1] / size[0] for value in (spot.x, spot.y, spot.size / 2))
-    return bool(moving[square(x, y, reach)].any())
+        return 0.0
+    zoom = len(moving) / size[1]
+    x, y, width, height = box
+    rows = slice(max(int(y * zoom), 0), max(int((y + height) * zoom) + 1, 0))
+    cells = moving[rows, max(int(x * zoom), 0) : max(int((x + width) * zoom) + 1, 0)]
+    return np.count_nonzero(cells) / max(cells.size, 1)

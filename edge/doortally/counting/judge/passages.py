@@ -1,107 +1,156 @@
-"""Whether a finished track was a person coming through the door.
+"""Whether a track was a passage, and which way it went."""
 
-Distances are in faces, about 16 cm each, so the rules hold for any lens and resolution. A face's offset from
-the middle of the picture, divided by its size, is how far the person is from the camera's axis. How far it
-moves sideways for each pixel that it grows is how wide of the camera the person is heading.
-"""
+import math
+from collections import deque
+from statistics import median
+from typing import Literal, NamedTuple
 
 from doortally.counting.doorway import Doorway
-from doortally.counting.reports import Verdict
-from doortally.counting.track.face_position import FacePosition
-from doortally.counting.track.track import Step, Track
+from doortally.counting.judge.approach import GROWTH, approach, head_sizes
+from doortally.counting.judge.crossing import CLEAR, Place, Threshold, face, feet
+from doortally.counting.judge.doubles import is_part_of
+from doortally.counting.reports import Verdict, Way
+from doortally.counting.track.path import Step, in_hindsight
+from doortally.counting.track.track import Track
 
-# How much a face must grow.
-_APPROACH = 1.17
-# Someone who leaves at a side must be this near the axis, and heading no wider than this.
-_REACH = 7.0
-_REACH_BEHIND_FRAME = 4.3
-_HEADING = 12.0
-# Someone this near the axis, who has come this far, is through the door and may turn as they like.
-_THROUGH = 3.5
-_LONG_APPROACH = 1.6
-# A face that is lost on its way out, within this share of an edge, has gone behind a frame or a person.
-_BORDER = 1 / 6
-# Seconds of path that give a heading, and the direction of the last steps.
-_STRIDE = 1.0
-_STEP = 0.25
-# Optical flow slides off a far face within this many seconds of its last sighting. It holds a near one.
-_BLIND = 1.2
-# A near face, and the farthest that is found, as shares of the picture's shorter side.
-_NEAR = 1 / 8
+Direction = Literal["in", "out", "both"]
+
+# Someone past a line has settled there when they have moved less than this (about 20 cm) in so many seconds,
+# or when they have been there for so long.
+_STANDING, _STANDS_FOR, _STAYS_FOR = 0.2, 1.2, 5.0
+# A face that changes size by this much has come nearer, or gone further.
+_NEARER = 1.1
+# Someone who walks away and returns to within this factor of their size has turned back.
+_TURNED = 1.4
+# The farthest face that is found, as a share of the picture's shorter side.
 _FARTHEST = 1 / 18
+# The evidence that a passage needs, in sure sightings: of the person, and of a face where one is asked for.
+_SURE, _A_FACE = 5.0, 1.5
+# Seconds within which two passages may be one person's.
+_TOGETHER = 2.0
 
 
-def judge(track: Track, doorway: Doorway, size: tuple[int, int], *, cut_short: bool = False) -> Verdict:
-    """`cut_short` says that the frames stopped, so a face that is still inside the picture was not lost."""
-    first, seen, end = track.first.spot, track.last_seen.spot, track.last.spot
-    if not track.established:
-        return Verdict.TOO_BRIEF
-    if first.coincides(end) and first.unlike(end) < _APPROACH:
-        return Verdict.STILL
-    if track.mirrored:
-        return Verdict.REFLECTION
-    if doorway.line is None:
-        return Verdict.IGNORED if doorway.ignores(end, size) else _by_edges(track, size, cut_short)
-    path = [first, *(step.spot for step in track.path)]
-    if not doorway.is_crossed(path, size) and _by_edges(track, size, cut_short) is Verdict.PASSED:
-        # Someone who was hidden until past the line crossed it unseen.
-        path.insert(0, _traced_back(first, seen, _FARTHEST * min(size)))
-    return Verdict.PASSED if doorway.is_crossed(path, size) else Verdict.DID_NOT_CROSS
+class Ruling(NamedTuple):
+    """For a passage, `time` is when the person passed."""
+
+    verdict: Verdict
+    time: float
+    way: Way | None = None
 
 
-def _traced_back(first: FacePosition, last: FacePosition, size: float) -> FacePosition:
-    """Where a face that came straight from `first` to `last` was at a smaller size."""
-    return first.towards(last, min(0.0, size - first.size) / max(last.size - first.size, 0.1 * first.size))
+class Judge:
+    """For one camera, whose pictures have this size."""
 
+    def __init__(
+        self, doorway: Doorway, size: tuple[int, int], direction: Direction, *, hidden_faces: bool
+    ) -> None:
+        self.doorway, self._size = doorway, size
+        self._direction, self._hidden_faces = direction, hidden_faces
+        self._towards: Way = "out" if direction == "out" else "in"
+        line = doorway.floor_line or doorway.line
+        self._line = Threshold(line, size) if line else None
+        self._counted: deque[tuple[Ruling, list[Step]]] = deque(maxlen=16)
+        self._place = feet if doorway.floor_line else face
 
-def _by_edges(track: Track, size: tuple[int, int], cut_short: bool) -> Verdict:
-    if not cut_short and is_going_behind(track, size[0]):
-        return Verdict.PASSED
-    seen, end = track.last_seen.spot, track.last.spot
-    if min(end.size, 1.1 * seen.size) < _APPROACH * track.smallest:
-        return Verdict.NO_APPROACH
-    followed = track.last.time - track.last_seen.time < _BLIND or seen.size > _NEAR * min(size)
-    receding = track.earlier(_STRIDE).spot.size > 1.15 * end.size
-    left = _left_below(track, size[1], cut_short) or _left_aside(track, size[0])
-    return Verdict.PASSED if followed and left and not receding else Verdict.DID_NOT_LEAVE
-
-
-def _left_below(track: Track, height: int, cut_short: bool) -> bool:
-    end = track.last.spot
-    descent = (end.y - track.earlier(_STEP).spot.y) / end.size
-    if height - end.y < 0.5 * end.size:
-        return descent > -0.1
-    gap = height - track.expected(track.last.time + _STEP).y
-    return not cut_short and descent > 0.15 and gap < max(_BORDER * height, 0.6 * end.size)
-
-
-def _left_aside(track: Track, width: int) -> bool:
-    end = track.last.spot
-    at_edge = min(end.x, width - end.x) < 0.5 * end.size
-    return at_edge and _is_coming_through(track, track.last, width, _REACH)
-
-
-def is_going_behind(track: Track, width: int) -> bool:
-    """Whether the face, when last seen, was on its way out at a side, behind a frame or a nearer person.
-
-    Optical flow sticks to whatever hides a face, so only sightings count.
-    """
-    seen = track.last_seen.spot
-    before = track.earlier(_STEP, track.last_seen).spot
-    outward = (abs(seen.x - width / 2) - abs(before.x - width / 2)) / seen.size
-    gap = min(seen.x, width - seen.x) - max(outward, 0) * seen.size
-    if gap > max(_BORDER * width, 0.6 * seen.size) or seen.size < _APPROACH * track.smallest:
+    def has_settled(self, track: Track) -> bool:
+        """Whether someone is across the line to stay, so that their passage can be reported now."""
+        if self._line is None or track.seen_at < track.time:
+            return False
+        first, last = self._place(track.path[0]), self._place(track.path[-1])
+        depth = self._line.depth(last)
+        if abs(depth) < CLEAR or depth * self._line.depth(first) > 0:
+            return False
+        standing = True
+        for place in map(self._place, reversed(track.path)):
+            if self._line.depth(place) * depth < 0:
+                break
+            standing &= math.hypot(place.x - last.x, place.y - last.y) < _STANDING * last.scale
+            if last.time - place.time >= (_STANDS_FOR if standing else _STAYS_FOR):
+                return self._rule(track, lost=False).verdict in (Verdict.PASSED, Verdict.OTHER_WAY)
         return False
-    if track.hidden_at > track.last_seen.time:
-        return outward > 0 and _is_coming_through(track, track.last_seen, width, _REACH)
-    # A reflection in the door vanishes like this too, but further from the axis.
-    reach = _REACH if gap < 0.6 * seen.size else _REACH_BEHIND_FRAME
-    return outward > 0.15 and _is_coming_through(track, track.last_seen, width, reach)
 
+    def close(self, track: Track, *, lost: bool) -> Ruling:
+        """The last word on a track. `lost` says that the person vanished, and not that the frames stopped."""
+        ruling = self._rule(track, lost=lost)
+        if ruling.way is None:
+            return ruling
+        for other, path in self._counted:
+            if other.way != ruling.way or abs(other.time - ruling.time) > _TOGETHER:
+                continue
+            if is_part_of(track.path, ruling.time, path) or is_part_of(path, other.time, track.path):
+                return Ruling(Verdict.DOUBLE, ruling.time)
+        self._counted.append((ruling, list(track.path)))
+        return ruling
 
-def _is_coming_through(track: Track, step: Step, width: int, reach: float) -> bool:
-    spot, before = step.spot, track.earlier(_STRIDE, step).spot
-    offset = abs(spot.x - width / 2) / spot.size
-    if offset < _THROUGH and spot.size > _LONG_APPROACH * track.smallest:
-        return True
-    return offset < reach and abs(spot.x - before.x) < _HEADING * (spot.size - before.size)
+    def _rule(self, track: Track, *, lost: bool) -> Ruling:
+        path = in_hindsight(track.path)
+        first, last = path[0], path[-1]
+        if track.evidence < _SURE:
+            return Ruling(Verdict.TOO_BRIEF, last.time)
+        if first.head.coincides(last.head) and first.head.unlike(last.head) < GROWTH:
+            return Ruling(Verdict.STILL, last.time)
+        if track.face.is_mirrored:
+            return Ruling(Verdict.REFLECTION, last.time)
+        if self._line is None:
+            ruling = self._by_edges(track, path, lost)
+        elif self.doorway.floor_line:
+            ruling = self._by_feet(self._line, path)
+        else:
+            ruling = self._by_face(self._line, track, path, lost)
+        if ruling.way and self._direction not in (ruling.way, "both"):
+            return Ruling(Verdict.OTHER_WAY, ruling.time)
+        if ruling.way and not self._hidden_faces and track.face.evidence < _A_FACE:
+            return Ruling(Verdict.NO_FACE, ruling.time)
+        return ruling
+
+    def _by_feet(self, line: Threshold, path: list[Step]) -> Ruling:
+        crossing = line.crossing([feet(step) for step in path])
+        if crossing is None:
+            return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
+        x, y = self.doorway.inside or (0.5, 1.0)
+        inward = crossing.side * line.offset(x * self._size[0], y * self._size[1]) > 0
+        return self._passage(crossing.place, "in" if inward else "out")
+
+    def _by_face(self, line: Threshold, track: Track, path: list[Step], lost: bool) -> Ruling:
+        """A face's line has no sides: those who grow as they cross it are coming towards the camera."""
+        sizes = head_sizes(path, self._size)
+        third = max(len(sizes) // 3, 1)
+        growth = median(sizes[-third:]) / median(sizes[:third])
+        places = [face(step) for step in path]
+        crossing = line.crossing(places)
+        if crossing is None and (way := self._by_edges(track, path, lost).way):
+            # Someone who was hidden on the far side of the line crossed it unseen.
+            if way == self._towards:
+                crossing = line.crossing([self._traced_back(path[0], path[-1]), *places])
+            else:
+                crossing = line.crossing([*places, self._traced_back(path[-1], path[0])])
+        if crossing and 1 / _NEARER < growth < _NEARER and line.is_level:
+            growth = _NEARER if places[-1].y > places[0].y else 1 / _NEARER
+        if crossing is None or 1 / _NEARER < growth < _NEARER or (growth < 1 and self._direction != "both"):
+            return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
+        return self._passage(crossing.place, self._towards if growth > 1 else "out")
+
+    def _traced_back(self, far: Step, near: Step) -> Place:
+        """Where a face on the straight way from `far` to `near` is when it is too small to be found."""
+        grown = max(near.head.size - far.head.size, 0.1 * far.head.size)
+        share = min(0.0, _FARTHEST * min(self._size) - far.head.size) / grown
+        return face(far._replace(head=far.head.towards(near.head, share)))
+
+    def _by_edges(self, track: Track, path: list[Step], lost: bool) -> Ruling:
+        if track.head_evidence < _SURE:
+            return Ruling(Verdict.TOO_BRIEF, path[-1].time)
+        came = approach(path, self._size, lost=lost)
+        went = approach(path[::-1], self._size, lost=True)
+        first, last = path[0].head, path[-1].head
+        if came is went is Verdict.PASSED and first.unlike(last) < _TURNED:
+            return Ruling(Verdict.DID_NOT_LEAVE, path[-1].time)
+        if came is Verdict.PASSED and (went is not Verdict.PASSED or last.size > first.size):
+            return self._passage(face(path[-1]), self._towards)
+        if went is Verdict.PASSED and self._direction == "both":
+            return self._passage(face(path[0]), "out")
+        return Ruling(Verdict.NO_APPROACH if went is Verdict.PASSED else came, path[-1].time)
+
+    def _passage(self, place: Place, way: Way) -> Ruling:
+        if self.doorway.ignores(place.x, place.y, self._size):
+            return Ruling(Verdict.IGNORED, place.time)
+        return Ruling(Verdict.PASSED, place.time, way)

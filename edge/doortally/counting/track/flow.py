@@ -1,66 +1,63 @@
-"""Optical flow of the points of one face, on a small patch."""
+"""Optical flow: how one patch of a person moves from a picture to the next."""
 
-import cv2
+from typing import NamedTuple
+
 import numpy as np
 
 from doortally.counting.picture import Picture
-from doortally.counting.track.face_position import FacePosition
-from doortally.system.arrays import Image
+from doortally.counting.track.spot import Spot
+from doortally.system.arrays import Box, Floats
+from doortally_kernels.motion import SIDE, find_patch, sample
 
-# Every face is resampled to `_FACE` pixels in a patch of `_PATCH`, so that near and far faces cost the same.
-_FACE = 24
-_PATCH = 64
-_ROW = np.linspace(-0.36, 0.36, 4) * _FACE
-_OFFSETS = np.array([(x, y) for y in _ROW for x in _ROW], np.float32)
-_POINTS = _OFFSETS + np.float32(_PATCH / 2)
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
-# The correlation of the face before and after, below which something else has taken its place.
+# The correlation of a patch before and after, below which something else has taken its place.
 _ALIKE = 0.6
+# How much better a match must be at the rim of the search than at the guess.
+_PULL = 0.15
+# Swinging limbs look like growth, so a body's patch holds more strongly to its size than a head's.
+_RIGID_HEAD, _RIGID_BODY = 0.5, 30.0
+_FARTHEST = 24  # cells
 
 
-def _patch(picture: Picture, spot: FacePosition, side: int) -> Image:
-    zoom = spot.size / picture.scale / _FACE
-    x, y = spot.x / picture.scale - zoom * side / 2, spot.y / picture.scale - zoom * side / 2
-    return cv2.warpAffine(
-        picture.small,
-        np.array([[zoom, 0, x], [0, zoom, y]]),
-        (side, side),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
+class Move(NamedTuple):
+    """The point x, y goes by dx, dy, and everything around it grows by a factor."""
+
+    x: float
+    y: float
+    dx: float
+    dy: float
+    growth: float
+
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        return self.x + self.dx + (x - self.x) * self.growth, self.y + self.dy + (y - self.y) * self.growth
+
+    def box(self, box: Box) -> Box:
+        return *self.point(box[0], box[1]), box[2] * self.growth, box[3] * self.growth
+
+    def spot(self, spot: Spot) -> Spot:
+        return Spot(*self.point(spot.x, spot.y), spot.size * self.growth)
 
 
-def face_patch(picture: Picture, spot: FacePosition, border: int = 0) -> Image:
-    """A face at a small fixed size, with `border` more pixels on each side."""
-    return _patch(picture, spot, _FACE + 2 * border)
+def follow(
+    before: Picture, after: Picture, shape: tuple[float, float], guess: Move, reach: float, *, is_head: bool
+) -> Move | None:
+    """The true move of the patch of this width and height that is centred on a guess's point.
+
+    The search goes `reach` patches from the guess. None says that the patch is hidden or too changed.
+    """
+    step = (shape[0] * shape[1]) ** 0.5 / SIDE
+    (old, pixel), (new, _) = before.level(step), after.level(step)
+    x, y, dx, dy, growth = guess
+    dx, dy, growth, alike = find_patch(
+        old, new, x / pixel, y / pixel, shape[0] / pixel, shape[1] / pixel, dx / pixel, dy / pixel, growth,
+        min(round(reach * SIDE), _FARTHEST), _PULL, _RIGID_HEAD if is_head else _RIGID_BODY,
+    )  # fmt: skip
+    return Move(x, y, dx * pixel, dy * pixel, growth) if alike >= _ALIKE else None
 
 
-def follow(before: Picture, spot: FacePosition, after: Picture, guess: FacePosition) -> FacePosition | None:
-    """Where the face at `spot` has gone, looking around `guess`. None if it is hidden or too changed."""
-    old, new = _patch(before, spot, _PATCH), _patch(after, guess, _PATCH)
-    edge = (_PATCH - _FACE) // 2
-    face = old[edge:-edge, edge:-edge]
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        old, new, _POINTS, _POINTS.copy(), winSize=(8, 8), maxLevel=2, criteria=_STOP, minEigThreshold=1e-5
-    )
-    kept = found.ravel() == 1
-    is_cut = guess.margin(*after.size) < 0.5
-    if is_cut:
-        # Points beyond the picture's edge follow only the smear that stands in for it.
-        places = _OFFSETS * (guess.size / _FACE) + guess[:2]
-        kept &= ((places > 0) & (places < after.size)).all(axis=1)
-    if kept.sum() < 6:
-        return None
-    fit, _ = cv2.estimateAffinePartial2D(
-        _OFFSETS[kept], moved[kept], ransacReprojThreshold=1.2, maxIters=30, refineIters=2
-    )
-    if fit is None:
-        return None
-    (cos, _, x), (sin, _, y) = fit.tolist()
-    growth = 1 if is_cut else min(max((cos * cos + sin * sin) ** 0.5, 0.85), 1.18)
-    zoom = guess.size / _FACE
-    arrived = FacePosition(
-        guess.x + (x - _PATCH / 2) * zoom, guess.y + (y - _PATCH / 2) * zoom, guess.size * growth
-    )
-    alike = cv2.matchTemplate(face_patch(after, arrived), face, cv2.TM_CCOEFF_NORMED)[0, 0]
-    return arrived if alike >= _ALIKE else None
+def face_patch(picture: Picture, spot: Spot, side: int, border: int = 0) -> Floats:
+    """A face resampled to `side` pixels, with `border` more all round."""
+    level, pixel = picture.level(spot.size / side / 2)
+    patch = np.empty((side + 2 * border,) * 2, np.float32)
+    step = spot.size / side / pixel
+    sample(level, spot.x / pixel, spot.y / pixel, step, step, patch)
+    return patch

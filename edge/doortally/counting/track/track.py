@@ -1,101 +1,243 @@
-"""One person's face, followed from frame to frame."""
+"""One person, followed from frame to frame."""
 
-from collections import deque
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from doortally.counting.reports import TrackView
-from doortally.counting.track.face_position import FacePosition
+from doortally.counting.track.boxes import clipped
+from doortally.counting.track.flow import Move
+from doortally.counting.track.path import Step
+from doortally.counting.track.spot import Spot
+from doortally.face.landmarks import Landmarks
 from doortally.face.shots import BestShots
+from doortally.system.arrays import Box
 
-# How many steps a track remembers: about six seconds.
-_MEMORY = 64
-# Seconds of path that give a track's present velocity.
-_RECENT = 0.28
-# The evidence of about three clear sightings, and how much a face gives for each sighting at the least.
+# Pixels across and down, and relative growth, in a second.
+Pace = tuple[float, float, float]
+
+# A longer path keeps both its ends, and loses every other step between them.
+_LONGEST_PATH, _END = 160, 24
+# The evidence of two sure sightings.
 _ENOUGH = 2.0
-_CLEAR_SHARE = 0.2
+# How far a sighting pulls a track: one that was lost, and one that optical flow has carried. Flow drifts,
+# but it measures a head's growth better than a detector does.
+_PULL_LOST, _PULL, _PULL_SIZE = 0.85, 0.45, 0.15
+# Seconds in which a track's pace adapts.
+_NIMBLE = 0.15
+# How much one sighting counts towards whether a head shows: when it does, and when it does not.
+_SHOWS, _HIDES = 0.5, 0.15
+# A head that is at least this share of the picture's shorter side has enough detail for optical flow.
+_CLEAR_HEAD = 1 / 20
 
 
-class Step(NamedTuple):
-    """A track's place at one time, and the confidence that a face was there: 0 for optical flow alone."""
+class Detection(NamedTuple):
+    """A person, as any detector may report one. `body` is None when only a head or a face was looked for.
 
-    time: float
-    spot: FacePosition
-    confidence: float = 0.0
+    `score` is the chance that someone is there, and `head_score` that their head is in view at `head`.
+    """
+
+    body: Box | None
+    score: float
+    head: Spot
+    head_score: float
+    face: Landmarks | None = None
+
+    @property
+    def evidence(self) -> float:
+        return min(max((self.score - 0.2) / 0.4, 0.0), 1.0)
+
+
+@dataclass(slots=True)
+class FaceRecord:
+    """What is known of a track's face."""
+
+    shots: BestShots
+    # The last reading, while the face is in view.
+    landmarks: Landmarks | None = None
+    tried_at: float = -math.inf
+    seen_at: float = -math.inf
+    # How sure its sightings were, each on a scale of 0 to 1, added up.
+    evidence: float = 0.0
+    # The sightings in all, and those in which it looked like another face's reflection.
+    sightings: int = 0
+    mirrorings: int = 0
+
+    @property
+    def is_mirrored(self) -> bool:
+        return self.mirrorings >= max(3, self.sightings / 2)
 
 
 class Track:
-    def __init__(self, number: int, first: Step) -> None:
-        self.number = number
-        self.first = self.last_seen = first
-        self.path = deque([first], _MEMORY)
-        # How sure its sightings were, each on a scale of 0 to 1, added up.
-        self.evidence = _evidence(first.confidence)
-        self.sightings = 1
-        # The sightings in which it looked like another track's reflection.
-        self.mirrorings = 0
-        self.smallest = first.spot.size
-        # When it was last behind a nearer head.
-        self.hidden_at = first.time
-        self.shots = BestShots()
-        self.yaw = self.pitch = 0.0
+    """`head` and `body` are where the person is thought to be at `time`, even while they are hidden."""
 
-    @property
-    def last(self) -> Step:
-        return self.path[-1]
+    def __init__(self, number: int, time: float, first: Detection, size: tuple[int, int]) -> None:
+        self.number = number
+        self.since = self.time = self.seen_at = self.hidden_at = time
+        self.head, self.body = first.head, first.body or first.head.body
+        self.has_body = first.body is not None
+        # How well its head shows, from 0 to 1.
+        self.head_score = first.head_score
+        # How sure its sightings were, added up: all of them, and those that showed a head.
+        self.evidence = first.evidence
+        self.head_evidence = first.evidence * (first.head_score > 0)
+        self.face = FaceRecord(BestShots())
+        # None until it has been seen to move.
+        self.pace: Pace | None = None
+        # Where it would be had it kept its pace, while optical flow alone says otherwise.
+        self.unflowed: tuple[Spot, Box] | None = None
+        self._size = size
+        self._old_pace: Pace | None = None
+        # A sighting counts for more when there are few in a second.
+        self._worth = 1.0
+        self.path = [Step(time, self.head, self.body, self.by_head, True, first.evidence)]
 
     @property
     def established(self) -> bool:
-        """Whether it is surely a face."""
-        return self.evidence >= max(_ENOUGH, _CLEAR_SHARE * self.sightings)
+        """Whether it is probably a person."""
+        return self.evidence >= _ENOUGH
 
     @property
-    def mirrored(self) -> bool:
-        return self.mirrorings >= max(3, self.sightings / 2)
+    def followed(self) -> bool:
+        """Whether its present place was measured, and is not a guess."""
+        return self.path[-1].time == self.time
 
-    def could_be(self, spot: FacePosition) -> bool:
-        """People come nearer while they are hidden, so a much smaller face is someone behind."""
-        return spot.size > 0.8 * self.last_seen.spot.size
+    @property
+    def by_head(self) -> bool:
+        """Whether it is followed by its head, which a crowd hides last, or else by its body."""
+        return self.head_score > 0.5 and self.head.size > _CLEAR_HEAD * min(self._size)
+
+    def patch(self, step: Step | None = None) -> Box:
+        """The part that optical flow follows, now or at an earlier step."""
+        place = step or self
+        if place.by_head:
+            x, y, side = place.head
+            return x - 0.6 * side, y - 0.7 * side, 1.2 * side, 1.3 * side
+        x, y, width, height = clipped(place.body, self._size)
+        return x, y, width, min(height, 1.7 * width)
+
+    def step_at(self, time: float) -> Step | None:
+        step = next((step for step in reversed(self.path) if step.time <= time), None)
+        return step if step and step.time == time else None
+
+    def guess(self, time: float, x: float, y: float) -> Move:
+        """How the point x, y of the person will have moved if they keep their pace."""
+        across, down, growth = self.pace or (0.0, 0.0, 0.0)
+        seconds = time - self.time
+        grows = 1 + min(max(growth * seconds, -0.2), 0.25)
+        return Move(x, y, across * seconds * grows, down * seconds * grows, grows)
+
+    def carry(self, time: float, guess: Move, flowed: Move | None) -> None:
+        seconds, self.time, move = time - self.time, time, flowed or guess
+        self._worth, self._old_pace = min(10 * seconds, 3) ** 0.7, self.pace
+        self.unflowed = flowed and (guess.spot(self.head), guess.box(self.body))
+        self.head, self.body = move.spot(self.head), move.box(self.body)
+        if flowed:
+            self._adapt(move, seconds, _NIMBLE)
+            self._record(Step(time, self.head, self.body, self.by_head))
+        elif self.pace:
+            # The picture magnifies motion as it does the person, but nobody keeps a course for long.
+            kept = 1 / (1 + seconds)
+            across, down, growth = self.pace
+            self.pace = across * kept * move.growth**2, down * kept * move.growth**2, growth * kept
+
+    def undo_flow(self) -> None:
+        """Go where the pace would have led, because the flow has followed something else."""
+        if self.unflowed:
+            (self.head, self.body), self.pace = self.unflowed, self._old_pace
+            self.path.pop()
 
     def hold(self, time: float) -> None:
-        """Stay in place. An unchanged picture is no new evidence."""
-        self.last_seen = self.last._replace(time=time)
-        self.path.append(self.last_seen)
+        """Stay in place. An unchanged picture says that the person is still there, but is no new evidence."""
+        seen = self.seen_at == self.time
+        self.time, self.pace, self.unflowed = time, (0.0, 0.0, 0.0), None
+        self.seen_at = time if seen else self.seen_at
+        self._record(Step(time, self.head, self.body, self.by_head, seen))
 
-    def advance(self, step: Step) -> None:
-        if step.time == self.last.time:
-            self.path.pop()
-        self.path.append(step)
-        if step.confidence:
-            self.last_seen = step
-            self.sightings += 1
-            self.smallest = min(self.smallest, step.spot.size)
-            self.evidence += _evidence(step.confidence)
+    def see(self, detection: Detection, *, legs_hidden: bool = False) -> None:
+        last, followed = self.path[-1], self.followed
+        pull = _PULL if followed else _PULL_LOST
+        # A body alone says little about a head that is being followed, and may be two people's in a crowd.
+        is_sighting = detection.head_score > 0 or not self.by_head
+        head = self._corrected_head(detection, pull) if is_sighting else self.head
+        if detection.body:
+            pull = pull if self.has_body else 1.0
+            self.body = _corrected_body(self.body, detection.body, pull, self._size, legs_hidden)
+            self.has_body = True
+        else:
+            shift = Move(0, 0, head.x - self.head.x, head.y - self.head.y, 1)
+            self.body = shift.box(self.body) if self.has_body else head.body
+        self.head, self.unflowed = head, None
+        if detection.face or self.face.landmarks:
+            self.head_score = 1.0
+        else:
+            change = detection.head_score - self.head_score
+            self.head_score += (_SHOWS if change > 0 else _HIDES) * change
+        if not is_sighting:
+            return
+        self.evidence += self._worth * detection.evidence
+        self.head_evidence += self._worth * detection.evidence * (detection.head_score > 0)
+        self.seen_at = self.time
+        step = Step(self.time, head, self.body, self.by_head, True, detection.evidence)
+        if followed:
+            (x, y), (old_x, old_y), (across, down, resized) = step.feet, last.feet, last.correction
+            correction = across + x - old_x, down + y - old_y, resized + math.log(head.size / last.head.size)
+            self.path[-1] = step._replace(evidence=max(step.evidence, last.evidence), correction=correction)
+        else:
+            moved = Move(
+                0, 0, head.x - last.head.x, head.y - last.head.y, (head.size / last.head.size) ** 0.5
+            )
+            self._adapt(moved, self.time - last.time, 2 * _NIMBLE)
+            self._record(step)
 
-    def earlier(self, seconds: float, than: Step | None = None) -> Step:
-        """The newest step that is this much older than the last or a given one, or else the oldest."""
-        until = (than or self.last).time - seconds
-        return next((step for step in reversed(self.path) if step.time <= until), self.path[0])
-
-    def expected(self, time: float) -> FacePosition:
-        """Where the face will be if the person keeps walking. A longer look ahead draws on a longer past."""
-        end = self.last
-        start = self.earlier(max(_RECENT, min(time - end.time, 0.75)))
-        if start is end:
-            return end.spot
-        share = (time - end.time) / (end.time - start.time)
-        # In a steady walk the distance, which is 1 / size, changes linearly, and the picture magnifies motion
-        # as it does the face.
-        grew = min(max(end.spot.size / start.spot.size, 0.9), 1.5)
-        grows = 1 / max(1 - (grew - 1) * share, 0.55)
-        ahead = end.spot.towards(start.spot, -share * grew * grows)
-        return FacePosition(ahead.x, ahead.y, end.spot.size * grows)
+    def renew(self, number: int) -> None:
+        """Go on as a new track from here, because the walk so far has been reported."""
+        self.number, self.since, self.path = number, self.time, self.path[-1:]
+        self.face.shots = BestShots()
 
     def view(self) -> TrackView:
-        path = tuple((step.spot.x, step.spot.y) for step in self.path)
-        return TrackView(self.number, self.last.spot.box, path, self.yaw, self.pitch, self.last.spot.box)
+        path = tuple((step.head.x, step.head.y) for step in self.path[-64:])
+        body, face = clipped(self.body, self._size), self.face.landmarks
+        if face is None:
+            return TrackView(self.number, body, path, 0.0, 0.0)
+        return TrackView(self.number, body, path, face.yaw, face.pitch, self.head.box)
+
+    def _corrected_head(self, detection: Detection, pull: float) -> Spot:
+        """A face places a head better than anything else does."""
+        if detection.face:
+            return self.head.towards(detection.head, pull if self.face.sightings else 1.0)
+        if self.face.landmarks:
+            return self.head
+        head = self.head.towards(detection.head, pull)
+        if self.followed and self.by_head:
+            return Spot(head.x, head.y, self.head.towards(detection.head, _PULL_SIZE).size)
+        return head
+
+    def _adapt(self, move: Move, seconds: float, inertia: float) -> None:
+        share = seconds / (seconds + inertia)
+        across, down, growth = self.pace or (move.dx / seconds, move.dy / seconds, 0.0)
+        self.pace = (
+            across + share * (move.dx / seconds - across),
+            down + share * (move.dy / seconds - down),
+            growth + share / 2 * ((move.growth - 1) / seconds - growth),
+        )
+
+    def _record(self, step: Step) -> None:
+        self.path.append(step)
+        if len(self.path) > _LONGEST_PATH:
+            del self.path[_END:-_END:2]
 
 
-def _evidence(confidence: float) -> float:
-    """Clothes and hair often reach a confidence of 0.9, and seldom the 0.99 of most faces."""
-    return max(0.0, (confidence - 0.9) * 10) ** 2
+def _corrected_body(body: Box, seen: Box, pull: float, size: tuple[int, int], legs_hidden: bool) -> Box:
+    """A body pulled towards what a detector saw of it. It may go on past the picture, or behind someone."""
+    edges = []
+    for axis in (0, 1):
+        start, end = body[axis], body[axis] + body[axis + 2]
+        seen_start, seen_end = seen[axis], seen[axis] + seen[axis + 2]
+        rim = 0.02 * size[axis]
+        goes_on = seen_end > size[axis] - rim or (axis == 1 and legs_hidden)
+        start += (pull / 4 if seen_start < rim and start < seen_start else pull) * (seen_start - start)
+        end += (pull / 4 if goes_on and end > seen_end else pull) * (seen_end - end)
+        edges.append((start, max(end - start, 1.0)))
+    (x, width), (y, height) = edges
+    return x, y, width, height

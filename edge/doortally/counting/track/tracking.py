@@ -1,149 +1,143 @@
-"""The tracker: optical flow carries each track forward, and sightings of its face correct it."""
+"""The tracker: optical flow carries each person forward, and detections from any detector correct them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
-from doortally.counting.judge.passages import is_going_behind
 from doortally.counting.picture import Picture
-from doortally.counting.track.face_position import FacePosition
-from doortally.counting.track.flow import follow
-from doortally.counting.track.track import Step, Track
-from doortally.face.landmarks import Landmarker, Landmarks
+from doortally.counting.track.boxes import share_within
+from doortally.counting.track.flow import Move, follow
+from doortally.counting.track.matching import OPEN, is_somebody_new, pair
+from doortally.counting.track.path import Step
+from doortally.counting.track.track import Detection, Track
+from doortally.system.arrays import Box
 
-# The confidence that a face needs to open or recover a track, and to keep one that optical flow has followed.
-_OPEN = 0.85
-_KEEP = 0.5
-# How far a sighting pulls the flow's estimate. Flow is the steadier, and sightings stop it drifting.
-_PULL = 0.5
-# Seconds that a track lasts with no sighting: at most, and while there is little evidence that it is a face.
+# Seconds that a track lasts with no sighting: at most, and while there is little evidence of a person.
 _UNSEEN = 2.5
-_UNSEEN_DOUBTFUL = 0.45
-# Seconds that a track waits for a face that it has lost in the open, and for one that was about to leave.
+_UNSEEN_DOUBTFUL = 0.55
+# Seconds that a track waits for someone whom it has lost in the open.
 _IDLE = 0.85
-_IDLE_AT_EDGE = 0.25
+# Seconds for which optical flow alone is believed: for a head, for a body, and back from a first sighting.
+_BLIND_HEAD, _BLIND, _BLIND_BACK = 0.35, 0.75, 0.65
+# How far optical flow searches, in patches: always, and for each second since the last picture.
+_REACH, _REACH_A_SECOND = 0.25, 3.0
 _MOST_TRACKS = 40
+_PICTURES_KEPT = 14
 
 
 class Tracker:
-    def __init__(self, numbers: Iterator[int], *, keep_colour: bool) -> None:
+    def __init__(self, numbers: Iterator[int]) -> None:
         self.tracks: list[Track] = []
-        self._landmarker = Landmarker()
-        self._keep_colour = keep_colour
         self._numbers = numbers
-        self._before: Picture | None = None
+        self._pictures: deque[Picture] = deque(maxlen=_PICTURES_KEPT)
+        self._gone: deque[Track] = deque(maxlen=8)
 
-    def carry(self, picture: Picture, moves: Callable[[FacePosition], bool]) -> None:
-        """Move every track to this picture. Where nothing `moves`, a face stays as it was, at no cost."""
-        before, self._before = self._before, picture
-        if before is None:
-            return
-        time, then = picture.frame.time, before.frame.time
-        faces: list[FacePosition] = []
-        # Near faces hide far ones, so they choose first; lost tracks take what is left.
-        for track in sorted(self.tracks, key=lambda track: (track.last.time < then, -track.last.spot.size)):
-            guess = track.expected(time)
-            if track.last_seen.time == then and not moves(track.last.spot):
-                track.hold(time)
-            elif any(face.hides(guess) for face in faces):
-                track.hidden_at = time
+    def carry(self, picture: Picture, moves: Callable[[Box], bool]) -> None:
+        """Move every track to this picture. Where nothing `moves`, a person stays put, at no cost."""
+        self._pictures.append(picture)
+        nearer: list[Track] = []
+        # Near people hide far ones, so they choose first; lost tracks take what is left.
+        for track in sorted(self.tracks, key=lambda track: (track.seen_at < track.time, -track.head.size)):
+            patch = x, y, width, height = track.patch()
+            if track.followed and not moves(patch):
+                track.hold(picture.time)
             else:
-                flowed = follow(before, track.last.spot, picture, guess) if track.last.time == then else None
-                self._carry(track, picture, guess, flowed, faces)
-            if track.last_seen.time == time and track.established:
-                faces.append(track.last.spot)
+                guess, flowed = track.guess(picture.time, x + width / 2, y + height / 2), None
+                if track.followed and track.time - track.seen_at < (_BLIND_HEAD if track.by_head else _BLIND):
+                    flowed = _flow(track, self._pictures[-2], picture, patch, guess)
+                # Optical flow sticks to whatever hides a person.
+                if any(_covers(other, track, flowed or guess) for other in nearer):
+                    track.hidden_at, flowed = picture.time, None
+                track.carry(picture.time, guess, flowed)
+            if track.followed and track.established:
+                nearer.append(track)
 
-    def admit(self, picture: Picture, detections: Iterable[FacePosition]) -> list[Track]:
-        """Give each detection that is a face to a track that lost one, or else to a new track."""
-        time = picture.frame.time
-        opened = []
-        for detection in detections:
-            if self._is_taken(detection, time):
+    def admit(
+        self, detections: Sequence[Detection], may_open: Callable[[Detection], bool]
+    ) -> list[tuple[Track, Detection]]:
+        """Give each detection to the track that it fits best, or to a new one. Return who took which."""
+        picture = self._pictures[-1]
+        pairs = pair(self.tracks, detections, picture.size)
+        for n, track in pairs.items():
+            self.sight(track, detections[n], legs_hidden=_has_hidden_legs(detections[n], detections))
+        for n, detection in enumerate(detections):
+            if n in pairs or detection.score < OPEN or len(self.tracks) == _MOST_TRACKS:
                 continue
-            landmarks = self._landmarker.locate(picture.frame.gray, detection.box)
-            if landmarks.confidence >= _KEEP:
-                landmarks = self._landmarker.locate(picture.frame.gray, landmarks.box)
-            spot = FacePosition.of(landmarks.box)
-            if landmarks.confidence < _OPEN or self._is_taken(spot, time):
-                continue
-            if track := self._loser(spot, time):
-                self._sight(track, picture, spot, landmarks)
-            elif len(self.tracks) < _MOST_TRACKS:
-                opened.append(Track(next(self._numbers), Step(time, spot, landmarks.confidence)))
-                self.tracks.append(opened[-1])
-        return opened
+            if is_somebody_new(detection, self.tracks, picture.size) and may_open(detection):
+                pairs[n] = Track(next(self._numbers), picture.time, detection, picture.size)
+                self.tracks.append(pairs[n])
+        return [(track, detections[n]) for n, track in pairs.items()]
 
-    def seen(self, time: float) -> list[Track]:
-        """The tracks sighted at this time."""
-        return [track for track in self.tracks if track.last_seen.time == time]
+    def sight(self, track: Track, detection: Detection, *, legs_hidden: bool = False) -> None:
+        """Correct a track by a detection that is known to be its own."""
+        was_established = track.established
+        track.see(detection, legs_hidden=legs_hidden)
+        if track.established and not was_established:
+            self._trace_back(track)
 
-    def retire(self, time: float, size: tuple[int, int]) -> list[Track]:
-        """Remove and return the tracks that have left the picture or been idle too long."""
-        ended = [track for track in self.tracks if _has_ended(track, time, size)]
+    def retire(self) -> list[Track]:
+        """Remove and return the tracks that have left the picture or been lost too long."""
+        ended = [track for track in self.tracks if _has_ended(track, self._pictures[-1].size)]
         self.tracks = [track for track in self.tracks if track not in ended]
+        self._gone.extend(track for track in ended if track.established)
         return ended
 
     def clear(self) -> list[Track]:
-        ended, self.tracks, self._before = self.tracks, [], None
+        ended, self.tracks = self.tracks, []
+        self._pictures.clear()
+        self._gone.clear()
         return ended
 
-    def _carry(
-        self,
-        track: Track,
-        picture: Picture,
-        guess: FacePosition,
-        flowed: FacePosition | None,
-        faces: list[FacePosition],
-    ) -> None:
-        spot = flowed or guess
-        if any(map(spot.coincides, faces)):
-            track.hidden_at = picture.frame.time
-            return
-        if spot.margin(*picture.size) > 0:
-            landmarks = self._landmarker.locate(picture.frame.gray, spot.box)
-            found = FacePosition.of(landmarks.box)
-            sure = (
-                landmarks.confidence >= _KEEP
-                if flowed
-                else landmarks.confidence >= _OPEN and track.could_be(found)
-            )
-            if sure and found.coincides(spot) and not any(map(found.coincides, faces)):
-                self._sight(track, picture, spot.towards(found, _PULL if flowed else 0.8), landmarks)
+    def _trace_back(self, track: Track) -> None:
+        """Begin a path where the person came into view, which may be well before a detector knew them."""
+        start = track.path[0].time
+        pictures = [picture for picture in self._pictures if 0 <= start - picture.time <= _BLIND_BACK]
+        others = [other for other in (*self.tracks, *self._gone) if other is not track and other.established]
+        across, down, _ = track.pace or (0.0, 0.0, 0.0)
+        for later, earlier in pairwise(reversed(pictures)):
+            seconds, step = later.time - earlier.time, track.path[0]
+            patch = x, y, width, height = track.patch(step)
+            guess = Move(x + width / 2, y + height / 2, -across * seconds, -down * seconds, 1.0)
+            move = _flow(track, later, earlier, patch, guess)
+            if move is None:
                 return
-        if flowed:
-            track.advance(Step(picture.frame.time, flowed))
+            for other in others:
+                there = other.step_at(earlier.time)
+                if there and share_within(move.box(patch), other.patch(there)) > 0.5:
+                    return
+            across, down = -move.dx / seconds, -move.dy / seconds
+            track.path.insert(0, Step(earlier.time, move.spot(step.head), move.box(step.body), step.by_head))
 
-    def _sight(self, track: Track, picture: Picture, spot: FacePosition, landmarks: Landmarks) -> None:
-        frame = picture.frame
-        track.advance(Step(frame.time, spot, landmarks.confidence))
-        track.yaw, track.pitch = landmarks.yaw, landmarks.pitch
-        track.shots.offer(frame.gray, landmarks, frame.colour if self._keep_colour else None)
 
-    def _is_taken(self, spot: FacePosition, time: float) -> bool:
-        """Whether a face here would be a tracked one, be hidden by one, or hide one that is in plain view."""
-        for track in self.seen(time):
-            face = track.last.spot
-            if face.coincides(spot) or (track.established and (face.hides(spot) or spot.hides(face))):
-                return True
+def _flow(track: Track, before: Picture, after: Picture, patch: Box, guess: Move) -> Move | None:
+    reach = _REACH + _REACH_A_SECOND * abs(after.time - before.time) * (1 if track.pace else 2)
+    return follow(before, after, patch[2:], guess, reach, is_head=track.by_head)
+
+
+def _covers(near: Track, far: Track, move: Move) -> bool:
+    """Whether `far` is behind `near` once it has made this move."""
+    if near.by_head and far.by_head:
+        head = move.spot(far.head)
+        return near.head.hides(head) or near.head.coincides(head)
+    return share_within(move.box(far.patch()), near.patch()) > 0.6
+
+
+def _has_hidden_legs(detection: Detection, others: Sequence[Detection]) -> bool:
+    if detection.body is None:
         return False
-
-    def _loser(self, spot: FacePosition, time: float) -> Track | None:
-        """The track that most likely lost this face, if any could have."""
-        best, lowest = None, 1.0
-        for track in self.tracks:
-            if (gap := time - track.last_seen.time) > 0 and track.could_be(spot):
-                expected = track.expected(time)
-                # The person may have slowed down while hidden.
-                distance = min(spot.distance(expected), spot.distance(track.last.spot.towards(expected, 0.5)))
-                cost = distance / min(0.6 + gap, 1.5)
-                if cost < lowest and spot.unlike(expected) < 1.5:
-                    best, lowest = track, cost
-        return best
+    x, y, width, height = detection.body
+    below = x, y + height, width, height / 5
+    return any(
+        other.body and other.score >= OPEN and share_within(below, other.body) > 0.5 for other in others
+    )
 
 
-def _has_ended(track: Track, time: float, size: tuple[int, int]) -> bool:
-    if time - track.last_seen.time > (_UNSEEN if track.established else _UNSEEN_DOUBTFUL):
+def _has_ended(track: Track, size: tuple[int, int]) -> bool:
+    unseen = track.time - track.seen_at
+    if unseen > (_UNSEEN if track.established else _UNSEEN_DOUBTFUL):
         return True
-    if time - max(track.last_seen.time, track.hidden_at) > _IDLE and is_going_behind(track, size[0]):
+    if track.by_head and not (0 < track.head.x < size[0] and track.head.y < size[1]):
         return True
-    margin = track.last.spot.margin(*size)
-    idle = time - max(track.last.time, track.hidden_at)
-    return margin < -0.1 or idle > (_IDLE_AT_EDGE if margin < 0.5 else _IDLE)
+    if unseen and share_within(track.body, (0, 0, *size)) < 0.05:
+        return True
+    return track.time - max(track.path[-1].time, track.hidden_at) > _IDLE

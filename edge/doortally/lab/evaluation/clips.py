@@ -42,12 +42,14 @@ def _of_clip(pack: Pack, path: Path, key: str) -> Template:
             first = frame.colour().copy() if first is None else first
             pipeline.process(frame)
             for track in pipeline.tracks():
-                landmarks = landmarker.locate(frame.gray, track.box)
+                if track.face is None:
+                    continue
+                landmarks = landmarker.locate(frame.gray, track.face)
                 if landmarks.confidence > 0.5:
                     shots[track.track].offer(
                         frame.gray, landmarks, frame.colour if pack.needs_colour else None
                     )
-                    exposure[track.track] += round(track.box[2])
+                    exposure[track.track] += round(track.face[2])
             if len(exposure) > 2 * _CANDIDATES:
                 for number, _ in exposure.most_common()[_CANDIDATES:]:
                     del exposure[number], shots[number]

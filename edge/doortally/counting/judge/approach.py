@@ -1,0 +1,71 @@
+"""Whether a head came towards the camera and passed it. The same path, reversed, is someone going away.
+
+Distances are in faces, about 16 cm each, so the rules hold for any lens and resolution. A head's offset from
+the middle of the picture, divided by its size, is how far the person is from the camera's axis. How far it
+moves sideways for each pixel that it grows is how wide of the camera the person is heading.
+"""
+
+from collections.abc import Sequence
+
+from doortally.counting.reports import Verdict
+from doortally.counting.track.path import Step
+from doortally.counting.track.spot import Spot
+
+# How much a head must grow.
+GROWTH = 1.2
+# Someone who leaves at a side must be this near the axis, and heading no wider than this.
+_REACH = 7.0
+_HEADING = 12.0
+# Someone this near the axis, who has come this far, is through the door and may turn as they like.
+_THROUGH = 3.5
+_LONG_APPROACH = 1.6
+# Seconds of path that give a heading, and the pace of the last steps.
+_STRIDE, _STEP = 1.05, 0.28
+# Someone who vanishes, behind a frame or a nearer person, is taken to keep their pace for this many seconds.
+_ONWARD = 0.45
+# A head whose centre is nearer to an edge than this is cut, and measures too small.
+_WHOLE = 0.6
+
+
+def approach(path: Sequence[Step], size: tuple[int, int], *, lost: bool) -> Verdict:
+    """`lost` says that the path ends because the person vanished, and not because the frames stopped."""
+    sighted = [n for n, step in enumerate(path) if step.seen] or [0]
+    smallest = min(head_sizes(path, size))
+    # Optical flow may hold a head to the picture's edge, or stick to whatever hides it.
+    ends = [_ending(path[:end], smallest, size, lost) for end in (len(path), sighted[-1] + 1)]
+    return Verdict.PASSED if Verdict.PASSED in ends else ends[0]
+
+
+def _ending(path: Sequence[Step], smallest: float, size: tuple[int, int], lost: bool) -> Verdict:
+    stride = [step for step in path if abs(path[-1].time - step.time) <= _STRIDE]
+    near = max((step.head for step in stride[-len(stride) // 2 :]), key=lambda head: head.size)
+    far = min((step.head for step in stride), key=lambda head: head.size)
+    if near.size < GROWTH * smallest:
+        return Verdict.NO_APPROACH
+    end = _onward(stride, _ONWARD if lost else 0.0)
+    offset = abs(near.x - size[0] / 2) / near.size
+    is_through = offset < _THROUGH and near.size > _LONG_APPROACH * smallest
+    is_heading_in = offset < _REACH and abs(near.x - far.x) < _HEADING * (near.size - far.size)
+    below = size[1] - end.y < 0.5 * end.size
+    aside = min(end.x, size[0] - end.x) < 0.5 * end.size and (is_through or is_heading_in)
+    receding = stride[0].head.size > 1.15 * near.size
+    return Verdict.PASSED if (below or aside) and not receding else Verdict.DID_NOT_LEAVE
+
+
+def head_sizes(path: Sequence[Step], size: tuple[int, int]) -> list[float]:
+    """The sizes that can be believed: of a head that was seen, and seen whole."""
+    heads = (step.head for step in path if step.seen)
+    whole = [side for x, y, side in heads if min(x, size[0] - x, size[1] - y) > _WHOLE * side]
+    return whole or [step.head.size for step in path]
+
+
+def _onward(path: Sequence[Step], seconds: float) -> Spot:
+    """Where a head will be. The picture magnifies motion as it does the head."""
+    last = path[-1]
+    before = next((step for step in reversed(path) if abs(last.time - step.time) >= _STEP), path[0])
+    if before is last:
+        return last.head
+    steps = seconds / abs(last.time - before.time)
+    grew = min(max(last.head.size / before.head.size, 1.0), 1.6)
+    ahead = last.head.towards(before.head, -steps * grew / max(1 - (grew - 1) * steps, 0.4))
+    return Spot(ahead.x, ahead.y, last.head.size)

@@ -1,0 +1,81 @@
+"""Whether a path went from one side of a line to the other."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from doortally.counting.doorway import Point, inset
+from doortally.counting.track.path import Step
+
+# Someone has left the line when they are this far from it, and has walked when they have come this far.
+# Both are in the units of `Place.scale`.
+CLEAR = 0.1
+_WALKED = 0.25
+
+
+class Place(NamedTuple):
+    """The point of a person that crosses a line, in pixels. `scale` is about a metre there."""
+
+    time: float
+    x: float
+    y: float
+    scale: float
+
+
+def feet(step: Step) -> Place:
+    return Place(step.time, *step.feet, math.sqrt(step.body[2] * step.body[3]))
+
+
+def face(step: Step) -> Place:
+    return Place(step.time, step.head.x, step.head.y, 3 * step.head.size)
+
+
+class Crossing(NamedTuple):
+    """Where and when a path crossed. `side` is that on which it ended, 1 or -1."""
+
+    place: Place
+    side: int
+
+
+class Threshold:
+    """A line in a picture. Its side 1 is to the right of someone who walks along it from its first end."""
+
+    def __init__(self, line: tuple[Point, Point], size: tuple[int, int]) -> None:
+        (self._x, self._y), (x, y) = ((x * size[0], y * size[1]) for x, y in line)
+        self._length = math.hypot(x - self._x, y - self._y)
+        self._cos, self._sin = (x - self._x) / self._length, (y - self._y) / self._length
+        self._size = size
+
+    @property
+    def is_level(self) -> bool:
+        return abs(self._cos) > abs(self._sin)
+
+    def offset(self, x: float, y: float) -> float:
+        """Pixels from the line, or its continuation, towards side 1."""
+        return self._cos * (y - self._y) - self._sin * (x - self._x)
+
+    def depth(self, place: Place) -> float:
+        return self.offset(place.x, place.y) / place.scale
+
+    def crossing(self, path: Sequence[Place]) -> Crossing | None:
+        """What is left when crossings to and fro cancel. A path round an end of the line does not cross."""
+        depths = [self.depth(place) for place in path]
+        side = 1 if depths[0] > 0 else -1
+        balance, found, last = 0, None, path[0]
+        for n in range(1, len(path)):
+            if (depths[n] > 0) != (depths[n - 1] > 0):
+                share = depths[n - 1] / (depths[n - 1] - depths[n])
+                last = Place(*(a + (b - a) * share for a, b in zip(path[n - 1], path[n], strict=True)))
+            if side * depths[n] < (0 if n == len(path) - 1 else -CLEAR):
+                side = -side
+                if self._spans(last):
+                    balance, found = balance + side, last
+        if found is None or not balance:
+            return None
+        side = 1 if balance > 0 else -1
+        walked = max(side * depth for depth in depths) - min(side * depth for depth in depths)
+        return Crossing(found, side) if walked > _WALKED else None
+
+    def _spans(self, place: Place) -> bool:
+        x, y = inset(place.x, place.y, self._size)
+        return 0 <= self._cos * (x - self._x) + self._sin * (y - self._y) <= self._length

@@ -1,0 +1,47 @@
+"""Where a head is, in a form that suits motion: the centre and the side of the square around its face."""
+
+import math
+from typing import NamedTuple
+
+from doortally.system.arrays import Box
+
+
+class Spot(NamedTuple):
+    x: float
+    y: float
+    size: float
+
+    @classmethod
+    def of(cls, box: Box) -> "Spot":
+        x, y, width, height = map(float, box)
+        return cls(x + width / 2, y + height / 2, (width + height) / 2)
+
+    @property
+    def box(self) -> Box:
+        return self.x - self.size / 2, self.y - self.size / 2, self.size, self.size
+
+    @property
+    def body(self) -> Box:
+        """Where the body under this head probably is."""
+        return self.x - 1.4 * self.size, self.y - 0.75 * self.size, 2.8 * self.size, 8 * self.size
+
+    def distance(self, other: "Spot") -> float:
+        """How far apart the centres are, in faces."""
+        return 2 * math.hypot(self.x - other.x, self.y - other.y) / (self.size + other.size)
+
+    def unlike(self, other: "Spot") -> float:
+        """The larger size divided by the smaller."""
+        return max(self.size / other.size, other.size / self.size)
+
+    def coincides(self, other: "Spot") -> bool:
+        """Whether two spots can only be the same head."""
+        return self.distance(other) < 0.45 and self.unlike(other) < 1.7
+
+    def hides(self, other: "Spot") -> bool:
+        """Whether this head is nearer than the other, and it or its shoulders cover that one."""
+        across, down = (other.x - self.x) / self.size, (other.y - self.y) / self.size
+        return self.size > 1.25 * other.size and abs(across) < (0.5 if down < 1 else 1) and -0.85 < down < 5
+
+    def towards(self, other: "Spot", share: float) -> "Spot":
+        x, y, size = self
+        return Spot(x + (other.x - x) * share, y + (other.y - y) * share, size + (other.size - size) * share)
