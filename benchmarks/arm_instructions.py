@@ -97,7 +97,7 @@ def node(frames):
         reports = []
         for number, gray in enumerate(frames):
             if pipeline.wants(number / FPS):
-                reports += pipeline.process(Frame(gray, number / FPS, None))
+                reports += pipeline.process(Frame(gray, number / FPS, gray.copy))
         closed = [report for report in reports + pipeline.finish() if isinstance(report, TrackClosed)]
         return f"{sum(report.verdict is Verdict.PASSED for report in closed)} passages"
 

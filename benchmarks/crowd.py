@@ -42,7 +42,9 @@ def count(pictures, fps, **options):
     """How many passages the pipeline finds in these grey pictures."""
     pipeline = Pipeline(PACK, **options)
     reports = [
-        report for n, gray in enumerate(pictures) for report in pipeline.process(Frame(gray, n / fps, None))
+        report
+        for n, gray in enumerate(pictures)
+        for report in pipeline.process(Frame(gray, n / fps, gray.copy))
     ]
     reports += pipeline.finish()
     return sum(isinstance(report, TrackClosed) and report.verdict is Verdict.PASSED for report in reports)

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from doortally.body.clothes import SHIPPED, load_clothes
-from doortally.body.crops import BestCrops, view_quality
+from doortally.body.crops import BestCrops
 from doortally.body.vectors import MODEL, is_clothes, likeness
+from doortally.counting.track.figures import view_quality
 from doortally.face.template import Template
 from doortally.lab.photos import read_photo
 from doortally_kernels import clothes as kernels

@@ -31,7 +31,7 @@ def test_every_walker_passes_once_and_is_reported_within_a_second(seed):
     pipeline = Pipeline(pack())
     opened, delays = set(), []
     for n, gray in enumerate(film(walkers, 10)):
-        for report in pipeline.process(Frame(gray, n / 10, None)):
+        for report in pipeline.process(Frame(gray, n / 10, gray.copy)):
             if isinstance(report, TrackOpened):
                 opened.add(report.track)
             else:
@@ -67,7 +67,7 @@ def test_frames_of_any_shape_and_a_change_of_shape_are_survived():
     shapes = [(16, 16), (17, 101), (301, 45), (361, 359), (721, 1281)]
     for n, shape in enumerate(shape for shape in shapes for _ in range(3)):
         gray = cv2.resize(random.integers(0, 256, (12, 12), np.uint8), shape[::-1])
-        reports += pipeline.process(Frame(gray, n / 10, None))
+        reports += pipeline.process(Frame(gray, n / 10, gray.copy))
     assert not any(isinstance(report, TrackClosed) and report.verdict is Verdict.PASSED for report in reports)
 
 

@@ -30,7 +30,9 @@ def closed(pictures, fps, doorway=None, **options):
     """The tracks of these grey pictures."""
     pipeline = Pipeline(pack(), doorway, **options)
     reports = [
-        report for n, gray in enumerate(pictures) for report in pipeline.process(Frame(gray, n / fps, None))
+        report
+        for n, gray in enumerate(pictures)
+        for report in pipeline.process(Frame(gray, n / fps, gray.copy))
     ]
     return [report for report in reports + pipeline.finish() if isinstance(report, TrackClosed)]
 

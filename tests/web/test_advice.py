@@ -45,7 +45,7 @@ def advice(views, **options):
 def tracked(pictures):
     pipeline = Pipeline(real_pack())
     for gray, time in pictures:
-        pipeline.process(Frame(gray, time, None))
+        pipeline.process(Frame(gray, time, gray.copy))
         yield gray, tuple(pipeline.tracks())
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from doortally.system.arrays import Box, Image
+from doortally.system.arrays import Image
 
-# The width and height at which a crop is cut.
-CROP_SIZE = (64, 128)
 _KEPT = 4
 # Seconds within which views are too alike to keep two. It doubles whenever a track outgrows its crops.
 _FIRST_SPAN = 0.4
@@ -23,24 +21,6 @@ class _Crop:
     time: float
     quality: float
     pixels: Image = field(repr=False)
-
-
-def view_quality(box: Box, others: Iterable[Box], frame_size: tuple[int, int]) -> float:
-    """How much a person's box shows of their own clothes, from 0 to 1. `others` are other people's boxes."""
-    x, y, width, height = box
-    if min(width, height) < 8:
-        return 0.0
-    # Whoever's feet are higher in the picture stands behind, and only changes the background.
-    covered = sum(
-        _shared(box, other) * (0.3 if other[1] + other[3] < y + 0.95 * height else 1) for other in others
-    )
-    gap = min(x, y, frame_size[0] - x - width, frame_size[1] - y - height)
-    cut_off = gap < 0.01 * max(frame_size)
-    return (
-        max(1 - covered / (width * height), 0.0) ** 3
-        * min(height / CROP_SIZE[1], 1)
-        * (0.4 if cut_off else 1)
-    )
 
 
 class BestCrops:
@@ -73,9 +53,3 @@ class BestCrops:
             if len(self._by_span) <= 2 * _KEPT:
                 return
             self._span *= 2
-
-
-def _shared(a: Box, b: Box) -> float:
-    across = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
-    down = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
-    return max(across, 0) * max(down, 0)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import count
 from time import perf_counter
 
+from doortally.body.clothes import load_clothes
 from doortally.counting.detect.black_borders import BlackBorders
 from doortally.counting.detect.motion import MotionGate, share_moving
 from doortally.counting.detect.people import PersonDetector
@@ -17,6 +18,7 @@ from doortally.counting.judge.reflections import note_reflections
 from doortally.counting.picture import Picture
 from doortally.counting.reports import TrackClosed, TrackOpened, TrackView
 from doortally.counting.track.faces import FaceReader
+from doortally.counting.track.figures import offer_figures
 from doortally.counting.track.track import Detection, Track
 from doortally.counting.track.tracking import Tracker
 from doortally.face.pack import Pack
@@ -33,7 +35,7 @@ class Pipeline:
     `doorway` may be replaced at any time. If `timings` is given, each stage appends its seconds to the list
     under its name: gate, track, detect or features. Only passages in `direction` are reported as such.
     Without `hidden_faces`, only people whose face was seen are counted. Without `faces`, no face template is
-    made. `detect` puts another person detector in the place of ours.
+    made, and without `clothes` no clothes vector. `detect` puts another person detector in the place of ours.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Pipeline:
         direction: Direction = "in",
         hidden_faces: bool = True,
         faces: bool = True,
+        clothes: bool = True,
         detect: Detect | None = None,
     ) -> None:
         self.doorway = doorway or Doorway()
@@ -56,6 +59,7 @@ class Pipeline:
         self._sweep = Sweep(detect or PersonDetector().detect)
         self._tracker = Tracker(self._numbers)
         self._faces = FaceReader(self._tracker, keep_shots=faces, keep_colour=faces and pack.needs_colour)
+        self._clothes = load_clothes() if clothes else None
         self._due = -math.inf
         self._borders, self._size = BlackBorders(), (0, 0)
         self._judging: tuple[Doorway, BlackBorders, Judge] | None = None
@@ -121,7 +125,9 @@ class Pipeline:
             found._replace(score=0.0) if found.body and self._gate.is_scenery(found.body) else found
             for found in self._sweep.find(picture)
         ]
-        self._tracker.admit(detections, self._is_watched)
+        sightings = self._tracker.admit(detections, self._is_watched)
+        if self._clothes:
+            offer_figures(frame, sightings)
         self._faces.find(frame, picture)
         tracks = self._tracker.tracks
         note_reflections(picture, [track for track in tracks if track.face.landmarks])
@@ -132,11 +138,12 @@ class Pipeline:
 
     def _close(self, track: Track, *, lost: bool) -> TrackClosed:
         verdict, time, way = self._judge.close(track, lost=lost)
-        template = None
-        if way and track.face.shots:
+        template = clothes = None
+        if way:
             with self._stage("features"):
                 template = self._pack.fuse(track.face.shots)
-        return TrackClosed(track.number, track.since, time, verdict, template, way)
+                clothes = self._clothes.describe(track.crops.best()) if self._clothes else None
+        return TrackClosed(track.number, track.since, time, verdict, template, way, clothes)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:

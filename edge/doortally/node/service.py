@@ -58,6 +58,7 @@ def make_pipeline(config: NodeConfig, pack: Pack) -> Pipeline:
         direction=config.direction,
         hidden_faces=config.hidden_faces,
         faces="faces" in config.match,
+        clothes="clothes" in config.match,
     )
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from doortally.body.crops import BestCrops
 from doortally.counting.reports import TrackView
 from doortally.counting.track.boxes import clipped
 from doortally.counting.track.flow import Move
@@ -82,6 +83,7 @@ class Track:
         self.evidence = first.evidence
         self.head_evidence = first.evidence * (first.head_score > 0)
         self.face = FaceRecord(BestShots())
+        self.crops = BestCrops()
         # None until it has been seen to move.
         self.pace: Pace | None = None
         # Where it would be had it kept its pace, while optical flow alone says otherwise.
@@ -193,7 +195,7 @@ class Track:
     def renew(self, number: int) -> None:
         """Go on as a new track from here, because the walk so far has been reported."""
         self.number, self.since, self.path = number, self.time, self.path[-1:]
-        self.face.shots = BestShots()
+        self.face.shots, self.crops = BestShots(), BestCrops()
 
     def view(self) -> TrackView:
         path = tuple((step.head.x, step.head.y) for step in self.path[-64:])
