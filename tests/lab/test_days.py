@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from doortally.lab.evaluation.days import count_errors
 from doortally.lab.evaluation.site import SimulatedSite, counter, evaluate, sample_times
 from doortally.lab.simulation.day import Plan, drawn_people, simulate
+from doortally.lab.simulation.sites import SITES, simulate_site
 from doortally.occupancy.area_statistics import AreaStatistics
 from doortally.occupancy.dwell import BINS, dwell_bins, fit_dwell
 from support.hall import PACK
@@ -24,25 +26,19 @@ def test_where_nothing_is_missed_the_count_is_left_alone(plan):
     assert report(**plan).doortally.count_error < 0.5
 
 
-@pytest.mark.parametrize(
-    "plan",
-    [
-        {"missed_in": 0.15},
-        # For the first two hours, these missed exits look exactly like staff, who must stay in the count.
-        {"missed_in": 0.05, "missed_out": 0.15, "visits": 900, "hours": 9},
-        {"doubled": 0.15},
-    ],
-)
-def test_the_count_corrects_what_a_counter_keeps(plan):
-    figures = report(**plan)
+def test_a_passage_that_is_reported_twice_counts_once():
+    figures = report(doubled=0.15)
     assert figures.doortally.count_error < figures.counter.count_error / 2
     assert figures.doortally.wrong_matches < figures.best_match.wrong_matches / 2
 
 
-def test_missed_exits_stop_piling_up_once_visits_have_expired():
-    plan = Plan(visits=600, hours=48, missed_out=0.15)
-    figures = evaluate([simulate(plan, PEOPLE, seed=0)], PACK)[0]
-    assert figures.doortally.count_error < figures.counter.count_error / 2
+@pytest.mark.parametrize("missed", [(0, 0), (0.05, 0.05), (0, 0.05)])
+@pytest.mark.parametrize("name", ["office", "cinema", "hotel", "shifts"])
+def test_the_count_is_never_worse_than_a_plain_counters(name, missed):
+    run = simulate_site(SITES[name], 4, missed, [], seed=0)
+    errors = count_errors(run, PACK, nightly_reset=SITES[name].empties, tick=1800)
+    assert errors.never_worse
+    assert missed != (0, 0) or not errors.ours.any()
 
 
 def running(days, **plan):
@@ -57,8 +53,9 @@ def running(days, **plan):
     ]
 
 
-def test_exits_that_were_missed_yesterday_are_allowed_for_today():
-    ours, plain = running(2, missed_out=0.1)
+@pytest.mark.parametrize("missed", [{"missed_out": 0.1}, {"missed_in": 0.1}])
+def test_passages_that_were_missed_before_are_allowed_for_today(missed):
+    ours, plain = running(3, **missed)
     assert ours < plain / 3
 
 
@@ -72,7 +69,7 @@ def test_the_hour_at_which_staff_come_tells_them_from_missed_exits():
     entered = np.append(rng.uniform(8, 18, 900), rng.uniform(7, 8, 30)) * hour
     dwell = np.append(rng.lognormal(np.log(1800), 0.5, 900), rng.normal(8.5, 0.5, 30) * hour)
     habits.unended[dwell_bins(12 * hour)] = 45
-    habits.fit(np.bincount(dwell_bins(dwell), minlength=BINS), np.zeros(BINS), np.zeros(10))
+    habits.fit(np.bincount(dwell_bins(dwell), minlength=BINS), np.zeros(BINS), np.zeros(9))
     habits.learn_hours(entered, entered + dwell, np.ones(len(entered)))
     staff, visitor = habits.gone(np.array([7.5, 8.5]) * hour, 13 * hour)
     assert staff < 0.2

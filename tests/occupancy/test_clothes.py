@@ -69,7 +69,7 @@ def test_one_outfit_never_makes_two_people_one():
     assert kinds(events) == [("entered", 1)] * 4
 
 
-@pytest.mark.parametrize(("missed", "changed"), [(0, 0.3)])
+@pytest.mark.parametrize(("missed", "changed"), [(0, 0.3), (0.1, 0)])
 def test_clothes_alone_never_change_the_count(missed, changed):
     wardrobe = [[outfit(person, view) for view in (0, 1)] for person in range(300)]
     bare, clothed = SimulatedSite(PACK), SimulatedSite(PACK)

@@ -1,5 +1,6 @@
 """What holds whatever happens, in whatever order."""
 
+import math
 from collections import Counter
 from datetime import time
 
@@ -104,3 +105,49 @@ def test_every_visit_ends_exactly_once_and_leaves_nothing_behind(script):
 @given(steps)
 def test_resending_any_passage_changes_nothing(script):
     assert list(anonymous(play(script, resend=True).events)) == list(anonymous(play(script).events))
+
+
+# A visit: the wait before it, its length, whether it has a face, and by how much each passage is delayed.
+delays = st.sampled_from([0, 0, 3, 400, 20_000, 200_000])
+visits = st.tuples(
+    st.sampled_from([0, 4, 4, 60, 60, 900, 20_000]),
+    st.sampled_from([0, 10, 600, 3000, 50_000, math.inf]),
+    st.booleans(),
+    st.tuples(delays, delays),
+)
+
+
+def final_count(script, *, late, missed=(), restart_at=None):
+    """`script` gives the visits, and `missed` the numbers of the passages that no camera sees."""
+    passages, start = [], 1.0
+    for person, (wait, length, face, lateness) in enumerate(script):
+        start += wait
+        for direction, at, delay in zip(("in", "out"), (start, start + length), lateness, strict=True):
+            passages.append((at + delay * late, at, direction, person if face else None))
+    seen = [p for number, p in enumerate(passages) if number not in missed and p[1] < math.inf]
+    hall, end = Hall(), max(at for _, at, *_ in seen) + 203_600
+    for number, (arrives, at, direction, person) in enumerate(sorted(seen, key=lambda p: p[0])):
+        hall.wait(arrives - hall.now, step=9000)
+        hall.passage(direction, person, at, since=START + at - 3)
+        if number == restart_at:
+            hall.restart()
+    hall.wait(end - hall.now, step=20_000), hall.flush()
+    return hall.count()
+
+
+@quick
+@given(st.lists(visits, min_size=1, max_size=9), st.integers(0, 20))
+def test_with_nothing_missed_a_short_day_ends_in_the_true_count_in_any_order(script, restart_at):
+    stayed = sum(length == math.inf for _, length, *_ in script)
+    assert final_count(script, late=True, restart_at=restart_at) == stayed
+
+
+@quick
+@given(
+    st.lists(visits, min_size=20, max_size=40), st.sets(st.integers(0, 79), max_size=4), st.integers(0, 80)
+)
+def test_delay_and_order_do_not_change_the_final_count(script, missed, restart_at):
+    # Faces are left out here, because their matches do depend on what had arrived.
+    script = [(wait, length, face and not missed, lateness) for wait, length, face, lateness in script]
+    on_time = final_count(script, late=False, missed=missed)
+    assert final_count(script, late=True, missed=missed, restart_at=restart_at) == on_time

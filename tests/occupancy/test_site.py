@@ -93,6 +93,7 @@ def test_reset_ends_every_visit():
     events = hall.command("reset")
     assert kinds(events) == [("revised", 0), ("corrected", -2), ("expired", 0), ("expired", 0)]
     assert (events[1].reason, hall.templates(), hall.site.visits("hall")) == ("reset", [], [])
+    assert {event.reason for event in events[2:]} == {"reset"}
 
 
 @pytest.mark.parametrize("count", [3, 6, 12])

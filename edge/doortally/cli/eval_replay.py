@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli.eval import eval_app
-from doortally.cli.run import _JsonLines as JsonLines
-from doortally.cli.run import _parse_time as parse_time
+from doortally.cli.run import JsonLines, parse_time
 from doortally.system.process import prepare_for_video, stop_on_signals
 
 
@@ -50,3 +49,4 @@ def replay(
         lines.write(event)
         if stop.is_set():
             break
+    lines.finish(not stop.is_set())

@@ -91,7 +91,7 @@ def run(
 ) -> None:
     """Count at one door on this machine, and print each event as a line of JSON."""
     prepare_for_video()
-    began = None if start is None else _parse_time(start)
+    began = None if start is None else parse_time(start)
     if fps is not None and not 0.1 <= fps <= 240:
         raise UsageError(f"--fps: {fps:g} is out of range; give 0.1 to 240")
 
@@ -111,12 +111,9 @@ def run(
     )
 
     stop = stop_on_signals()
-    lines = _JsonLines(stop)
+    lines = JsonLines(stop)
     finished = run_door(cameras, pack, lines.write, stop, start=began, state_dir=state_dir, annotate=annotate)
-    if lines.failure and not isinstance(lines.failure, BrokenPipeError):
-        raise DoortallyError(f"cannot write the events ({lines.failure.strerror}); check where stdout goes")
-    if not finished and not lines.failure:
-        raise typer.Exit(_INTERRUPTED)
+    lines.finish(finished)
 
 
 def _parsed(option: str, parse: Callable[[str], object], text: str | None) -> object:
@@ -149,7 +146,7 @@ def _cameras(sources: "dict[Direction, str | None]", **settings: object) -> "dic
     return cameras
 
 
-def _parse_time(text: str) -> float:
+def parse_time(text: str) -> float:
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
@@ -159,7 +156,7 @@ def _parse_time(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-class _JsonLines:
+class JsonLines:
     """Prints events, and stops the run when nobody reads them any more, as after `| head`."""
 
     def __init__(self, stop: threading.Event) -> None:
@@ -177,3 +174,12 @@ class _JsonLines:
             self._stop.set()
             # Or Python would fail again, aloud, when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    def finish(self, complete: bool) -> None:
+        """Ends the command with the right status. A reader that has left is no failure."""
+        if self.failure and not isinstance(self.failure, BrokenPipeError):
+            raise DoortallyError(
+                f"cannot write the events ({self.failure.strerror}); check where stdout goes"
+            )
+        if not complete and not self.failure:
+            raise typer.Exit(_INTERRUPTED)

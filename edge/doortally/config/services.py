@@ -284,6 +284,12 @@ class Config(Struct, frozen=True, kw_only=True):
     coordinator: CoordinatorConfig | None = None
 
 
+def pack_beside(path: Path, pack: str) -> str:
+    """A pack as the file at `path` gives it: a name, or a folder that is found from that file."""
+    folder = "/" in pack or os.path.exists(path.parent / pack / "pack.yaml")  # noqa: PTH110 (never raises)
+    return str(beside(path, pack)) if folder else pack
+
+
 def load_config(path: Path, role: Literal["node", "coordinator"] | None = None) -> Config:
     """The configuration in `path`, which must describe `role`. Paths in it come back absolute."""
     config = read_yaml(path, Config)
@@ -293,8 +299,7 @@ def load_config(path: Path, role: Literal["node", "coordinator"] | None = None) 
         raise UsageError(f"{path}: {role or 'node or coordinator'}: is missing; add that section")
     if config.state_dir is None:
         raise UsageError(f"{path}: state_dir: is missing; name a folder for what must survive a restart")
-    if "/" in config.pack or os.path.exists(path.parent / config.pack / "pack.yaml"):  # noqa: PTH110
-        config = replace(config, pack=str(beside(path, config.pack)))
+    config = replace(config, pack=pack_beside(path, config.pack))
     if config.node and ":" not in config.node.source.partition("/")[0]:
         source = beside(path, config.node.source)
         if not os.path.exists(source) and os.path.exists(config.node.source):  # noqa: PTH110 (never raises)

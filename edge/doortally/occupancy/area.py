@@ -278,17 +278,17 @@ class Area:
         for visit in [visit for visit in ends if visit.slot >= 0]:
             if reason == "max_dwell":
                 self._headcount.overstayed(ends[visit])
-            elif not self._may_have_been_seen_leaving(visit):
+            elif self._surely_left_unseen(visit):
                 self._headcount.came_back(visit, ends[visit])
             self._close(visit, math.inf if reason == "missed_exit" else self.settings.longest_visit)
             self.ledger.expired(visit, reason, self._delta(-1, 0), ends[visit])
 
-    def _may_have_been_seen_leaving(self, visit: Sighting) -> bool:
-        """Whether some exit since this entry has no sure match, and so may be a poor likeness of them."""
-        if self._doubtful_exit >= visit.time:
-            return True
+    def _surely_left_unseen(self, visit: Sighting) -> bool:
+        """Whether the face that came back is beyond doubt, and every exit in between was someone else's."""
+        if self._assignment.returned[visit.slot] < tuning.SURE_RETURN or self._doubtful_exit >= visit.time:
+            return False
         pending = [(exit_, self._assignment.confidence(exit_)) for exit_ in self.exits]
-        return _latest_doubtful(pending) >= visit.time
+        return _latest_doubtful(pending) < visit.time
 
     def _delta(self, least: int, most: int) -> int:
         """As much of the change in the count as one event may carry. The next review gives the rest."""
@@ -309,6 +309,6 @@ class Area:
 
 
 def _latest_doubtful(exits: list[tuple[Sighting, float]]) -> float:
-    """The time of the latest of these exits that has no visit, or has one without confidence."""
+    """The time of the latest of these exits whose face has no sure match."""
     doubtful = (exit_ for exit_, confidence in exits if exit_.template is None or confidence < _CERTAIN)
     return max((exit_.time for exit_ in doubtful), default=-math.inf)

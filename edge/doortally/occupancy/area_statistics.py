@@ -16,6 +16,7 @@ _FLOOR, _UNTRIED = 0.035, 0.15
 # When a show ends, people leave whenever they came, and a visit's age tells nothing. So the dwell prior is
 # raised to a power, which is learnt too.
 _POWERS = np.array([0.1, 0.4, 0.7, 1.0])
+_ORIGINS = 5 + len(_POWERS)
 # Evidence fades over so many visits, so that an area follows a change of use or of camera.
 _FADES_OVER = 2000
 # The share of people who stay all day that matching allows for, at least.
@@ -37,19 +38,18 @@ class AreaStatistics:
 
     `room_for_two` is about the chance that two visits fit into that time.
 
-    `missed_in` is the odds that an entry is missed, as matching takes them, and `unseen_share` as the exits
-    so far bear them out. `earlier` people were inside before the cameras began to watch.
+    `missed_in` is the odds that an entry is missed, as matching takes them. `earlier` people were inside
+    before the cameras began to watch.
     """
 
     def __init__(self, saved: Saved | None = None) -> None:
         # Dwell of the visits whose exit was seen, and the age of those that were closed without one.
         self.ended = np.array(saved.ended) if saved else np.zeros(BINS)
         self.unended = np.array(saved.unended) if saved else np.zeros(BINS)
-        self._origins = np.array(saved.origins) if saved else np.zeros(6 + len(_POWERS))
+        self._origins = np.array(saved.origins) if saved else np.zeros(_ORIGINS)
         # For each hour of the day: the matched visits that began in it, and how many of them lasted all day.
         self._by_hour = np.array(saved.by_hour) if saved else np.zeros((2, 24))
-        self.entry_evidence, self.face_share = np.ones(14), 1.0
-        self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(6 + len(_POWERS)))
+        self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(_ORIGINS))
 
     def saved(self) -> Saved:
         return Saved(
@@ -93,22 +93,20 @@ class AreaStatistics:
         """Refit to what is settled, and to the `dwells` of pending exits and the `ages` of open visits.
 
         `origins` sums over pending exits: how many there are, how many had their entry missed, how many
-        clearly had, how many clearly came before the watch, how many would if one person had been inside, and
-        the chance of each one's likeliest explanation. The mean of that is `clarity`. `age_evidence` follows.
+        clearly had, how many clearly came before the watch, and how many would if one person had been inside.
+        `age_evidence` follows.
         """
-        passed, missed, clearly_missed, earlier, expected, clarity, *powers = self._origins + origins
+        passed, missed, clearly_missed, earlier, expected, *powers = self._origins + origins
         ended, unended = self.ended + dwells, self.unended + ages
         seen = self.seen = float(ended.sum())
         # Doubtful cases only echo the rate that matching assumed. Fed back, they would drive it ever up.
         others = max(passed - missed - earlier, 0) + 20
         untried = _UNTRIED * (10 / (10 + passed)) ** 2
         self.missed_in = float(np.clip(clearly_missed / others, _FLOOR + untried, 1))
-        self.unseen_share = float(min(missed / others, 0.15))
-        self.clarity = float(clarity / (passed + 1))
-        self.clearly_missed = float(clearly_missed)
+        unseen_share = float(min(missed / others, 0.15))
         self.earlier = float((earlier + 0.1) / (expected + 0.3))
 
-        dwell, self._staff, self.missed_out = fit_dwell(ended, unended, self.unseen_share)
+        dwell, self._staff, self.missed_out = fit_dwell(ended, unended, unseen_share)
         left = left_by(dwell)
         self.stay = 1 - left
         self.room_for_two = left[dwell_bins(ENDS / 2)]

@@ -218,17 +218,15 @@ class Assignment:
         return np.asarray(self._fate[rows, _UNSEEN] + self._fate[rows, _EARLIER] + self._fate[rows, _EXTRA])
 
     def people_inside(self, now: float) -> tuple[float, float]:
-        """How many are inside, going by the ages of the visits that no exit has ended, and the variance."""
-        slots, statistics = self.visits.slots(), self.statistics
+        """How many of those seen to enter are inside, going by the ages of their visits; and the variance."""
+        slots = self.visits.slots()
         untaken = self.untaken(slots)
         gone = self.gone(slots, now)[0] * untaken
         # Such visits look abandoned, but their exits are counted.
         unkept, orphans = self.misplaced()
         gone *= 1 - min((unkept + orphans) / (gone.sum() + 1e-9), 1)
         extra = max(self.extra - self._fate[self.exits.alive, _EXTRA].sum(), 0)
-        seen = max(untaken.sum() - unkept - gone.sum(), 0)
-        unseen = seen * statistics.unseen_share
-        return float(seen + unseen + extra), float(gone @ (1 - gone) + unseen)
+        return float(max(untaken.sum() - unkept - gone.sum(), 0) + extra), float(gone @ (1 - gone))
 
     def untaken(self, slots: Ints) -> Floats:
         """For each visit, the chance that no pending exit ends it."""
@@ -279,10 +277,8 @@ class Assignment:
         # An exit from an area with no visits says that someone was missed, but nothing about how often.
         missed, clear = self._fate[rows, _UNSEEN] * (self._size[rows] > 0), self.nobody(rows)
         earlier = self._fate[rows, _EARLIER] @ clear
-        kept = np.arange(CANDIDATES) < self._size[rows, None]
-        clarity = np.maximum((self._chance[rows] * kept).max(1), clear).sum()
         ages = self.statistics.age_evidence(self._exposure[rows], 1 - clear, dwells)
-        return np.array([len(rows), missed.sum(), missed @ clear, earlier, expected.sum(), clarity, *ages])
+        return np.array([len(rows), missed.sum(), missed @ clear, earlier, expected.sum(), *ages])
 
     def _propagate(self, rows: Ints, sweeps: int) -> None:
         statistics = self.statistics

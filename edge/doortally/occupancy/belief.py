@@ -24,7 +24,7 @@ _LOW_POINTS = 64
 
 
 class SecondOpinion(NamedTuple):
-    """How many `people` the open visits suggest, and the `variance` of that number."""
+    """How many `people` whose entry was seen are still inside, going by their visits, and the `variance`."""
 
     people: float
     variance: float
@@ -65,16 +65,21 @@ class Belief:
         dip = np.maximum(self.dip, falls.max(0))
         return replace(self, dip=dip, entries=int(entries[-1]), exits=int(exits[-1]))
 
-    def after_lull(self) -> Belief:
-        """Hardly anyone has passed for hours, so the area is either empty or has people who stay."""
+    def after_lull(self, stays: int) -> Belief:
+        """Hardly anyone has passed for hours, so the area is either empty or has people who stay.
+
+        `stays` is the number of later exits whose faces belong to entries from before the lull.
+        """
         # Blind cameras may have let any number out, but a new area may as well have people who stay.
         mishap = np.where(self._unclamped() < 0, self._mishap, 0)
         mishap[_EMPTY] = self._mishap if self.unwatched else mishap[_EMPTY]
-        emptied = self.chance * self._chance_of(0, mishap)
+        emptied = self.chance * self._chance_of(0, mishap) * tuning.FALSE_STAY**stays
         counts = self._counts()
-        plain = counts[:, :1]
-        same_as_before = (plain > 0) & (plain == self.start[:, :1]) & (self._variances() == 0)
-        stayed = self._chances() * np.where(same_as_before, 1, _some_people(plain))
+        # People who stay tend to be about as many as the time before. Rates under which they dwindle lose by
+        # that, but no rate gains on the plain count, because a hotel may really be filling up.
+        alike = _some_people(np.abs(counts - self.start), tuning.FEW_PEOPLE) / 2
+        stayed = np.maximum(_some_people(counts[:, :1]), alike)
+        stayed = self._chances() * np.minimum(stayed, stayed[:, :1])
         # The axes are what the last lull found, what this one finds, and the rates.
         ways = np.stack([emptied, stayed, stayed], 1) * np.array(tuning.NEXT_LULL)[:, :, None]
         likeliest, chance = ways.argmax(0), ways.sum(0)
@@ -92,32 +97,37 @@ class Belief:
     @property
     def plain_count(self) -> int:
         """Entries less exits, never under zero, since the area was last corrected or probably empty."""
-        return self._plain_count(self._chances(), tuning.AGREEMENT)
+        found = self._chances().sum(1)
+        row = _EMPTY if found[_EMPTY] > tuning.AGREEMENT * found.sum() else 1 + found[1:].argmax()
+        return round(float(self._counts()[row, 0]))
 
-    def estimate(self, entry_evidence: Floats, opinion: SecondOpinion | None, agreement: float) -> float:
-        """How many are inside: the number nearest to the plain count that this share of the belief allows.
+    @property
+    def shows_misses(self) -> bool:
+        chances = self._chances()
+        return bool(chances[:, 1:].sum() > tuning.AGREEMENT * chances.sum())
 
-        `entry_evidence` is the faces' likelihood for each rate of missed entries.
-        """
-        chances, counts = self._chances() * np.repeat(entry_evidence, len(RATES)), self._counts()
+    def estimate(self, opinion: SecondOpinion | None) -> float:
+        """If passages are missed: the number nearest to the plain count that most of the belief allows."""
+        chances, counts = self._chances(), self._counts()
+        chances[:, 0] = 0
         if opinion is not None:
-            # A hypothesis follows the open visits only as far as its own miss rates can explain.
-            variances, gaps = self._variances(), opinion.people - counts
-            sound = (1 - tuning.VISITS_MISLEAD) * _bell(gaps, variances + opinion.variance)
-            sound /= sound + tuning.VISITS_MISLEAD * _some_people(np.abs(gaps))
-            counts = counts + sound * gaps * variances / (variances + opinion.variance)
+            counts = counts + self._towards(opinion)
         order = np.argsort(counts, axis=None)
         shares = np.cumsum(chances.ravel()[order]) / chances.sum()
-        low, high = counts.ravel()[order[np.searchsorted(shares, (1 - agreement, agreement))]]
-        return float(np.clip(self._plain_count(chances, agreement), low, high))
+        low, high = counts.ravel()[order[np.searchsorted(shares, (1 - tuning.AGREEMENT, tuning.AGREEMENT))]]
+        return float(np.clip(self.plain_count, low, high))
 
-    def _plain_count(self, chances: Floats, agreement: float) -> int:
-        found = chances.sum(1) / chances.sum()
-        row = _EMPTY if found[_EMPTY] > agreement else 1 + found[1:].argmax()
-        return round(self._counts()[row, 0])
+    def _towards(self, opinion: SecondOpinion) -> Floats:
+        """Each hypothesis follows the open visits as far as its rates explain. Past that, they mislead."""
+        gaps = opinion.people * (1 + MISSED_IN) - self._counts()
+        # Whoever came in unseen and is still inside is as unknown to the visits as to the passages.
+        variances = np.maximum(self._variances() - tuning.BUNCHING * MISSED_IN * opinion.people, 0)
+        sound = _bell(gaps, variances + opinion.variance)
+        sound /= sound + tuning.VISITS_MISLEAD * _some_people(np.abs(gaps))
+        return np.asarray(sound * gaps * variances / (variances + opinion.variance))
 
     def _unclamped(self) -> Floats:
-        return self.start + self.entries * (1 + MISSED_IN) - self.exits * (1 + MISSED_OUT)
+        return np.asarray(self.start + self.entries * (1 + MISSED_IN) - self.exits * (1 + MISSED_OUT))
 
     def _shortfall(self) -> Floats:
         """How many more people have left than each hypothesis had inside."""
@@ -129,7 +139,7 @@ class Belief:
     def _variances(self) -> Floats:
         unseen_in, unseen_out = self.entries * MISSED_IN, self.exits * MISSED_OUT
         drift = tuning.DRIFT_SPREAD * (unseen_in - unseen_out)
-        return np.asarray(self.start_variance + unseen_in + unseen_out + drift**2)
+        return np.asarray(self.start_variance + tuning.BUNCHING * (unseen_in + unseen_out) + drift**2)
 
     @property
     def _mishap(self) -> float:
@@ -150,7 +160,9 @@ class Belief:
 
 def _checked(chance: Floats, start: Floats, variance: Floats) -> Belief:
     chance = chance / chance.sum()
-    chance += tuning.RATES_CHANGE * (np.outer(chance.sum(1), _prior()) - chance)
+    # Only what is believed may go on with other rates. A wrong zero must not outlive those that excused it.
+    row = chance[chance.sum(1).argmax()]
+    row += tuning.RATES_CHANGE * (row.sum() * _prior() - row)
     return Belief(chance, start, variance, np.zeros(len(MISSED_IN)))
 
 
@@ -163,18 +175,18 @@ def _falloff(errors: Floats, variances: Floats) -> Floats:
     return np.asarray(np.exp(-0.5 * errors**2 / (variances + 1e-6)))
 
 
-def _some_people(people: Floats) -> Floats:
+def _some_people(people: Floats, median: float = tuning.SOME_PEOPLE) -> Floats:
     """The chance of each number of people, where all that is known is that large numbers are rarer."""
-    return np.asarray(tuning.SOME_PEOPLE / (tuning.SOME_PEOPLE + people) ** 2)
+    return np.asarray(median / (median + people) ** 2)
 
 
 def _prior() -> Floats:
     higher, lower = np.maximum(MISSED_IN, MISSED_OUT), np.minimum(MISSED_IN, MISSED_OUT)
-    usual = 1 / (1 + (higher / tuning.HIGH_RATE) ** 3)
+    usual = _falloff(np.log((higher + 1e-9) / tuning.USUAL_RATE), np.array(tuning.RATE_SPREAD**2))
     kinds = (
-        (tuning.NONE_MISSED, higher == 0),
         (tuning.EVENLY_MISSED, (lower > 0) & (lower == higher)),
         (tuning.ONE_WAY_MISSED, (lower == 0) & (higher > 0)),
         (tuning.UNEVENLY_MISSED, (lower < higher) * lower / (higher + 1e-9)),
     )
-    return np.sum([share * usual * kind / (usual @ kind) for share, kind in kinds], axis=0)
+    prior = np.sum([share * usual * kind / (usual @ kind) for share, kind in kinds], axis=0)
+    return np.append(1 - prior.sum(), prior[1:])

@@ -25,6 +25,8 @@ class Headcount:
         self._level = tally.count
         # When the latest visits reached `max_dwell`. Their people may yet be seen to leave.
         self._overstayed: deque[float] = deque()
+        # The share of recent exits (True) and entries that had a face.
+        self._with_faces = {True: 0.0, False: 0.0}
 
     @property
     def count(self) -> int:
@@ -36,8 +38,14 @@ class Headcount:
         return min(self._level, len(visits) - matched + added)
 
     def passed(self, sighting: Sighting) -> None:
+        face, visit = sighting.template is not None, sighting.partner
+        self._with_faces[sighting.leaving] += (
+            face - self._with_faces[sighting.leaving]
+        ) / tuning.FACES_AVERAGED
         step = -1 if sighting.leaving else 1
         self._move(self.logbook.add(sighting.time, step, uncertain=sighting.time_uncertain))
+        if face and visit and visit.template and self._assignment.confidence(sighting) > tuning.AGREEMENT:
+            self.logbook.add_stay(visit.time, sighting.time)
 
     def came_back(self, visit: Sighting, time: float) -> None:
         """This visit's person came in again at `time`, and no exit in between can have been theirs."""
@@ -53,10 +61,9 @@ class Headcount:
         self._overstayed.clear()
 
     def review(self, now: float) -> None:
-        assignment, belief = self._assignment, self.logbook.belief(now)
+        belief = self.logbook.belief(now)
         self._share_people_without_visits(belief.plain_count, now)
-        agreement = tuning.AGREEMENT_IN_A_LULL if self.logbook.in_lull(now) else tuning.AGREEMENT
-        estimate = belief.estimate(assignment.statistics.entry_evidence, self._second_opinion(now), agreement)
+        estimate = belief.estimate(self._second_opinion(now)) if belief.shows_misses else belief.plain_count
         if abs(estimate - self._level) >= tuning.SLACK or estimate < 0.5:
             self._level = round(estimate)
 
@@ -70,12 +77,14 @@ class Headcount:
         if self._max_dwell is not None:
             while self._overstayed and self._overstayed[0] < now - tuning.OVERSTAY * self._max_dwell:
                 self._overstayed.popleft()
-            people = min(people, self._tally.added + len(self._overstayed))
+            people = self._tally.added + len(self._overstayed) if people > 0 else 0
         assignment.extra = max(people, 0)
 
     def _second_opinion(self, now: float) -> SecondOpinion | None:
-        faces = self._assignment.statistics.face_share
-        if faces < 0.05:
+        """Only faces may move the count, so the opinion weighs less where they are often hidden."""
+        faces = self._with_faces[True] * self._with_faces[False]
+        if faces < 1 / tuning.FACES_AVERAGED:
             return None
         people, variance = self._assignment.people_inside(now)
-        return SecondOpinion(people, (variance + tuning.VISITS_VARIANCE * people + 1) / faces**2)
+        drained = tuning.DRAIN_DOUBT * self.logbook.fall(now) / (people + tuning.DRAIN_DOUBT)
+        return SecondOpinion(people, (1 + variance + drained**2) / faces**2)

@@ -15,8 +15,8 @@ import numpy as np
 
 from doortally.occupancy import tuning
 from doortally.occupancy.belief import Belief
+from doortally.occupancy.lulls import Lull, first_lull
 from doortally.occupancy.records import Journal, Marks, Opening, decode
-from doortally.system.arrays import Floats, Ints
 
 # Past these limits, the older half of the log is summed up early.
 MAX_PASSAGES, MAX_MARKS = 200_000, 200
@@ -30,7 +30,7 @@ class Check(NamedTuple):
     time: float
     passages: int
     belief: Belief
-    lull: bool = False
+    lull: Lull | None = None
 
 
 class Logbook:
@@ -94,16 +94,35 @@ class Logbook:
             self._store_marks()
             self._reopen(time)
 
+    def add_stay(self, entered: float, left: float) -> None:
+        """A face shows that someone was inside between these times."""
+        if left - entered < tuning.LULL:
+            return
+        self.belief(left)
+        for check in self._checks:
+            if check.lull and entered <= check.lull.began and check.time < left:
+                middle = check.lull.began + tuning.LULL / 2
+                self._marks.stays[middle] = self._marks.stays.get(middle, 0) + 1
+                self._store_marks()
+                self._reopen(middle)
+                return
+
+    def fall(self, now: float) -> int:
+        """By how much the count is under its peak of the last few hours."""
+        backwards = self._steps[self._passages_until(now - tuning.LULL) :][::-1]
+        return -int(np.cumsum(backwards).min(initial=0))
+
     def belief(self, now: float) -> Belief:
         while check := self._next_check(now):
             self._checks.append(check)
-        return self._belief_at(len(self._times), now)
-
-    def in_lull(self, now: float) -> bool:
-        """Whether the last lull goes on, and has not yet outlasted a night. Call after `belief`."""
-        last = self._checks[-1]
-        quiet = len(self._times) - last.passages < tuning.LULL_AFTER
-        return last.lull and quiet and now < last.time - tuning.LULL + tuning.LONGEST_VISIT
+        last, passages = self._checks[-1], len(self._times)
+        still_quiet = passages - last.passages < tuning.LULL_AFTER
+        if last.lull and still_quiet and now < last.lull.began + tuning.LONGEST_VISIT:
+            # Where no miss has been measured, wait the night out: the people left over may yet come out.
+            before = self._belief_at(passages, now, self._checks[-2])
+            if not before.shows_misses:
+                return before
+        return self._belief_at(passages, now)
 
     def sum_up_old(self, now: float) -> None:
         """Call now and then."""
@@ -157,7 +176,11 @@ class Logbook:
 
     def _reopen(self, time: float) -> None:
         """Forget the checks that did not know of something at this time."""
-        while len(self._checks) > 1 and self._checks[-1].time >= time:
+        index = int(np.searchsorted(self._times, time))
+        while len(self._checks) > 1:
+            last = self._checks[-1]
+            if last.time < time and not (last.lull and index <= last.lull.passages):
+                break
             self._checks.pop()
 
     def _passages_until(self, time: float) -> int:
@@ -173,12 +196,14 @@ class Logbook:
         last = self._checks[-1]
         correction = next((mark for mark in self._marks.corrections if mark[0] > last.time), None)
         until = correction[0] if correction else now
-        first, end = last.passages, self._passages_until(until)
-        if lull := _first_lull(self._times[first:end], self._steps[first:end], last.time, until):
-            time, passages = lull[0], first + lull[1]
-            if time < until:
-                return Check(time, passages, self._belief_at(passages, time).after_lull(), lull=True)
+        lull = first_lull(self._times, self._steps, last.passages, last.time, until)
+        if lull and (correction is None or lull.known < until):
+            stays = sum(n for at, n in self._marks.stays.items() if lull.began <= at <= lull.known)
+            return Check(
+                lull.known, lull.lowest, self._belief_at(lull.lowest, lull.known).after_lull(stays), lull
+            )
         if correction:
+            end = self._passages_until(until)
             return Check(until, end, self._belief_at(end, until).after_correction(correction[1]))
         return None
 
@@ -198,6 +223,7 @@ class Logbook:
             [correction for correction in marks.corrections if correction[0] > time],
             [marked for marked in marks.unwatched if marked > time],
             [span for span in marks.unseen_exits if span[1] > time],
+            {at: stays for at, stays in marks.stays.items() if at > time},
         )
         self._store_marks()
         self._journal.records[f"opening/{self._area}"] = _opening(time, belief)
@@ -216,18 +242,6 @@ class Logbook:
 
     def _store_marks(self) -> None:
         self._journal.records[f"marks/{self._area}"] = self._marks
-
-
-def _first_lull(times: Floats, steps: Ints, after: float, until: float) -> tuple[float, int] | None:
-    """The end of the first lull, and how many of these passages came before its lowest count."""
-    starts = np.arange(np.searchsorted(times, after), np.searchsorted(times, until - tuning.LULL, "right"))
-    ends = np.searchsorted(times, times[starts] + tuning.LULL, "right")
-    day_before = starts + 1 - np.searchsorted(times, times[starts] - tuning.DAY)
-    quiet = (ends - starts - 1 <= tuning.LULL_TRAFFIC * day_before) & (starts + 1 >= tuning.LULL_AFTER)
-    if not quiet.any():
-        return None
-    start, end = starts[quiet.argmax()], ends[quiet.argmax()]
-    return float(times[start] + tuning.LULL), int(start + 1 + np.cumsum(steps[start:end]).argmin())
 
 
 def _opening(time: float, belief: Belief) -> Opening:

@@ -19,7 +19,6 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import astuple
 
 from doortally.errors import DoortallyError
 from doortally.occupancy import area_statistics, calibration
@@ -61,11 +60,15 @@ class Opening(msgspec.Struct, array_like=True):
 
 
 class Marks(msgspec.Struct, array_like=True):
-    """A logbook's corrections (time and count), times not watched, and spans in which someone left unseen."""
+    """A logbook's corrections (time and count), times not watched, and spans in which someone left unseen.
+
+    `stays` gives a time in a lull, and how many faces are known to have stayed through it.
+    """
 
     corrections: list[tuple[float, int]] = []
     unwatched: list[float] = []
     unseen_exits: list[tuple[float, float]] = []
+    stays: dict[float, int] = {}
 
 
 class Seen(msgspec.Struct, array_like=True):
@@ -111,8 +114,15 @@ def upgraded(saved: Mapping[str, bytes]) -> dict[str, bytes]:
         kind, _, area = key.partition("/")
         if kind == "area":
             old = decode(key, value, _TallyOfFormat1)
-            changes[key] = Tally(*astuple(old)[:6], round(old.extra), old.corrected_at, old.reset_day)
+            changes[key] = Tally(
+                old.time, old.watched_since, old.count, old.entries, old.exits, old.seq, round(old.extra),
+                old.corrected_at, old.reset_day,
+            )  # fmt: skip
             changes[f"opening/{area}"] = Opening(old.time, old.count)
+        elif kind == "learnt":
+            learnt = changes[key] = decode(key, value, Learnt)
+            # The sixth sum measured how clear the matches were, which nothing reads any more.
+            del learnt.statistics.origins[5:6]
     return {key: msgspec.msgpack.encode(value) for key, value in changes.items()}
 
 

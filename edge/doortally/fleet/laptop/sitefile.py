@@ -168,6 +168,12 @@ class SiteFile(Struct, frozen=True, kw_only=True):
         found += [
             f"area '{area}' has no door; add one under 'doors'" for area in self.areas if area not in joined
         ]
+        found += [
+            f"door '{name}' counts people into '{outer}' too, since it has no 'from'; "
+            f"add 'from: {outer}' if it is an inner door, or else 'from: outside'"
+            for name, door in self.doors.items()
+            if door.from_ is None and door.to in self.areas and (outer := self.areas[door.to].within)
+        ]
         for name, camera in self.cameras.items():
             try:
                 if is_url(camera.source):

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from doortally.body.clothes import load_clothes, shrunk
-from doortally.config.services import AreaConfig, CoordinatorConfig
+from doortally.config.services import AreaConfig, CoordinatorConfig, pack_beside
 from doortally.config.yamlfile import quote, read_yaml, suggest
 from doortally.coordinator.ingest.dispatcher import site_settings
 from doortally.errors import NoFaceError, UsageError
@@ -58,27 +58,26 @@ def replay_file(
     recorded = read_passages(path)
     start = int(path.stat().st_mtime) if start is None else start
     pack = load_pack(
-        pack_name or given.pack,
+        pack_name or (pack_beside(config, given.pack) if config else given.pack),
         scoring_only=not any(passage.photo for passage in recorded),
     )
     deliveries = _deliveries(recorded, coordinator, pack, start)
-    return play(Site(site_settings(coordinator), pack, start), deliveries, start)
-
-
-def play(site: Site, deliveries: Sequence[Delivery], start: float) -> Iterator[Event]:
-    """`deliveries` are in order of arrival. An hour after the last, every match becomes final."""
-    clock = start
-    for delivery in deliveries:
-        while clock < delivery.arrives:
-            yield from site.tick(clock)
-            site.changes()
-            clock += _TICK
-        yield from site.passage(delivery.passage, delivery.arrives)
     end = (deliveries[-1].arrives if deliveries else start) + _AFTER_THE_LAST
-    while clock < end:
-        yield from site.tick(clock)
-        clock += _TICK
-    yield from site.flush(end)
+    return play(Site(site_settings(coordinator), pack, start), deliveries, start, end)
+
+
+def play(
+    site: Site, deliveries: Sequence[Delivery], start: float, end: float, tick: float = _TICK
+) -> Iterator[Event]:
+    """`deliveries` are in order of arrival. At the `end`, every match becomes final."""
+    clock = start
+    for delivery in [*deliveries, None]:
+        while clock < (delivery.arrives if delivery else end):
+            yield from site.tick(clock)
+            # There is no store, so the changed records are dropped.
+            site.changes()
+            clock += tick
+        yield from site.passage(delivery.passage, delivery.arrives) if delivery else site.flush(end)
 
 
 def _deliveries(
