@@ -65,12 +65,13 @@ def page(new_page):
 def look(page, name):
     """Checks that nothing is wider than the phone."""
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    if folder := os.environ.get("SCREENSHOTS"):
+    # In Firefox, the content policy blocks a style that Playwright adds for a picture.
+    if (folder := os.environ.get("SCREENSHOTS")) and page.context.browser.browser_type.name == "chromium":
         for size, scheme in ((DESKTOP, "dark"), (PHONE, "light")):
             page.set_viewport_size(size)
             page.emulate_media(color_scheme=scheme)
             page.wait_for_timeout(1500)
-            file = f"{name}-{page.context.browser.browser_type.name}-{size['width']}.png"
+            file = f"{name}-{size['width']}.png"
             page.screenshot(path=Path(folder, file), full_page=True)
 
 

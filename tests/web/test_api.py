@@ -129,3 +129,10 @@ def test_pictures_are_off_unless_switched_on(site):
     visits = site.page.json("/page/areas/hall")["visits"]
     assert [visit["thumbnail"] for visit in visits] == [False, False]
     assert site.page.ask(f"/page/thumbnails/{visits[0]['visit']}").status == 404
+
+
+def test_a_sign_is_out_of_touch_while_the_coordinator_has_no_broker(mosquitto):
+    with served(mosquitto) as service:
+        assert service.page.json("/sign/hall/state")["in_touch"]
+        mosquitto.stop()
+        wait_for(lambda: not service.page.json("/sign/hall/state")["in_touch"])

@@ -135,6 +135,7 @@ def test_nothing_stale_passes_for_current(page, broker, tmp_path):
         for part in ("#totals", "#curve", "#events", "#history-body"):
             expect(page.locator(part)).to_be_hidden()
         page.get_by_role("link", name="hall").click()
+        expect(page.locator("#totals")).to_be_visible()
         expect(page.locator("#totals")).to_contain_text("In60")
 
         page.route("**/*", abort)
@@ -179,10 +180,14 @@ def test_a_viewer_reads_history_in_the_site_s_time(new_page, broker, tmp_path):
         expect(page.locator("#by-door li")).to_have_text(["front76", f"{NAMES[3]}22"])
         expect(page.locator("#map td").first).to_have_attribute("title", "Mon 9:00, 4 inside")
         look(page, "history")
+        page.locator("#periods .u-over").hover()
+        expect(page.locator("#periods .u-value")).to_have_text(["Thu", "14", "", "7"])
         link = page.get_by_role("link", name="quarter hours").get_attribute("href")
         rows = site.page.ask(f"/{link}", login=("viewer", VIEWER_PASSWORD)).body.decode().splitlines()[1:]
         assert (len(rows), sum(int(row.split(",")[4]) for row in rows)) == (7 * 96, 98)
 
+        button(page, "Earlier").click()
+        expect(page.locator("#comparison")).to_contain_text("Only part of the week before")
         page.get_by_label("Period").select_option("month")
         expect(page.locator("#history-totals")).to_contain_text("In210")
         page.get_by_label("Period").select_option("day")

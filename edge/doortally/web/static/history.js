@@ -67,7 +67,7 @@ async function load() {
     fill($("history-error"));
     $("history-body").hidden = false;
     fill($("period"), kind === "day" ? format({ dateStyle: "full" }).format(start) : DATE.formatRange(start, last));
-    showFigures(rows, before, sameMoment(hours.at(-1), earlier, start, end), kind);
+    showFigures(rows, before, sameMoment(hours.at(-1), earlier, start, end), kind, before[0]?.start.startsWith(iso(earlier)));
     (shown.draw = () => showBars(view, start, rows, before))();
     showDoors(doors);
     showMap(hours);
@@ -86,7 +86,7 @@ function sameMoment(latestHour, earlier, start, end) {
   return iso(days(earlier, (dayOf(latestHour.start) - start) / DAY)) + latestHour.start.slice(10, 16);
 }
 
-function showFigures(rows, before, moment, kind) {
+function showFigures(rows, before, moment, kind, comparable) {
   const entries = sum(rows, "entries"), visits = sum(rows, "visits");
   const dwell = rows.reduce((total, row) => total + row.visits * row.mean_dwell_s, 0);
   const peak = Math.max(0, ...rows.map((row) => row.peak));
@@ -96,6 +96,7 @@ function showFigures(rows, before, moment, kind) {
   const change = percent ? `${Math.abs(percent)}% ${percent > 0 ? "more" : "fewer"} came in than` : "About as many came in as";
   const comparison = !rows.length ? `Nothing was recorded in this ${kind}.`
     : !before.length ? `Nothing was recorded in the ${kind} before.`
+    : !comparable ? `Only part of the ${kind} before was recorded.`
     : earlier ? `${change} in ${when} (${earlier.toLocaleString()}).` : `Nobody came in during ${when}.`;
   const doubted = rows.filter((row) => row.doubtful).length, unit = VIEWS[kind].interval + (doubted > 1 ? "s" : "");
   fill($("comparison"), comparison, doubted ? ` The count was doubtful during ${doubted} ${unit}.` : "", ` Times are in ${site.zone}.`);
