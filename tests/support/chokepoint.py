@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 import cv2
 
+from doortally.body.clothes import load_clothes
 from doortally.counting.pipeline import Pipeline
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.node.sources import open_source
@@ -39,11 +40,28 @@ def entries(folder, pack):
     return [
         (
             max(votes[r.track], key=votes[r.track].get, default=None),
-            Passage(f"in{r.track}", "entry", "front", "in", r.time, r.template, area="hall", since=r.since),
+            Passage(
+                f"in{r.track}",
+                "entry",
+                "front",
+                "in",
+                r.time,
+                r.template,
+                area="hall",
+                since=r.since,
+                clothes=r.clothes,
+            ),
         )
         for r in reports + pipeline.finish()
         if isinstance(r, TrackClosed) and r.verdict is Verdict.PASSED
     ]
+
+
+def _figure(picture, face):
+    """Where the body below a face should be. In this crowd much of it is hidden, or out of the picture."""
+    x, y, width, height = face
+    rows = slice(max(round(y - 0.3 * height), 0), round(y + 7 * height))
+    return picture[rows, max(round(x - width), 0) : round(x + 2 * width)]
 
 
 def exits(folder, pack):
@@ -57,7 +75,15 @@ def exits(folder, pack):
         (
             p,
             Passage(
-                f"out{p}", "exit", "front", "out", max(t), pack.template(shots[p]), area="hall", since=min(t)
+                f"out{p}",
+                "exit",
+                "front",
+                "out",
+                max(t),
+                pack.template(shots[p]),
+                area="hall",
+                since=min(t),
+                clothes=load_clothes().describe([_figure(*shot) for shot in shots[p]]),
             ),
         )
         for p, t in sorted(times.items(), key=lambda item: max(item[1]))
