@@ -35,7 +35,8 @@ def crowd(fps, counted=24, expected=24, memory=100):
         (crowd(14.2), 0, "speed"),
         (crowd(14.3), 4, "speed"),
         (crowd(28), 4, "speed"),
-        (crowd(100), 8, "memory"),
+        (crowd(100), 4, "site_file"),
+        (crowd(100, memory=400), 2, "memory"),
         (crowd(20, counted=23), 4, "speed"),
         (crowd(20, counted=22), 0, "count"),
         (crowd(20, counted=9, expected=10), 0, "count"),
@@ -50,7 +51,10 @@ def test_only_a_long_run_on_real_footage_with_a_known_count_is_not_provisional()
     hot = [Sample(at_s=100.0 * n, fps=fps) for n, fps in enumerate([30, 25, 16, 15], 1)]
     verdict = judge(PI, [crowd(30)], hot, simulated=False)
     assert (verdict.provisional, verdict.summary) == (False, "With lbp, this board holds 4 cameras at 480p.")
-    assert judge(PI, [crowd(30)], hot[:1], simulated=False).holds[0].cameras == 8
+    one_core = msgspec.structs.replace(PI, cores=1)
+    assert [
+        judge(one_core, [crowd(30)], run, simulated=False).holds[0].cameras for run in (hot[:1], hot)
+    ] == [2, 1]
     assert judge(PI, [crowd(30)], hot[:2], simulated=False).provisional
     assert judge(PI, [crowd(30)], hot, simulated=True).provisional
     assert judge(PI, [crowd(30, expected=None)], hot, simulated=False).provisional

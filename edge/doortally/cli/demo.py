@@ -9,11 +9,11 @@ from doortally.cli import app
 from doortally.system.process import prepare_for_video, stop_on_signals
 
 _INTRODUCTION = """\
-[bold]A simulated hall with one door.[/] One camera faces the people coming in, and another
-those going out. Their faces are invented. The rest is the real system: it finds and
-follows each face, reports over MQTT, and matches each exit with an entry.
+[bold]A simulated hall with two doors.[/] The front door has a camera for each way, and the
+side door one camera for both. The people are invented. The rest is the real system: it
+follows each person, reports over MQTT, and matches each exit with an entry.
 """
-_NEXT = "\nWith your own footage or camera: [bold]doortally run --entry SRC --exit SRC[/]"
+_NEXT = "\nWith your own footage or camera: [bold]doortally run --both SRC[/]"
 
 
 @app.command()

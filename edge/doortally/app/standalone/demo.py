@@ -1,4 +1,4 @@
-"""Two simulated cameras through the real pipeline, broker and coordinator."""
+"""Three simulated cameras through the real pipeline, broker and coordinator."""
 
 import threading
 import time
@@ -34,11 +34,12 @@ def run_demo(
 
     `on_pages` is given the addresses of the coordinator's page and of the entry node's.
     """
-    sources = [story.entry, story.exit]
+    sources = [story.entry, story.exit, story.side]
     web, pictures = WebConfig(listen=Address("127.0.0.1", 0)), {"thumbnails": True, "streams": True}
     cameras = [
         replace(door_camera("in", story.entry.name), name="Front door, inside", web=web, **pictures),
         replace(door_camera("out", story.exit.name), name="Front door, outside", **pictures),
+        replace(door_camera("both", story.side.name), id="side", door="side", name="Side door", **pictures),
     ]
     areas = {AREA: AreaConfig(name="Hall", capacity=8)}
     site = replace(CoordinatorConfig(name="Demo", areas=areas, home_assistant=False, web=web), **pictures)
@@ -51,7 +52,7 @@ def run_demo(
         nodes = [Node(camera, source, pack, uplink) for camera, source, uplink in parts]
         with ExitStack() as pages:
             page = pages.enter_context(attach(station.coordinator))
-            entry_page, _ = (pages.enter_context(attach_node(node, None)) for node in nodes)
+            entry_page, *_ = (pages.enter_context(attach_node(node, None)) for node in nodes)
             on_pages(str(page), str(entry_page))
             run_nodes(nodes, stop)
         station.settle()

@@ -22,7 +22,7 @@ class Narrator:
         self._count = event.count
         if isinstance(event, Entered):
             self._visits[event.visit] = len(self._visits) + 1
-            self._say(event, "green", f"visit {len(self._visits)} begins")
+            self._say(event, "green", f"visit {len(self._visits)} begins at the {event.door} door")
         elif isinstance(event, Exited):
             self._exits[event.id] = self._visits.get(event.visit or "")
             self._say(event, "cyan", self._match(event))

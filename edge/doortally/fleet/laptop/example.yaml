@@ -22,6 +22,8 @@ devices:
   exit:
     cameras:
       front-out: {door: front, direction: out, source: 'picamera:0'}
+      # One camera can also count both ways. Draw its floor line on its page, or give it here:
+      # side: {door: side, direction: both, source: /dev/video0, floor_line: [[0, 0.7], [1, 0.7]], inside: [0.5, 0.9]}
 
 subscribers:
   home-assistant: {access: events, commands: true}

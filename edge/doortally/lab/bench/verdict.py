@@ -1,8 +1,10 @@
 """From measurements to what a board can hold."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from statistics import median
 
+from doortally.fleet.device.card import MAX_CAMERAS
 from doortally.lab.bench.results import Capacity, Case, Hold, Sample
 from doortally.node.health import NEEDED_FPS
 from doortally.system.board import Board
@@ -35,7 +37,9 @@ def _hold(board: Board, case: Case, kept: float) -> Hold:
     # A node works on one core, so what is left over on one is of no use to a camera on another.
     by_speed = board.cores * int(case.fps * kept * (1 - SPARE) / NEEDED_FPS)
     by_memory = max(0, int((board.memory_mb - _RESERVED_MB) / max(case.peak_memory_mb, 1)))
-    cameras, limit = min((by_speed, "speed"), (by_memory, "memory"))
+    cameras, limit = min(
+        (by_speed, "speed"), (by_memory, "memory"), (MAX_CAMERAS, "site_file"), key=itemgetter(0)
+    )
     # One in twenty-four is the error that the project's own crowd test allows.
     if case.expected is not None and abs(case.counted - case.expected) > case.expected // 24:
         cameras, limit = 0, "count"

@@ -1,4 +1,7 @@
-"""The demo's story: six invented people come in, one more thinks better of it, and the six leave."""
+"""The demo's story: six invented people come in, one more thinks better of it, and the six leave.
+
+The front door has a camera for each way. Two of the six use the side door, whose one camera counts both ways.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,18 +12,21 @@ from doortally.lab.simulation.faces import FaceModel
 
 # In seconds of a round.
 ROUND = 34.0
-_ENTRIES = (0.3, 2.6, 3.8, 6.5, 13.5, 15.0)
+_ENTRIES = (0.3, 2.6, 3.8, 6.5, 12.0, 15.0)
 _TURNS_BACK = 8.5
 # When each exit starts, and which entry's person it is.
-_EXITS = ((10.0, 1), (18.0, 3), (20.5, 0), (23.5, 5), (24.8, 2), (28.0, 4))
+_EXITS = ((10.0, 1), (18.0, 3), (19.5, 0), (21.5, 5), (22.8, 2), (29.0, 4))
+# The entries whose people come and go by the side door.
+_BY_THE_SIDE = (3, 4)
 
 
 @dataclass(frozen=True, slots=True)
 class Visitors:
-    """What the two cameras see, and the truth: `leavers[k]` is the number of the entry that exit k ends."""
+    """What the three cameras see, and the truth: `leavers[k]` is the number of the entry that exit k ends."""
 
     entry: SimulatedCamera
     exit: SimulatedCamera
+    side: SimulatedCamera
     leavers: list[int]
     turned_back: int
 
@@ -30,19 +36,25 @@ def visitors(rounds: int = 1, seed: int = 0) -> Visitors:
     rng, model = np.random.default_rng(seed), FaceModel.load()
     coming: list[Walker] = []
     going: list[Walker] = []
+    side: list[Walker] = []
     leavers: list[int] = []
     for number in range(rounds):
         offset = number * ROUND
         people = procession([model.head(rng) for _ in _ENTRIES], [offset + start for start in _ENTRIES], rng)
-        coming += [*people, Walker(model.head(rng), offset + _TURNS_BACK, lane=0.1, turn_back_at=3.2)]
+        for who, person in enumerate(people):
+            (side if who in _BY_THE_SIDE else coming).append(person)
+        coming.append(Walker(model.head(rng), offset + _TURNS_BACK, lane=0.1, turn_back_at=3.2))
         walks = procession([people[who].head for _, who in _EXITS], [offset + at for at, _ in _EXITS], rng)
         for walk, (_, who) in zip(walks, _EXITS, strict=True):
-            going.append(replace(walk, shirt=people[who].shirt, face_height=people[who].face_height))
+            away = who in _BY_THE_SIDE
+            leaving = replace(walk, shirt=people[who].shirt, face_height=people[who].face_height, away=away)
+            (side if away else going).append(leaving)
             leavers.append(number * len(_ENTRIES) + who)
     inside = Scene(going, wall=(196, 184, 170), beyond=(170, 200, 214))
     return Visitors(
         SimulatedCamera(Scene(coming), rounds * ROUND, name="a simulated entry"),
         SimulatedCamera(inside, rounds * ROUND, name="a simulated exit"),
+        SimulatedCamera(Scene(side, wall=(170, 196, 176)), rounds * ROUND, name="a simulated side door"),
         leavers,
         rounds,
     )
