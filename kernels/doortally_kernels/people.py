@@ -25,11 +25,18 @@ _SAME_PERSON = 0.4  # the likeness above which two rows describe one person
 
 
 @inline
-def _overlap(a: Array, b: Array) -> float:
-    """Intersection over union, of boxes given as x, y, width and height."""
+def _shared(a: Array, b: Array) -> float:
+    """The area that two boxes have in common, given as x, y, width and height."""
     across = max(min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0]), 0)
     down = max(min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1]), 0)
-    return float(across * down / (a[2] * a[3] + b[2] * b[3] - across * down))
+    return float(across * down)
+
+
+@kernel("f8(f4[::1], f4[::1])")
+def _overlap(a: Array, b: Array) -> float:
+    """Intersection over union."""
+    shared = _shared(a, b)
+    return float(shared / (a[2] * a[3] + b[2] * b[3] - shared))
 
 
 @kernel("f8(f4[::1], f4[::1], f8)")
@@ -105,6 +112,22 @@ def _merged(rows: Array, by_heads: float) -> Array:
     return merged
 
 
+@kernel("f4[:, ::1](f4[:, ::1], f8)")
+def _discounted(people: Array, least_score: float) -> Array:
+    """A body inside a surer one is often an arm or a bag, so its score falls towards that of its own head."""
+    kept, count = np.empty_like(people), 0
+    for n in range(len(people)):
+        row, inside = people[n], 0.0
+        for other in range(len(people)):
+            if people[other, 4] > row[4]:
+                inside = max(inside, _shared(row, people[other]) / (row[2] * row[3]))
+        for column in range(10):
+            kept[count, column] = row[column]
+        kept[count, 4] -= inside**2 * (row[4] - row[9])
+        count += kept[count, 4] >= least_score
+    return kept[:count]
+
+
 @kernel("f4[:, ::1](f4[:, :, ::1], i8, i8, f8)")
 def distinct_people(cells: Array, width: int, height: int, least_score: float) -> Array:
     """Rows as `PersonDetector.detect` gives them, in no order, for a picture of this size.
@@ -139,4 +162,4 @@ def distinct_people(cells: Array, width: int, height: int, least_score: float) -
                 people[found, column] = bodies[b, column]
             people[found, 9] = 0
             found += 1
-    return people[:found]
+    return _discounted(people[:found], least_score)

@@ -60,6 +60,7 @@ def test_a_box_around_part_of_someone_adds_nobody():
     cells = nobody()
     describe(cells, (50, 20, 60, 220), (80, 35, 24), body_score=0.8, head_score=0.7)
     describe(cells, (50, 20, 60, 70), (80, 35, 24), body_score=0.4)
+    describe(cells, (60, 160, 40, 70), (80, 170, 12), body_score=0.5)
     np.testing.assert_allclose(decoded(cells)[:, :5], [(50, 20, 60, 220, 0.8)], atol=0.01)
 
 

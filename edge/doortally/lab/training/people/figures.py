@@ -159,11 +159,12 @@ def thing(elevation: float, rng: np.random.Generator) -> Figure:
         _add_furniture(figure, rng)
     elif kind == "bottle":  # or a bin, a bollard, a post
         radius, top = half * between(0.4, 1), 1.3 * height
-        neck, waist = top + radius * between(0.8, 2.5), top * between(0.3, 0.7)
+        neck, waist = top + radius * between(0.8, 3.5), top * between(0.3, 0.7)
         figure.rod(Stuff.TOP, (0, 0, 0), (0, 0, top), radius * between(0.85, 1.1))
-        figure.rod(Stuff.BAG, (0, 0, waist), (0, 0, top * 0.8), radius)
+        if rng.random() < 0.5:
+            figure.rod(Stuff.BAG, (0, 0, waist), (0, 0, top * 0.8), radius)
         figure.rod(Stuff.TOP, (0, 0, top), (0, 0, neck), radius, 0.35)
-        figure.rod(Stuff.TRIM, (0, 0, neck), (0, 0, neck + between(0, 0.2)), radius * between(0.3, 0.5))
+        figure.rod(Stuff.HAIR, (0, 0, neck), (0, 0, neck + between(0, 0.08)), radius * between(0.3, 0.5))
     else:
         figure.rod(Stuff.TOP, (0, -length, 0.4), (0, length / 2, 0.42), 0.11)
         figure.rod(Stuff.TOP, (0, length / 2 + 0.1, 0.55), (0, length / 2 + 0.28, 0.5), 0.08, 0.5)

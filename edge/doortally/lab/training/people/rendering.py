@@ -43,8 +43,8 @@ def rendered(figure: Figure, elevation: float, cloths: Sequence[Floats], rng: np
     solid = depths > _FAR / 2
     grey = _shaded(np.where(solid, depths, depths[solid].min() - 5), stuffs, cloths, rng)
     opacity = solid * np.float32(255)
-    if figure.head is None and rng.random() < 0.3:  # glass shows mainly at its rim
-        clear = (cv2.erode(opacity, np.ones((4, 4), np.uint8)) > 0) & (stuffs != Stuff.TRIM)
+    if figure.head is None and rng.random() < 0.4:  # glass shows mainly at its rim
+        clear = (cv2.erode(opacity, np.ones((3, 3), np.uint8)) > 0) & (stuffs == Stuff.TOP)
         opacity[clear] = rng.uniform(20, 120)
     bent, mask = (cv2.remap(plane, xs, ys, cv2.INTER_LINEAR) for plane in (grey, opacity))
     head = None if figure.head is None else (float(places[-1, 0]), float(places[-1, 1]))
