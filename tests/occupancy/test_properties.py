@@ -127,11 +127,11 @@ def final_count(script, *, late, missed=(), restart_at=None):
     seen = [p for number, p in enumerate(passages) if number not in missed and p[1] < math.inf]
     hall, end = Hall(), max(at for _, at, *_ in seen) + 203_600
     for number, (arrives, at, direction, person) in enumerate(sorted(seen, key=lambda p: p[0])):
-        hall.wait(arrives - hall.now, step=9000)
+        hall.wait(arrives - hall.now, step=30_000)
         hall.passage(direction, person, at, since=START + at - 3)
         if number == restart_at:
             hall.restart()
-    hall.wait(end - hall.now, step=20_000), hall.flush()
+    hall.wait(end - hall.now, step=100_000), hall.flush()
     return hall.count()
 
 

@@ -6,10 +6,9 @@ import msgspec
 import numpy as np
 
 from doortally.occupancy.dwell import ALL_DAY, ANYTHING, BINS, ENDS, chances, dwell_bins, fit_dwell, left_by
-from doortally.system.arrays import Floats, Ints
+from doortally.system.arrays import Floats
 
 _WIDTHS = np.diff(ENDS, prepend=0)
-_STAYS_ALL_DAY = 1 - left_by(ALL_DAY)
 # The odds of a missed entry that matching allows for, at least (weak faces cannot show that there are
 # fewer), and what is added for cameras that have seen few exits yet.
 _FLOOR, _UNTRIED = 0.035, 0.15
@@ -21,20 +20,18 @@ _ORIGINS = 5 + len(_POWERS)
 _FADES_OVER = 2000
 # The share of people who stay all day that matching allows for, at least.
 _SOME_STAFF = 0.015
-# An hour's share of them starts as the whole day's, with the weight of so many visits.
-_TYPICAL_HOUR = 50
 
 
 class Saved(msgspec.Struct):
     ended: list[float]
     unended: list[float]
     origins: list[float]
-    by_hour: list[list[float]]
 
 
 class AreaStatistics:
     """After `fit`, for each dwell bin: `density` of seen exits a second, the chance that a visit is `open`
-    at that age, their ratio `hazard`, and the share of people who `stay` so long.
+    at that age, their ratio `hazard`, the share of people who `stay` so long, and the chance that the
+    person of an open visit is `gone`.
 
     `room_for_two` is about the chance that two visits fit into that time.
 
@@ -47,14 +44,10 @@ class AreaStatistics:
         self.ended = np.array(saved.ended) if saved else np.zeros(BINS)
         self.unended = np.array(saved.unended) if saved else np.zeros(BINS)
         self._origins = np.array(saved.origins) if saved else np.zeros(_ORIGINS)
-        # For each hour of the day: the matched visits that began in it, and how many of them lasted all day.
-        self._by_hour = np.array(saved.by_hour) if saved else np.zeros((2, 24))
         self.fit(np.zeros(BINS), np.zeros(BINS), np.zeros(_ORIGINS))
 
     def saved(self) -> Saved:
-        return Saved(
-            self.ended.tolist(), self.unended.tolist(), self._origins.tolist(), self._by_hour.tolist()
-        )
+        return Saved(self.ended.tolist(), self.unended.tolist(), self._origins.tolist())
 
     def learn(self, dwells: Floats, origins: Floats) -> None:
         """Keep the evidence of exits that settle. See `fit`."""
@@ -62,24 +55,6 @@ class AreaStatistics:
         self.ended = self.ended * fade + dwells
         self.unended *= fade
         self._origins = self._origins * fade + origins
-        self._by_hour *= fade
-
-    def learn_hours(self, entered: Floats, left: Floats, sure: Floats) -> None:
-        """Keep when in the day these visits began. `sure` is the chance that each one's match is right."""
-        all_day = self._all_day[dwell_bins(left - entered)]
-        self._by_hour += [np.bincount(_hours(entered), weights, 24) for weights in (sure, sure * all_day)]
-
-    def gone(self, entered: Floats, now: float) -> Floats:
-        """For visits that no exit has ended, the chance that their people have left unseen.
-
-        Staff come at the same hours each day, which tells their old visits from those of missed exits.
-        """
-        ages, (visits, all_day) = dwell_bins(now - entered), self._by_hour
-        more_staff = (all_day - self._staff * visits) / (visits + _TYPICAL_HOUR)
-        stay = self.stay[ages]
-        stay = np.maximum(stay + more_staff[_hours(entered)] * _STAYS_ALL_DAY[ages], 0.1 * stay)
-        lost = self._lost[ages]
-        return np.asarray(lost / (lost + stay) * self._plausible[ages])
 
     def age_evidence(self, exposure: Floats, matched: Floats, dwells: Floats) -> Floats:
         """The log-likelihood of each power of the hazard, from which of the visits at risk ended (Cox, 1972).
@@ -106,9 +81,10 @@ class AreaStatistics:
         unseen_share = float(min(missed / others, 0.15))
         self.earlier = float((earlier + 0.1) / (expected + 0.3))
 
-        dwell, self._staff, self.missed_out = fit_dwell(ended, unended, unseen_share)
+        dwell, self.missed_out = fit_dwell(ended, unended, unseen_share)
         left = left_by(dwell)
         self.stay = 1 - left
+        self.gone = self.missed_out * left / (self.missed_out * left + self.stay)
         self.room_for_two = left[dwell_bins(ENDS / 2)]
         self.open = 1 - (1 - max(self.missed_out, _FLOOR / 2)) * left
         observed = np.convolve(ended, [0.25, 0.5, 0.25], "same")
@@ -117,18 +93,8 @@ class AreaStatistics:
         blend += (ANYTHING - blend) * 5 / (10 + seen)
         # Unless their exits can be matched, people who stay all day are never learnt.
         blend = np.maximum(blend, _SOME_STAFF * ALL_DAY)
-        self._all_day = np.minimum(max(self._staff, _SOME_STAFF) * ALL_DAY / dwell, 1)
         self.density = (1 - self.missed_out) * blend / _WIDTHS
         self._log_hazard = np.log(self.density / self.open)
         power = np.average(_POWERS, weights=chances(np.array(powers) + 2 * _POWERS))
         self.density, self.open = self.density**power, self.open**power
         self.hazard = self.density / self.open
-
-        # People leave unseen only at ages at which others were seen to leave (Kaplan and Meier's estimate).
-        at_risk = np.cumsum((ended + unended)[::-1])[::-1]
-        seen_leaving = 1 - np.cumprod(1 - ended / (at_risk + 1))
-        self._lost, self._plausible = self.missed_out * left, np.minimum(1.3 * seen_leaving / left, 1) ** 2
-
-
-def _hours(times: Floats) -> Ints:
-    return np.asarray(times // 3600 % 24, np.int64)

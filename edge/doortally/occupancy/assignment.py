@@ -128,11 +128,8 @@ class Assignment:
             self._tally_scores(rows, kind, calibration.different, calibration.same)
         dwells = self._tally_dwells(rows)
         self.statistics.learn(dwells, self._origins(rows, dwells))
-        matched = [exit_ for exit_ in exits if exit_.partner]
-        slots = self.rows([exit_.partner for exit_ in matched if exit_.partner])
-        entered, sure = self.visits.time[slots], np.array([self.confidence(exit_) for exit_ in matched])
-        self.statistics.learn_hours(entered, self.exits.time[self.rows(matched)], sure)
-        self._orphans += float(self.untaken(slots) @ (1 - self.statistics.gone(entered, now)))
+        slots = self.rows([exit_.partner for exit_ in exits if exit_.partner])
+        self._orphans += float(self.untaken(slots) @ (1 - self.statistics.gone[self._ages(slots, now)]))
         for exit_ in exits:
             size = self._size[exit_.slot]
             self._claimed[self._slot[exit_.slot, :size]] -= self._claim[exit_.slot, :size]
@@ -164,7 +161,7 @@ class Assignment:
             calibration.fit(different, same)
         dwells = self._tally_dwells(rows)
         untaken = self.untaken(slots)
-        untaken *= 1 - min(self.misplaced()[0] / (untaken.sum() + 1e-9), 1)
+        untaken *= 1 - min(self._unkept() / (untaken.sum() + 1e-9), 1)
         ages = np.bincount(self._ages(slots, now), untaken, BINS).astype(np.float64)
         self.statistics.fit(dwells, ages, self._origins(rows, dwells))
 
@@ -223,8 +220,8 @@ class Assignment:
         untaken = self.untaken(slots)
         gone = self.gone(slots, now)[0] * untaken
         # Such visits look abandoned, but their exits are counted.
-        unkept, orphans = self.misplaced()
-        gone *= 1 - min((unkept + orphans) / (gone.sum() + 1e-9), 1)
+        unkept = self._unkept()
+        gone *= 1 - min(unkept / (gone.sum() + 1e-9), 1)
         extra = max(self.extra - self._fate[self.exits.alive, _EXTRA].sum(), 0)
         return float(max(untaken.sum() - unkept - gone.sum(), 0) + extra), float(gone @ (1 - gone))
 
@@ -232,16 +229,16 @@ class Assignment:
         """For each visit, the chance that no pending exit ends it."""
         return np.asarray(1 / (1 + np.maximum(self._claimed[slots], 0)))
 
-    def misplaced(self) -> tuple[float, float]:
-        """Visits that no edge accounts for: those of exits that have come, and of exits still to come."""
-        return float(self._fate[self.exits.alive, _UNKEPT].sum()), self._orphans
+    def _unkept(self) -> float:
+        """How many pending exits end visits that are not among their candidates."""
+        return float(self._fate[self.exits.alive, _UNKEPT].sum())
 
     def gone(self, slots: Ints, now: float) -> tuple[Floats, Floats]:
         """For each visit, if no exit ends it: the chance that its person left, and that they came back."""
         ages = self._ages(slots, now)
         back = self._came_back(slots)
         back /= back + self.statistics.open[ages]
-        return back + (1 - back) * self.statistics.gone(self.visits.time[slots], now), back
+        return back + (1 - back) * self.statistics.gone[ages], back
 
     @staticmethod
     def rows(sightings: list[Sighting]) -> Ints:

@@ -57,10 +57,9 @@ def chances(logs: Floats) -> Floats:
 
 
 class Fit(NamedTuple):
-    """The distribution of `dwell`, the share of people who stay `ALL_DAY`, and that of exits missed."""
+    """The distribution of `dwell`, and the share of exits missed."""
 
     dwell: Floats
-    staff: float
     missed_out: float
 
 
@@ -76,8 +75,7 @@ def fit_dwell(ended: Floats, unended: Floats, missed_in: float) -> Fit:
     fine = _Grid(np.stack(np.meshgrid(*axes), -1).reshape(-1, 2), np.ones(_FINE**2))
     weights = fine.posterior(ended, unended, missed_in)
     dwell = np.tensordot(weights.sum(0), fine.mass).astype(np.float64)
-    missed_out, staff = weights.sum(axis=(1, 2)) @ _RATES, weights.sum(axis=(0, 2)) @ _STAFF
-    return Fit(dwell / dwell.sum(), float(staff), float(missed_out))
+    return Fit(dwell / dwell.sum(), float(weights.sum(axis=(1, 2)) @ _RATES))
 
 
 class _Grid:

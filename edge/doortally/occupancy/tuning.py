@@ -43,8 +43,9 @@ VISITS_MISLEAD = 0.3
 # Poor likenesses leave visits open when an area drains. This many people of doubt are added for each time
 # that those who remain fit into the fall of the count during the last `LULL` seconds.
 DRAIN_DOUBT = 3.0
-# A face that comes in again takes its earlier visit out of the count only at these odds of being the same.
-SURE_RETURN = 5000.0
+# A face that comes in again takes its earlier visit out of the count only at these odds of being the same,
+# times the number of open visits: a large crowd holds more look-alikes than calibration can know of.
+SURE_RETURN = 10.0
 # The share of passages that have a face is averaged over so many.
 FACES_AVERAGED = 50
 
