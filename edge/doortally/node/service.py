@@ -13,7 +13,7 @@ from doortally.config.services import NodeConfig
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import INTERVAL, Pipeline
-from doortally.counting.reports import TrackClosed, TrackOpened, TrackView
+from doortally.counting.reports import TrackClosed, TrackOpened, TrackView, Verdict
 from doortally.face.pack import Pack
 from doortally.node.delivery.uplink import Uplink
 from doortally.node.gaps import FrameGaps
@@ -103,7 +103,7 @@ class Node:
 
     def _watch(self, source: LiveSource, stop: threading.Event, progress: Callable[[], None]) -> None:
         watch = CameraWatch(source, time.monotonic())
-        self.on_closed.append(lambda track: watch.saw_someone() if track.template else None)
+        self.on_closed.append(lambda track: watch.saw_someone() if track.verdict is Verdict.PASSED else None)
         while not stop.is_set():
             if frame := source.read(self.wants, _POLL):
                 watch.saw(frame, time.monotonic())

@@ -106,7 +106,7 @@ class Uplink:
         self._stack.close()
 
     def send(self, report: TrackOpened | TrackClosed, thumbnail: bytes | None = None) -> None:
-        """Reports a track. A passage is on disk when this returns. Times are the clock's monotonic ones."""
+        """Reports a track. A passage is in the outbox when this returns. Times are monotonic ones."""
         self._handover.saw(report)
         closed = report if isinstance(report, TrackClosed) else None
         if closed and closed.verdict == Verdict.PASSED:
