@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 from doortally.counting.doorway import Point, inset
@@ -11,6 +12,8 @@ from doortally.counting.track.path import Step
 # Both are in the units of `Place.scale`.
 CLEAR = 0.1
 _WALKED = 0.25
+# The height of a box, in widths, for someone seen from the side and from above.
+_UPRIGHT, _SQUAT = 2.0, 1.4
 
 
 class Place(NamedTuple):
@@ -22,8 +25,18 @@ class Place(NamedTuple):
     scale: float
 
 
-def feet(step: Step) -> Place:
-    return Place(step.time, *step.feet, math.sqrt(step.body[2] * step.body[3]))
+def feet(step: Step, stance: float) -> Place:
+    x, y, width, height = step.body
+    return Place(step.time, x + width / 2, y + stance * height, math.sqrt(width * height))
+
+
+def stance(path: Sequence[Step], size: tuple[int, int]) -> float:
+    """How far down their box a person stands: at its bottom if it is tall, and in its middle from above."""
+    bodies = (step.body for step in path[:: len(path) // 16 + 1] if step.seen)
+    shapes = [height / width for _, y, width, height in bodies if 0 < y < 0.98 * size[1] - height]
+    if not shapes:
+        return 1.0
+    return min(max(1 - (_UPRIGHT - median(shapes)) / (_UPRIGHT - _SQUAT) / 2, 0.5), 1.0)
 
 
 def face(step: Step) -> Place:

@@ -2,12 +2,14 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import Literal, NamedTuple
 
 from doortally.counting.doorway import Doorway
 from doortally.counting.judge.approach import GROWTH, approach, head_sizes
-from doortally.counting.judge.crossing import CLEAR, Place, Threshold, face, feet
+from doortally.counting.judge.crossing import CLEAR, Place, Threshold, face, feet, stance
 from doortally.counting.judge.doubles import is_part_of
 from doortally.counting.reports import Verdict, Way
 from doortally.counting.track.path import Step, in_hindsight
@@ -50,18 +52,18 @@ class Judge:
         line = doorway.floor_line or doorway.line
         self._line = Threshold(line, size) if line else None
         self._counted: deque[tuple[Ruling, list[Step]]] = deque(maxlen=16)
-        self._place = feet if doorway.floor_line else face
 
     def has_settled(self, track: Track) -> bool:
         """Whether someone is across the line to stay, so that their passage can be reported now."""
         if self._line is None or track.seen_at < track.time:
             return False
-        first, last = self._place(track.path[0]), self._place(track.path[-1])
+        place_of = self._placing(track.path)
+        first, last = place_of(track.path[0]), place_of(track.path[-1])
         depth = self._line.depth(last)
         if abs(depth) < CLEAR or depth * self._line.depth(first) > 0:
             return False
         standing = True
-        for place in map(self._place, reversed(track.path)):
+        for place in map(place_of, reversed(track.path)):
             if self._line.depth(place) * depth < 0:
                 break
             standing &= math.hypot(place.x - last.x, place.y - last.y) < _STANDING * last.scale
@@ -103,8 +105,12 @@ class Judge:
             return Ruling(Verdict.NO_FACE, ruling.time)
         return ruling
 
+    def _placing(self, path: list[Step]) -> Callable[[Step], Place]:
+        """Which point of this person must cross the line."""
+        return partial(feet, stance=stance(path, self._size)) if self.doorway.floor_line else face
+
     def _by_feet(self, line: Threshold, path: list[Step]) -> Ruling:
-        crossing = line.crossing([feet(step) for step in path])
+        crossing = line.crossing(list(map(self._placing(path), path)))
         if crossing is None:
             return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
         x, y = self.doorway.inside or (0.5, 1.0)
