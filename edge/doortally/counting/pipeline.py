@@ -21,6 +21,7 @@ from doortally.counting.track.faces import FaceReader
 from doortally.counting.track.figures import offer_figures
 from doortally.counting.track.track import Detection, Track
 from doortally.counting.track.tracking import Tracker
+from doortally.counting.viewpoint import Viewpoint
 from doortally.face.pack import Pack
 
 # Seconds between the frames that are looked at. Faster cameras add cost and no people.
@@ -56,6 +57,7 @@ class Pipeline:
         self._direction, self._hidden_faces = direction, hidden_faces
         self._numbers = count(1)
         self._gate = MotionGate()
+        self._viewpoint = Viewpoint()
         self._sweep = Sweep(detect or PersonDetector().detect)
         self._tracker = Tracker(self._numbers)
         self._faces = FaceReader(self._tracker, keep_shots=faces, keep_colour=faces and pack.needs_colour)
@@ -89,7 +91,7 @@ class Pipeline:
         if moving is not None:
             with self._stage("detect"):
                 reports += self._detect(frame, picture)
-        reports += [self._close(track, lost=True) for track in self._tracker.retire()]
+        reports += [self._close(track, lost=True) for track in self._tracker.retire(self._gate.is_scenery)]
         for track in filter(self._judge.has_settled, self._tracker.tracks):
             reports.append(self._close(track, lost=False))
             track.renew(next(self._numbers))
@@ -108,7 +110,9 @@ class Pipeline:
         doorway = self.doorway
         if self._judging is None or self._judging[:2] != (doorway, self._borders):
             within = self._borders.within(doorway)
-            judge = Judge(within, self._size, self._direction, hidden_faces=self._hidden_faces)
+            judge = Judge(
+                within, self._size, self._viewpoint, self._direction, hidden_faces=self._hidden_faces
+            )
             self._judging = doorway, self._borders, judge
         return self._judging[2]
 
@@ -120,11 +124,11 @@ class Pipeline:
         return self._borders != before
 
     def _detect(self, frame: Frame, picture: Picture) -> list[Report]:
-        # Scenery that looks like a person opens no track, but someone who has long stood still keeps theirs.
-        detections = [
-            found._replace(score=0.0) if found.body and self._gate.is_scenery(found.body) else found
-            for found in self._sweep.find(picture)
-        ]
+        found = self._sweep.find(picture)
+        detections = [one for one in found if not (one.body and self._gate.is_scenery(one.body))]
+        if self.doorway.floor_line:
+            self._viewpoint.note(detections, picture.size)
+            detections = list(map(self._viewpoint.trusted, detections))
         sightings = self._tracker.admit(detections, self._is_watched)
         if self._clothes:
             offer_figures(frame, sightings)
@@ -143,6 +147,8 @@ class Pipeline:
             with self._stage("features"):
                 template = self._pack.fuse(track.face.shots)
                 clothes = self._clothes.describe(track.crops.best()) if self._clothes else None
+            # No later track may inherit a walk that has been counted.
+            del track.path[:-1]
         return TrackClosed(track.number, track.since, time, verdict, template, way, clothes)
 
     @contextmanager

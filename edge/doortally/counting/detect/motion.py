@@ -11,7 +11,7 @@ CELLS = 60
 # How much of each new frame enters the background, so that a slow walker still differs from it.
 _BLEND = 0.35
 # Grey levels by which each frame changes the lasting scene, and how like that scene a part of it looks.
-_CREEP = 0.3
+_CREEP = 0.2
 _SCENERY = 0.9
 # Motion changes a cell by this many grey levels, and by this many times the noise.
 _FLOOR = 3.0

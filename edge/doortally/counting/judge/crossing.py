@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from itertools import pairwise
 from typing import NamedTuple
 
 from doortally.counting.doorway import Point, inset
@@ -11,9 +11,7 @@ from doortally.counting.track.path import Step
 # Someone has left the line when they are this far from it, and has walked when they have come this far.
 # Both are in the units of `Place.scale`.
 CLEAR = 0.1
-_WALKED = 0.25
-# The height of a box, in widths, for someone seen from the side and from above.
-_UPRIGHT, _SQUAT = 2.0, 1.4
+_WALKED = 0.45
 
 
 class Place(NamedTuple):
@@ -28,15 +26,6 @@ class Place(NamedTuple):
 def feet(step: Step, stance: float) -> Place:
     x, y, width, height = step.body
     return Place(step.time, x + width / 2, y + stance * height, math.sqrt(width * height))
-
-
-def stance(path: Sequence[Step], size: tuple[int, int]) -> float:
-    """How far down their box a person stands: at its bottom if it is tall, and in its middle from above."""
-    bodies = (step.body for step in path[:: len(path) // 16 + 1] if step.seen)
-    shapes = [height / width for _, y, width, height in bodies if 0 < y < 0.98 * size[1] - height]
-    if not shapes:
-        return 1.0
-    return min(max(1 - (_UPRIGHT - median(shapes)) / (_UPRIGHT - _SQUAT) / 2, 0.5), 1.0)
 
 
 def face(step: Step) -> Place:
@@ -73,21 +62,24 @@ class Threshold:
     def crossing(self, path: Sequence[Place]) -> Crossing | None:
         """What is left when crossings to and fro cancel. A path round an end of the line does not cross."""
         depths = [self.depth(place) for place in path]
-        side = 1 if depths[0] > 0 else -1
-        balance, found, last = 0, None, path[0]
-        for n in range(1, len(path)):
-            if (depths[n] > 0) != (depths[n - 1] > 0):
-                share = depths[n - 1] / (depths[n - 1] - depths[n])
-                last = Place(*(a + (b - a) * share for a, b in zip(path[n - 1], path[n], strict=True)))
-            if side * depths[n] < (0 if n == len(path) - 1 else -CLEAR):
-                side = -side
-                if self._spans(last):
-                    balance, found = balance + side, last
+        clear = [n for n, depth in enumerate(depths) if abs(depth) > CLEAR]
+        if len({depths[n] > 0 for n in clear}) < 2:
+            # Someone may come into view, or vanish, in the doorway itself.
+            clear = [0, *clear, len(path) - 1]
+        balance, found = 0, None
+        for start, end in pairwise(clear):
+            if (depths[start] > 0) == (depths[end] > 0):
+                continue
+            n = next(n for n in range(end, start, -1) if (depths[n - 1] > 0) != (depths[n] > 0))
+            share = depths[n - 1] / (depths[n - 1] - depths[n])
+            place = Place(*(a + (b - a) * share for a, b in zip(path[n - 1], path[n], strict=True)))
+            if self._spans(place):
+                balance, found = balance + (1 if depths[end] > 0 else -1), place
         if found is None or not balance:
             return None
         side = 1 if balance > 0 else -1
-        walked = max(side * depth for depth in depths) - min(side * depth for depth in depths)
-        return Crossing(found, side) if walked > _WALKED else None
+        walked = max(math.hypot(place.x - path[0].x, place.y - path[0].y) for place in path) / found.scale
+        return Crossing(found, side) if walked > _WALKED and max(depths) - min(depths) > 2 * CLEAR else None
 
     def _spans(self, place: Place) -> bool:
         x, y = inset(place.x, place.y, self._size)

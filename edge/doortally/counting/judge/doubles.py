@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 
-from doortally.counting.track.boxes import share_within
+from doortally.counting.track.boxes import overlap, share_within
 from doortally.counting.track.path import Step
 
-# Somebody else is seen apart from the other track this surely, and for this share of their evidence.
-_OWN, _OWN_SHARE = 2.5, 0.25
+# Somebody else is seen apart from the other track this surely, and for this share of their evidence, within
+# so many seconds of passing.
+_OWN, _OWN_SHARE, _NEAR = 1.5, 0.3, 1.0
+# Boxes that overlap this much are one body even under two heads. Without heads, one need only lie this much
+# within the other.
+_ONE_BODY, _SHARED = 0.55, 0.5
 
 
 def is_part_of(path: Sequence[Step], passed: float, other: Sequence[Step]) -> bool:
-    """Whether a path lay on another at the time when it `passed`, and was seldom seen anywhere else."""
+    """Whether a path lay on another at the time when it `passed`, and was seldom seen apart from it."""
     beside = {step.time: step for step in other}
     common = [step for step in path if step.time in beside]
     if not common:
@@ -18,12 +22,12 @@ def is_part_of(path: Sequence[Step], passed: float, other: Sequence[Step]) -> bo
     passing = min(common, key=lambda step: abs(step.time - passed))
     if _are_apart(passing, beside[passing.time]):
         return False
-    whole = sum(step.evidence for step in path)
-    shared = sum(step.evidence for step in common if not _are_apart(step, beside[step.time]))
-    return whole - shared < max(_OWN, _OWN_SHARE * whole)
+    near = [step for step in path if abs(step.time - passed) < _NEAR]
+    own = sum(step.evidence for step in near if step.time in beside and _are_apart(step, beside[step.time]))
+    return own < max(_OWN, _OWN_SHARE * sum(step.evidence for step in near))
 
 
 def _are_apart(a: Step, b: Step) -> bool:
     if a.by_head and b.by_head:
-        return a.head.distance(b.head) > 0.8
-    return max(share_within(a.body, b.body), share_within(b.body, a.body)) < 0.5
+        return a.head.distance(b.head) > 0.8 and overlap(a.body, b.body) < _ONE_BODY
+    return max(share_within(a.body, b.body), share_within(b.body, a.body)) < _SHARED

@@ -9,17 +9,18 @@ from typing import Literal, NamedTuple
 
 from doortally.counting.doorway import Doorway
 from doortally.counting.judge.approach import GROWTH, approach, head_sizes
-from doortally.counting.judge.crossing import CLEAR, Place, Threshold, face, feet, stance
+from doortally.counting.judge.crossing import CLEAR, Place, Threshold, face, feet
 from doortally.counting.judge.doubles import is_part_of
 from doortally.counting.reports import Verdict, Way
 from doortally.counting.track.path import Step, in_hindsight
 from doortally.counting.track.track import Track
+from doortally.counting.viewpoint import Viewpoint
 
 Direction = Literal["in", "out", "both"]
 
 # Someone past a line has settled there when they have moved less than this (about 20 cm) in so many seconds,
-# or when they have been there for so long.
-_STANDING, _STANDS_FOR, _STAYS_FOR = 0.2, 1.2, 5.0
+# or when they have gone on for so long without turning back.
+_STANDING, _STANDS_FOR, _STAYS_FOR = 0.2, 1.2, 2.5
 # A face that changes size by this much has come nearer, or gone further.
 _NEARER = 1.1
 # Someone who walks away and returns to within this factor of their size has turned back.
@@ -29,7 +30,7 @@ _FARTHEST = 1 / 18
 # The evidence that a passage needs, in sure sightings: of the person, and of a face where one is asked for.
 _SURE, _A_FACE = 5.0, 1.5
 # Seconds within which two passages may be one person's.
-_TOGETHER = 2.0
+_TOGETHER = 0.8
 
 
 class Ruling(NamedTuple):
@@ -44,27 +45,34 @@ class Judge:
     """For one camera, whose pictures have this size."""
 
     def __init__(
-        self, doorway: Doorway, size: tuple[int, int], direction: Direction, *, hidden_faces: bool
+        self,
+        doorway: Doorway,
+        size: tuple[int, int],
+        viewpoint: Viewpoint,
+        direction: Direction,
+        *,
+        hidden_faces: bool,
     ) -> None:
         self.doorway, self._size = doorway, size
         self._direction, self._hidden_faces = direction, hidden_faces
         self._towards: Way = "out" if direction == "out" else "in"
         line = doorway.floor_line or doorway.line
         self._line = Threshold(line, size) if line else None
+        self._viewpoint = viewpoint
         self._counted: deque[tuple[Ruling, list[Step]]] = deque(maxlen=16)
 
     def has_settled(self, track: Track) -> bool:
         """Whether someone is across the line to stay, so that their passage can be reported now."""
         if self._line is None or track.seen_at < track.time:
             return False
-        place_of = self._placing(track.path)
+        place_of = self._placing()
         first, last = place_of(track.path[0]), place_of(track.path[-1])
         depth = self._line.depth(last)
         if abs(depth) < CLEAR or depth * self._line.depth(first) > 0:
             return False
         standing = True
         for place in map(place_of, reversed(track.path)):
-            if self._line.depth(place) * depth < 0:
+            if not 0 < self._line.depth(place) / depth < 1.25 + CLEAR / abs(depth):
                 break
             standing &= math.hypot(place.x - last.x, place.y - last.y) < _STANDING * last.scale
             if last.time - place.time >= (_STANDS_FOR if standing else _STAYS_FOR):
@@ -105,12 +113,12 @@ class Judge:
             return Ruling(Verdict.NO_FACE, ruling.time)
         return ruling
 
-    def _placing(self, path: list[Step]) -> Callable[[Step], Place]:
+    def _placing(self) -> Callable[[Step], Place]:
         """Which point of this person must cross the line."""
-        return partial(feet, stance=stance(path, self._size)) if self.doorway.floor_line else face
+        return partial(feet, stance=self._viewpoint.stance) if self.doorway.floor_line else face
 
     def _by_feet(self, line: Threshold, path: list[Step]) -> Ruling:
-        crossing = line.crossing(list(map(self._placing(path), path)))
+        crossing = line.crossing(list(map(self._placing(), path)))
         if crossing is None:
             return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
         x, y = self.doorway.inside or (0.5, 1.0)

@@ -9,6 +9,12 @@ def common_area(a: Box, b: Box) -> float:
     return across * down if across > 0 and down > 0 else 0.0
 
 
+def overlap(a: Box, b: Box) -> float:
+    """The area that two boxes share, as a part of the area that they cover together."""
+    common = common_area(a, b)
+    return common and common / (a[2] * a[3] + b[2] * b[3] - common)
+
+
 def share_within(box: Box, other: Box) -> float:
     """How much of `box` lies in `other`."""
     common = common_area(box, other)

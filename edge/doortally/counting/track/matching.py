@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from doortally.counting.track.boxes import clipped, share_within
+from doortally.counting.track.boxes import clipped, overlap, share_within
 from doortally.counting.track.spot import Spot
 from doortally.counting.track.track import Detection, Track
 from doortally.system.arrays import Box
@@ -21,6 +21,8 @@ _PLACE, _SIZE = 0.3, 0.2
 _WANDER = 2.5
 # Two heads nearer than this, in faces, are one.
 _ONE_HEAD = 0.55
+# So are two bodies that overlap this much.
+_ONE_BODY = 0.6
 
 
 def pair(tracks: Sequence[Track], detections: Sequence[Detection], size: tuple[int, int]) -> dict[int, Track]:
@@ -57,6 +59,8 @@ def is_somebody_new(detection: Detection, tracks: Sequence[Track], size: tuple[i
         if track.seen_at < track.time:
             continue
         if _claims(track, detection):
+            return False
+        if detection.body and overlap(detection.body, clipped(track.body, size)) > _ONE_BODY:
             return False
         if detection.body and min(detection.head_score, track.head_score) < 0.5:
             body = clipped(track.body, size)

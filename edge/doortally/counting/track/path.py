@@ -1,14 +1,17 @@
 """The path of a track, and how it looks in hindsight."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
+from statistics import median
 from typing import NamedTuple
 
 from doortally.counting.track.spot import Spot
 from doortally.system.arrays import Box
 
-# Seconds over which a correction is spread back along a path: of the feet's place, and of the head's size.
-_HINDSIGHT_FEET, _HINDSIGHT_SIZE = 0.3, 0.7
+# Seconds before and after a step whose sightings have a say in where it was.
+_AROUND = 1.05
 
 
 class Step(NamedTuple):
@@ -32,17 +35,19 @@ class Step(NamedTuple):
 
 
 def in_hindsight(path: Sequence[Step]) -> list[Step]:
-    """A box that a detector had to correct was wrong in the steps before too. That is not motion."""
+    """The path as optical flow measured it, put where most of the sightings around each step say it was.
+
+    A box that leaps, because legs come into view or a shadow is taken for them, is then no motion.
+    """
+    times = [step.time for step in path]
+    across, down, resized = (
+        list(accumulate(part)) for part in zip(*(s.correction for s in path), strict=True)
+    )
     steps = []
-    across = down = resized = 0.0
-    later = path[-1].time
-    for step in reversed(path):
-        seconds, later = later - step.time, step.time
-        kept = math.exp(-seconds / _HINDSIGHT_FEET)
-        across, down, resized = across * kept, down * kept, resized * math.exp(-seconds / _HINDSIGHT_SIZE)
+    for n, step in enumerate(path):
+        around = slice(bisect_left(times, step.time - _AROUND), bisect_right(times, step.time + _AROUND))
+        dx, dy, more = (median(sums[around]) - sums[n] for sums in (across, down, resized))
         (x, y, size), (left, top, width, height) = step.head, step.body
-        head, body = Spot(x, y, size * math.exp(resized)), (left + across, top + down, width, height)
-        steps.append(Step(step.time, head, body, step.by_head, step.seen, step.evidence))
-        more = step.correction
-        across, down, resized = across + more[0], down + more[1], resized + more[2]
-    return steps[::-1]
+        head, body = Spot(x, y, size * math.exp(more)), (left + dx, top + dy, width, height)
+        steps.append(step._replace(head=head, body=body))
+    return steps

@@ -21,6 +21,8 @@ Pace = tuple[float, float, float]
 _LONGEST_PATH, _END = 160, 24
 # The evidence of two sure sightings.
 _ENOUGH = 2.0
+# The score of a sighting that proves someone to be there still, and the weight of the faintest.
+_SURE, _FAINT = 0.3, 0.4
 # How far a sighting pulls a track: one that was lost, and one that optical flow has carried. Flow drifts,
 # but it measures a head's growth better than a detector does.
 _PULL_LOST, _PULL, _PULL_SIZE = 0.85, 0.45, 0.15
@@ -74,7 +76,11 @@ class Track:
 
     def __init__(self, number: int, time: float, first: Detection, size: tuple[int, int]) -> None:
         self.number = number
-        self.since = self.time = self.seen_at = self.hidden_at = time
+        self.since = self.time = time
+        # When it was last seen at all, last seen surely, and last behind somebody.
+        self.seen_at = self.sure_at = self.hidden_at = time
+        # Whether an older track has been looked for that this one continues.
+        self.is_mended = False
         self.head, self.body = first.head, first.body or first.head.body
         self.has_body = first.body is not None
         # How well its head shows, from 0 to 1.
@@ -153,12 +159,14 @@ class Track:
         """Stay in place. An unchanged picture says that the person is still there, but is no new evidence."""
         seen = self.seen_at == self.time
         self.time, self.pace, self.unflowed = time, (0.0, 0.0, 0.0), None
-        self.seen_at = time if seen else self.seen_at
+        if seen:
+            self.seen_at, self.sure_at = time, self.sure_at + time - self.seen_at
         self._record(Step(time, self.head, self.body, self.by_head, seen))
 
     def see(self, detection: Detection, *, legs_hidden: bool = False) -> None:
         last, followed = self.path[-1], self.followed
-        pull = _PULL if followed else _PULL_LOST
+        weight = 1 if detection.face else _FAINT + (1 - _FAINT) * detection.evidence
+        pull = weight * _PULL if followed else _PULL_LOST
         # A body alone says little about a head that is being followed, and may be two people's in a crowd.
         is_sighting = detection.head_score > 0 or not self.by_head
         head = self._corrected_head(detection, pull) if is_sighting else self.head
@@ -180,6 +188,8 @@ class Track:
         self.evidence += self._worth * detection.evidence
         self.head_evidence += self._worth * detection.evidence * (detection.head_score > 0)
         self.seen_at = self.time
+        if detection.score >= _SURE or detection.face:
+            self.sure_at = self.time
         step = Step(self.time, head, self.body, self.by_head, True, detection.evidence)
         if followed:
             (x, y), (old_x, old_y), (across, down, resized) = step.feet, last.feet, last.correction
@@ -190,7 +200,15 @@ class Track:
                 0, 0, head.x - last.head.x, head.y - last.head.y, (head.size / last.head.size) ** 0.5
             )
             self._adapt(moved, self.time - last.time, 2 * _NIMBLE)
-            self._record(step)
+            (x, y), (old_x, old_y) = step.feet, last.feet
+            self._record(step._replace(correction=(x - old_x - moved.dx, y - old_y - moved.dy, 0.0)))
+
+    def inherit(self, other: "Track") -> None:
+        """Take over the path of a track that was this person's before it broke."""
+        self.path[:0] = [step for step in other.path if step.time < self.path[0].time]
+        self.evidence += other.evidence
+        self.head_evidence += other.head_evidence
+        other.path, other.evidence, other.sure_at = other.path[-1:], 0.0, -math.inf
 
     def renew(self, number: int) -> None:
         """Go on as a new track from here, because the walk so far has been reported."""

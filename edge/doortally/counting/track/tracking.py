@@ -7,6 +7,7 @@ from itertools import pairwise
 from doortally.counting.picture import Picture
 from doortally.counting.track.boxes import share_within
 from doortally.counting.track.flow import Move, follow
+from doortally.counting.track.joins import GAP, forerunner
 from doortally.counting.track.matching import OPEN, is_somebody_new, pair
 from doortally.counting.track.path import Step
 from doortally.counting.track.track import Detection, Track
@@ -17,12 +18,14 @@ _UNSEEN = 2.5
 _UNSEEN_DOUBTFUL = 0.55
 # Seconds that a track waits for someone whom it has lost in the open.
 _IDLE = 0.85
-# Seconds for which optical flow alone is believed: for a head, for a body, and back from a first sighting.
-_BLIND_HEAD, _BLIND, _BLIND_BACK = 0.35, 0.75, 0.65
+# Seconds for which optical flow alone is believed, of a head and of a body: on from the last sighting, and
+# back from the first.
+_BLIND_HEAD, _BLIND = 0.35, 0.75
+_BACK_HEAD, _BACK = 0.65, 1.25
 # How far optical flow searches, in patches: always, and for each second since the last picture.
 _REACH, _REACH_A_SECOND = 0.25, 3.0
 _MOST_TRACKS = 40
-_PICTURES_KEPT = 14
+_PICTURES_KEPT = 20
 
 
 class Tracker:
@@ -75,9 +78,16 @@ class Tracker:
         if track.established and not was_established:
             self._trace_back(track)
 
-    def retire(self) -> list[Track]:
+    def retire(self, is_scenery: Callable[[Box], bool]) -> list[Track]:
         """Remove and return the tracks that have left the picture or been lost too long."""
-        ended = [track for track in self.tracks if _has_ended(track, self._pictures[-1].size)]
+        ended = [track for track in self.tracks if _has_ended(track, self._pictures[-1].size, is_scenery)]
+        for track in self.tracks:
+            # By now it is plain whether an older track has gone on beside this one.
+            is_due = track in ended or track.time - track.since > GAP + 0.3
+            if is_due and track.established and not track.is_mended:
+                track.is_mended = True
+                if other := forerunner(track, (*self.tracks, *self._gone)):
+                    track.inherit(other)
         self.tracks = [track for track in self.tracks if track not in ended]
         self._gone.extend(track for track in ended if track.established)
         return ended
@@ -91,7 +101,8 @@ class Tracker:
     def _trace_back(self, track: Track) -> None:
         """Begin a path where the person came into view, which may be well before a detector knew them."""
         start = track.path[0].time
-        pictures = [picture for picture in self._pictures if 0 <= start - picture.time <= _BLIND_BACK]
+        longest = _BACK_HEAD if track.by_head else _BACK
+        pictures = [picture for picture in self._pictures if 0 <= start - picture.time <= longest]
         others = [other for other in (*self.tracks, *self._gone) if other is not track and other.established]
         across, down, _ = track.pace or (0.0, 0.0, 0.0)
         for later, earlier in pairwise(reversed(pictures)):
@@ -132,12 +143,14 @@ def _has_hidden_legs(detection: Detection, others: Sequence[Detection]) -> bool:
     )
 
 
-def _has_ended(track: Track, size: tuple[int, int]) -> bool:
+def _has_ended(track: Track, size: tuple[int, int], is_scenery: Callable[[Box], bool]) -> bool:
     unseen = track.time - track.seen_at
-    if unseen > (_UNSEEN if track.established else _UNSEEN_DOUBTFUL):
+    if track.time - track.sure_at > (_UNSEEN if track.established else _UNSEEN_DOUBTFUL):
         return True
     if track.by_head and not (0 < track.head.x < size[0] and track.head.y < size[1]):
         return True
     if unseen and share_within(track.body, (0, 0, *size)) < 0.05:
+        return True
+    if track.followed and track.time - track.since > _UNSEEN_DOUBTFUL and is_scenery(track.body):
         return True
     return track.time - max(track.path[-1].time, track.hidden_at) > _IDLE
