@@ -30,3 +30,15 @@ def test_with_no_vectors_the_count_is_right_and_no_dwell_is_guessed(clips):
     events = json_lines(done.stdout)
     assert [event["count"] for event in events if event["delta"]] == [1, 2, 1, 2, 1]
     assert [event["dwell_s"] for event in events if event.get("final")] == [None, None]
+
+
+def test_two_who_walk_away_are_known_by_their_clothes_when_they_come_back(data):
+    """One is gone for 51 s and the other for 41. Two more leave who were never seen to enter."""
+    clip = data / "doors" / "caviar_assistant1_corridor.mp4"
+    done = doortally("run", "--both", clip, "--floor-line", "0.1,0.88,0.85,0.88", "--inside", "0.5,0.1")
+    events = json_lines(done.stdout)
+    first, second = [event["visit"] for event in events if event["event_type"] == "entered"][:2]
+    matches = [event for event in events if event.get("final") and event["visit"]]
+    # The second comes back first, which times alone would not suggest.
+    assert [match["visit"] for match in matches] == [second, first]
+    assert [match["dwell_s"] for match in matches] == pytest.approx([41, 51], abs=2)
