@@ -204,3 +204,17 @@ def test_old_passages_are_summed_up_and_erased(monkeypatch, retention, most_pass
         assert sum(key.startswith("passages/") for key in hall.store) <= 8
         hall.restart()
     assert hall.until(24 * 6) == 40
+
+
+def test_the_worked_example_in_the_docs():
+    hall = Days(faces=False)
+    for midnight in (0, 24, 48):
+        entered = midnight + between(8, 18, 300)
+        hall.visits(np.delete(entered, np.s_[25::50]), np.delete(entered, np.s_[25::50]) + 1)
+        hall.visits(entered[25::50], entered[25::50] + 1, missed=(0, 1))
+    hall.visits(48 + between(9, 9.5, 80), 48 + 36)
+    found = []
+    for hour in (17, 24 + 3, 24 + 7, 24 + 17, 48 + 3, 48 + 17, 72 + 3):
+        count, state = hall.until(hour), hall.site.occupancy("hall")
+        found.append((hall.inside, state.entries - state.exits, count))
+    assert found == []
