@@ -216,5 +216,8 @@ def test_the_worked_example_in_the_docs():
     found = []
     for hour in (17, 24 + 3, 24 + 7, 24 + 17, 48 + 3, 48 + 17, 72 + 3):
         count, state = hall.until(hour), hall.site.occupancy("hall")
-        found.append((hall.inside, state.entries - state.exits, count))
-    assert found == []
+        found.append((int(hall.inside), state.entries - state.exits, count))
+    truth, plain, ours = zip(*found, strict=True)
+    assert truth == (30, 0, 0, 30, 0, 110, 80)
+    assert plain == (35, 6, 6, 41, 12, 127, 98)
+    assert ours == (35, 6, 0, 35, 0, 115, 86)
