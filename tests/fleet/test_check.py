@@ -76,6 +76,7 @@ def test_the_laptop_checks_a_device_with_no_shell(site):
     laptop = site[0]
     findings = json.loads(laptop.run("check", "hub", "--json"))["hub"]
     assert {finding["subject"] for finding in findings} == {"coordinator", "front-in", "board"}
+    assert "plugged in" in {finding["check"] for finding in findings}
     assert {"check": "settings", "level": "ok"}.items() < findings[-1].items()
     assert "FAILED   network        it does not answer" in laptop.run("check", "exit", "--wait=5", status=1)
 
