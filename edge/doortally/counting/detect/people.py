@@ -34,7 +34,7 @@ class PersonDetector:
         """
         height, width = picture.shape
         padded = cv2.copyMakeBorder(
-            brightened(picture), 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_CONSTANT
+            brightened(picture), 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_REPLICATE
         )
         rows, columns = padded.shape
         cells = self._model(rows, columns).run(padded[None, ..., None].astype(np.float32))

@@ -111,7 +111,8 @@ class SceneMaker:
         """People under a ceiling camera: scattered, or pressed together as at a train's door."""
         rng, canvas = self._rng, self._backdrop()
         metre = self._spread(36, 210)
-        self._scatter(canvas, self._stock.things, rng.choice((0, 0, 1, 2)), 0.7 * metre, 180)
+        self._scatter(canvas, self._stock.things, rng.choice((0, 1, 1, 2)), 0.75 * metre, 180)
+        self._cast_shadows(canvas, rng.choice((0, 1)))
         reach = min(rng.uniform(0.5, 2.5) * metre, 0.55 * SIDE)
         middle, below = np.array(self._place(0.3)), np.array(self._place(-0.2))
         places: list[Floats] = []
@@ -145,7 +146,7 @@ class SceneMaker:
         return Canvas(cv2.warpAffine(floor, move, (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT))
 
     def _backdrop(self) -> Canvas:
-        """A floor, often under a piece of a photo, and at times with the shadow of someone out of view."""
+        """A floor, often under a piece of a photo, with things and shadows on it."""
         rng, canvas = self._rng, self._floor()
         if rng.random() < 0.65:
             photo = rng.choice(self._empty_photos)
@@ -156,13 +157,17 @@ class SceneMaker:
             turn = rng.choice((0, 0, 90, 180, rng.uniform(0, 360)))
             canvas.lay(photo, placement(anchor, self._place(0.4), self._spread(0.7, 1.6), turn, 1))
         self._scatter(canvas, self._stock.things, rng.choice((0, 0, 1, 2)), self._spread(35, 150), 15)
-        if rng.random() < 0.3:
-            cutout = rng.choice(self._stock.pedestrians)
-            move = placement(
-                (0, 0), self._place(0), self._spread(25, 110) / cutout.metre, rng.uniform(0, 360), 1
-            )
-            canvas.shade(cutout, move, rng.uniform(0.15, 0.5), rng.randint(3, 12))
+        self._cast_shadows(canvas, rng.choice((0, 0, 1, 2)))
         return canvas
+
+    def _cast_shadows(self, canvas: Canvas, count: int) -> None:
+        """The soft shadows of people who are out of view."""
+        rng, stock = self._rng, self._stock
+        for pool in rng.choices((stock.pedestrians, stock.oblique, stock.overhead), k=count):
+            cutout, metre = rng.choice(pool), self._spread(35, 220)
+            assert cutout.head
+            move = placement(cutout.head, self._place(0), metre / cutout.metre, rng.uniform(0, 360), 1)
+            canvas.shade(cutout, move, rng.uniform(0.2, 0.65), 4 + int(metre * rng.uniform(0.03, 0.2)))
 
     def _scatter(self, canvas: Canvas, pool: Sequence[Cutout], count: int, metre: float, turn: float) -> None:
         for cutout in self._rng.choices(pool, k=count):
@@ -185,7 +190,7 @@ class SceneMaker:
         if rng.random() < 0.4:
             feet = columns / 2, 0.85 * rows
             cast = placement(feet, move @ (*feet, 1), metre / cutout.metre, rng.uniform(0, 360), stretch)
-            canvas.shade(cutout, cast, rng.uniform(0.1, 0.5), 2 + int(metre * rng.uniform(0.03, 0.25)))
+            canvas.shade(cutout, cast, rng.uniform(0.15, 0.6), 3 + int(metre * rng.uniform(0.03, 0.25)))
         canvas.paste(cutout, move, self._spread(0.5, 1.4), 70 * rng.random() ** 2)
 
     def _filmed(self, grey: Image) -> Image:
