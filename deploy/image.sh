@@ -26,6 +26,8 @@ build_image() {
     cp "dist/$package" "$root/tmp/doortally.deb"
     python3 deploy/with_arm64.py "$QEMU" chroot "$root" sh <deploy/image/customise.sh
     ! grep -rlF -e "$BUILD" -e "$PWD/edge" -e "$PWD/kernels" "$root" || fail "these files name this machine's folders"
+    # Without this, init cannot start if a slow driver keeps the initramfs from handing over its own /dev.
+    mknod -m 600 "$root/dev/console" c 5 1
     contents "$root" >"$1/$stem.contents.txt"
     genimage --loglevel 0 --config deploy/image/genimage.cfg --rootpath "$root" --inputpath "$1" \
         --tmppath "$1/tmp" --outputpath "$1/parts"

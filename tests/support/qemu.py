@@ -164,8 +164,8 @@ def generic_board(card, megabytes, *options):
 def raspberry_pi_3(card, *options):
     """In place of the Pi's own firmware, QEMU starts the card's U-Boot, with the card's device tree."""
     loader = re.search(r"(?m)^kernel=(\S+)", card.read("config.txt").decode())[1]
-    # QEMU's watchdog resets the board as soon as it is armed.
-    line = boot_options("ttyS1", "maxcpus=1 modprobe.blacklist=bcm2835_wdt", *options)
+    # QEMU's watchdog resets the board as soon as it is armed, and it has no graphics processor.
+    line = boot_options("ttyS1", "maxcpus=1 modprobe.blacklist=bcm2835_wdt,vc4", *options)
     return [
         *("-M", "raspi3b", "-accel", "tcg,thread=single", "-serial", "null", "-serial", "stdio"),
         *("-kernel", card.copy_out(loader), "-dtb", card.copy_out("bcm2837-rpi-3-b.dtb")),
