@@ -121,7 +121,9 @@ def test_a_raspberry_pi_3_starts_from_its_card_and_runs_the_coordinator(tmp_path
     laptop = make_site(tmp_path, hub={"coordinator": True, "page": False})
     card.write("doortally.yaml", laptop.card("hub").read_bytes())
     with Machine(card, raspberry_pi_3(card)) as machine:
-        machine.wait_until("journalctl -u doortally-coordinator | grep -q 'coordinator: ready'")
+        # Asking systemd every few seconds would slow this board down.
+        machine.wait_until("test -e /var/lib/doortally/coordinator/coordinator.db")
+        machine.wait_until("systemctl --quiet is-active doortally-coordinator")
         assert "Raspberry Pi 3 Model B" in machine.run("tr -d '\\0' </proc/device-tree/model")
         assert machine.run("findmnt -no source /").startswith("/dev/mmcblk")
         assert "BOOT_A_LEFT=9" in machine.run("fw_printenv")

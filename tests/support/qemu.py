@@ -111,7 +111,7 @@ class Machine:
         return output.strip()
 
     def wait_until(self, test):
-        self.run(f"until {test}; do sleep 3; done")
+        self.run(f"until {test}; do sleep 5; done")
 
     def __enter__(self):
         return self
