@@ -127,7 +127,8 @@ python_layers() {
 build_testing() {
     mapfile -t pinned < <(grep -oE '^(hypothesis|pytest|pytest-timeout|scikit-image)==\S+' requirements.lock)
     install_locked "$1" "${pinned[@]}"
-    rm -r "$1"/{numpy,scipy}*
+    rm -r "$1"/numpy*
+    find "$1/scipy" -type d -name tests -prune -exec rm -r {} +
     compile_bytecode "$1"
 }
 
