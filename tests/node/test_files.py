@@ -144,6 +144,12 @@ def test_a_given_rate_overrules_a_bare_streams_own_but_no_time_stamps(tmp_path):
     assert read(write(tmp_path / "a.mp4"), fps=5)[1].time == pytest.approx(0.1)
 
 
+def test_a_recorders_half_width_picture_is_widened_unless_another_shape_is_given(tmp_path):
+    path = write(tmp_path / "a.avi", "mpeg4", size=(960, 1080), stamps=[0])
+    assert read(path)[0].gray.shape == (1080, 1920)
+    assert read(path, aspect=8 / 9)[0].gray.shape == (1080, 960)
+
+
 def test_a_squeezed_picture_is_given_its_true_shape_before_it_is_turned(tmp_path):
     (tmp_path / "frames").mkdir()
     cv2.imwrite(tmp_path / "frames" / "1.png", picture())

@@ -22,6 +22,8 @@ _YUV = frozenset(
 _PLANAR = _YUV | {"gray", "nv12", "nv21", "nv16"}
 # FFmpeg's numbers for the colours of high-definition video, and for levels that run from 0 to 255.
 _BT709, _FULL_RANGE = 1, 2
+# Recorders keep 1080p and 720p at half their width, as "1080N" and "720N", and do not say so in the stream.
+_HALF_WIDTH = dict.fromkeys([(960, 1080), (944, 1080), (640, 720)], 16 / 9)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,8 +115,9 @@ class Converter:
         return self._upright(self._stretched(packed.to_ndarray()))
 
     def _stretched(self, image: Image) -> Image:
-        stated = self._stretch and self._stretch * image.shape[1] / len(image)
-        return stretched(image, self._aspect or stated)
+        height, width = image.shape[:2]
+        stated = self._stretch and self._stretch * width / height
+        return stretched(image, self._aspect or stated or _HALF_WIDTH.get((width, height)))
 
     def _upright(self, image: Image) -> Image:
         assert self._recorded is not None
