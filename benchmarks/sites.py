@@ -1,6 +1,6 @@
 """The count's error at nine kinds of site, beside a plain counter's, for five days from new.
 
-    python benchmarks/sites.py --pack fair [--folds 7,8] [--seed 1000] [--site office ...]
+    python benchmarks/sites.py --pack fair [--folds 7,8] [--seed 2000] [--site office ...]
     python benchmarks/sites.py --no-faces
 
 Each cell gives our mean error and the counter's in people, over the hours in which somebody is inside. A cell
@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--pack", default="lbp", help="one that never saw these people")
     parser.add_argument("--folds", default="7,8")
     parser.add_argument("--no-faces", action="store_true")
-    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=2000)
     parser.add_argument("--site", action="append", choices=SITES)
     options = parser.parse_args()
     pack = load_pack(options.pack)

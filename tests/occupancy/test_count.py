@@ -221,3 +221,10 @@ def test_the_worked_example_in_the_docs():
     assert truth == (30, 0, 0, 30, 0, 110, 80)
     assert plain == (35, 6, 6, 41, 12, 127, 98)
     assert ours == (35, 6, 0, 35, 0, 115, 86)
+
+
+def test_a_day_with_unusually_many_missed_exits_is_put_right_by_the_next_night():
+    hall = Days(faces=False)
+    for day, missed in enumerate([(0.03, 0.03)] * 5 + [(0, 0.08)] + [(0.03, 0.03)] * 2):
+        hall.ordinary_day(day, missed)
+    assert hall.until(7 * 24 + 7) == hall.until(8 * 24 + 7) == 0

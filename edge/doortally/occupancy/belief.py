@@ -80,6 +80,8 @@ class Belief:
         alike = _some_people(np.abs(counts - self.start), tuning.FEW_PEOPLE) / 2
         stayed = np.maximum(_some_people(counts[:, :1]), alike)
         stayed = self._chances() * np.minimum(stayed, stayed[:, :1])
+        # An area with nobody in it is not occupied.
+        stayed *= np.clip(counts, 1e-3, 1)
         # The axes are what the last lull found, what this one finds, and the rates.
         ways = np.stack([emptied, stayed, stayed], 1) * np.array(tuning.NEXT_LULL)[:, :, None]
         likeliest, chance = ways.argmax(0), ways.sum(0)
@@ -114,7 +116,7 @@ class Belief:
             counts = counts + self._towards(opinion)
         order = np.argsort(counts, axis=None)
         shares = np.cumsum(chances.ravel()[order]) / chances.sum()
-        low, high = counts.ravel()[order[np.searchsorted(shares, (1 - tuning.AGREEMENT, tuning.AGREEMENT))]]
+        low, high = counts.ravel()[order[np.searchsorted(shares, (1 - tuning.CAUTION, tuning.CAUTION))]]
         return float(np.clip(self.plain_count, low, high))
 
     def _towards(self, opinion: SecondOpinion) -> Floats:

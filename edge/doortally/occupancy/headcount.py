@@ -39,9 +39,8 @@ class Headcount:
 
     def passed(self, sighting: Sighting) -> None:
         face, visit = sighting.template is not None, sighting.partner
-        self._with_faces[sighting.leaving] += (
-            face - self._with_faces[sighting.leaving]
-        ) / tuning.FACES_AVERAGED
+        share = self._with_faces[sighting.leaving]
+        self._with_faces[sighting.leaving] = share + (face - share) / tuning.FACES_AVERAGED
         step = -1 if sighting.leaving else 1
         self._move(self.logbook.add(sighting.time, step, uncertain=sighting.time_uncertain))
         if face and visit and visit.template and self._assignment.confidence(sighting) > tuning.AGREEMENT:

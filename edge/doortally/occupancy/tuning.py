@@ -1,6 +1,6 @@
-"""Every chosen number that the count depends on. docs/occupancy.md explains the method.
+"""The chosen numbers of the count. Those of matching stand beside their code.
 
-`benchmarks/sites.py` shows what a change to one of them does.
+docs/occupancy.md explains the method, and `benchmarks/sites.py` shows what a change to a number does.
 """
 
 HOUR = 3600.0
@@ -11,7 +11,7 @@ RATES = (0.0, 0.003, 0.005, 0.008, 0.012, 0.016, 0.021, 0.028, 0.038, 0.051, 0.0
 # Before any evidence, the higher of the two is log-normal, with this median and this deviation of its log.
 USUAL_RATE, RATE_SPREAD = 0.035, 0.8
 # The chance that an area misses as much each way, one way only, or unevenly. Otherwise it misses nothing.
-EVENLY_MISSED, ONE_WAY_MISSED, UNEVENLY_MISSED = 0.34, 0.12, 0.1
+EVENLY_MISSED, ONE_WAY_MISSED, UNEVENLY_MISSED = 0.3, 0.18, 0.08
 # Misses come in bunches, which multiplies their variance by this much.
 BUNCHING = 1.6
 # The share by which the drift that two rates cause differs from day to day.
@@ -49,8 +49,10 @@ SURE_RETURN = 10.0
 # The share of passages that have a face is averaged over so many.
 FACES_AVERAGED = 50
 
-# The count leaves the plain count only as far as this share of the belief agrees.
+# It takes this much chance to conclude that passages are missed, that a lull was empty or that a face stayed.
 AGREEMENT = 0.62
+# The count then leaves the plain count only as far as this share of the belief agrees.
+CAUTION = 0.72
 # The published count follows the estimate once they differ by so many people.
 SLACK = 0.8
 
