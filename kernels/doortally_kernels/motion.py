@@ -84,6 +84,25 @@ def correlation(a: Array, b: Array, x: float, y: float, width: float, height: fl
     return float((product - sum_a * sum_b / count) / np.sqrt(spread))
 
 
+@kernel("b1(f4[:, ::1], f4[:, ::1], f8, f8, f8, f8, f8, f8)", fastmath=True)
+def is_dimmed(
+    picture: Array, scene: Array, x: float, y: float, width: float, height: float,
+    lightest: float, sharpest: float,
+) -> bool:  # fmt: skip
+    """Whether a box of `picture` is only `scene` in softly falling light.
+
+    No cell may be brighter by the factor `lightest`, nor step by the share `sharpest` of the whole fall.
+    """
+    top, left = max(int(y), 0), max(int(x), 0)
+    bottom, right = int(y + height) + 1, int(x + width) + 1
+    gain = (picture[::4, ::4].sum() + 1) / (scene[::4, ::4].sum() + 1)
+    light = np.log((picture[top:bottom, left:right] + 4) / (scene[top:bottom, left:right] + 4) / gain)
+    if min(light.shape) < 6 or light.max() > np.log(lightest):
+        return False
+    step = max(np.abs(light[1:] - light[:-1]).max(), np.abs(light[:, 1:] - light[:, :-1]).max())
+    return bool(step < sharpest * (light.max() - light.min()))
+
+
 @kernel("void(u1[:, ::1], f8, f8, f8, f8, f4[:, ::1])", fastmath=True)
 def sample(picture: Array, x: float, y: float, across: float, down: float, patch: Array) -> None:
     """Fill a square `patch` from around x, y, at steps of `across` and `down` pixels. Edges are repeated."""

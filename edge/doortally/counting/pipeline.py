@@ -81,14 +81,14 @@ class Pipeline:
         size = self._size = frame.gray.shape[1], frame.gray.shape[0]
 
         with self._stage("gate"):
-            moving = self._gate.moving(frame.gray)
+            moving = self._gate.moving(frame.gray, is_empty=not self._tracker.tracks)
         if not self._tracker.tracks and (moving is None or self._borders_moved(whole)):
             return reports
         with self._stage("track"):
             picture = Picture(frame)
             self._tracker.carry(picture, lambda box: share_moving(moving, size, box) > 0)
             self._faces.confirm(frame)
-        if moving is not None:
+        if moving is not None and self._sweep.is_due(frame.time, moving, self._judge.doorway):
             with self._stage("detect"):
                 reports += self._detect(frame, picture)
         reports += [self._close(track, lost=True) for track in self._tracker.retire(self._gate.is_scenery)]
@@ -124,8 +124,8 @@ class Pipeline:
         return self._borders != before
 
     def _detect(self, frame: Frame, picture: Picture) -> list[Report]:
-        found = self._sweep.find(picture)
-        detections = [one for one in found if not (one.body and self._gate.is_scenery(one.body))]
+        found = self._sweep.find(frame, picture, self._judge.doorway, self._viewpoint.length)
+        detections = [one for one in found if not (one.body and self._gate.shows_nothing_new(one.body))]
         if self.doorway.floor_line:
             self._viewpoint.note(detections, picture.size)
             detections = list(map(self._viewpoint.trusted, detections))

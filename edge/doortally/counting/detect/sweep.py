@@ -1,9 +1,14 @@
-"""Which part of a picture the person detector is shown, and how large."""
+"""When the person detector runs, and which part of the picture it is shown."""
 
+import math
 from collections.abc import Callable
 
 import cv2
+import numpy as np
 
+from doortally.counting.detect.people import STRIDE
+from doortally.counting.doorway import Doorway
+from doortally.counting.frames import Frame
 from doortally.counting.picture import Picture
 from doortally.counting.track.spot import Spot
 from doortally.counting.track.track import Detection
@@ -11,27 +16,65 @@ from doortally.system.arrays import Floats, Image
 
 # From a grey picture to rows as `PersonDetector.detect` gives them.
 Detect = Callable[[Image], Floats]
+# The left, top, right and bottom of a part of the frame, in its pixels.
+Window = tuple[int, int, int, int]
 
+# How many pixels the detector is shown, whatever part of the picture they cover.
 _PIXELS = 256 * 192
-_STRIDE = 32
+# Seconds between searches while nothing moves at the door, and how many moving cells are something.
+_CALM, _STIR = 0.27, 12
+# People who are shorter than this for the detector get a closer look, if it magnifies them this much.
+_SMALL, _WORTH_ZOOM = 48, 1.3
 
 
 class Sweep:
     def __init__(self, detect: Detect) -> None:
         self._detect = detect
+        self._searched_at = self._whole_at = -math.inf
+        self._door: tuple[Doorway, Image] | None = None
 
-    def find(self, picture: Picture) -> list[Detection]:
-        width, height = picture.size
-        zoom = (_PIXELS / (width * height)) ** 0.5
-        columns, rows = (max(round(side * zoom / _STRIDE), 1) * _STRIDE for side in picture.size)
-        across, down = width / columns, height / rows
-        found = self._detect(cv2.resize(picture.small, (columns, rows)))
-        return [
-            Detection(
-                (x * across, y * down, w * across, h * down),
-                score,
-                Spot((u + a / 2) * across, (v + 0.64 * b) * down, 0.38 * (a * across + b * down)),
-                min(head_score / 0.45, 1.0),
+    def is_due(self, time: float, moving: Image, doorway: Doorway) -> bool:
+        """Optical flow carries people between searches, so those far from the door need few."""
+        if self._door is None or self._door[0] is not doorway or self._door[1].shape != moving.shape:
+            self._door = doorway, doorway.surroundings(moving.shape)
+        return time - self._searched_at >= _CALM or np.count_nonzero(moving & self._door[1]) > _STIR
+
+    def find(self, frame: Frame, picture: Picture, doorway: Doorway, length: float | None) -> list[Detection]:
+        """`length` is that of the people whom this camera sees, in the frame's pixels, if it has seen any."""
+        self._searched_at = frame.time
+        window = _close_up(doorway, picture.size, length)
+        if window is None or frame.time - self._whole_at > (_CALM if length else _CALM / 2):
+            window, self._whole_at = (0, 0, *picture.size), frame.time
+        left, top, right, bottom = window
+        step = math.sqrt((right - left) * (bottom - top) / _PIXELS)
+        source, pixel = (picture.small, picture.scale) if step > picture.scale else (frame.gray, 1.0)
+        part = source[round(top / pixel) : round(bottom / pixel), round(left / pixel) : round(right / pixel)]
+        columns, rows = (
+            max(round(side / step / STRIDE), 1) * STRIDE for side in (right - left, bottom - top)
+        )
+        across, down = (right - left) / columns, (bottom - top) / rows
+        found = []
+        for x, y, w, h, score, u, v, a, b, shows in self._detect(cv2.resize(part, (columns, rows))).tolist():
+            # Whoever the window cuts, and the picture does not, would be misjudged.
+            is_cut = (x < 2 and left, y < 2 and top, x + w > columns - 2 and right < picture.size[0])
+            if any(is_cut) or (y + h > rows - 2 and bottom < picture.size[1]):
+                continue
+            # A face is smaller than its head, and lower.
+            head = Spot(
+                left + (u + a / 2) * across, top + (v + 0.64 * b) * down, 0.38 * (a * across + b * down)
             )
-            for x, y, w, h, score, u, v, a, b, head_score in found.tolist()
-        ]
+            body = left + x * across, top + y * down, w * across, h * down
+            found.append(Detection(body, score, head, min(shows / 0.45, 1.0)))
+        return found
+
+
+def _close_up(doorway: Doorway, size: tuple[int, int], length: float | None) -> Window | None:
+    """The surroundings of the floor line, if people are too small in the whole picture."""
+    small = _SMALL * math.sqrt(size[0] * size[1] / _PIXELS)
+    if doorway.floor_line is None or (length or 0) > small:
+        return None
+    (left, right), (top, bottom) = (sorted(ends) for ends in np.multiply(doorway.floor_line, size).T.tolist())
+    left, right = max(round(left - 0.6 * small), 0), min(round(right + 0.6 * small), size[0])
+    top, bottom = max(round(top - 1.3 * small), 0), min(round(bottom + 0.7 * small), size[1])
+    area = max(right - left, 0) * max(bottom - top, 0)
+    return (left, top, right, bottom) if _PIXELS / 16 < area < size[0] * size[1] / _WORTH_ZOOM**2 else None

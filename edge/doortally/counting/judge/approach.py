@@ -13,9 +13,10 @@ from doortally.counting.track.spot import Spot
 
 # How much a head must grow.
 GROWTH = 1.2
-# Someone who leaves at a side must be this near the axis, and heading no wider than this.
-_REACH = 7.0
-_HEADING = 12.0
+# Someone who leaves at a side must be this near the axis, and heading no wider than this: if seen to reach
+# the edge, and if not.
+_REACH, _HEADING = 7.0, 12.0
+_REACH_UNSEEN, _HEADING_UNSEEN = 4.1, 8.0
 # Someone this near the axis, who has come this far, is through the door and may turn as they like.
 _THROUGH = 3.5
 _LONG_APPROACH = 1.6
@@ -43,11 +44,13 @@ def _ending(path: Sequence[Step], smallest: float, size: tuple[int, int], lost: 
     if near.size < GROWTH * smallest:
         return Verdict.NO_APPROACH
     end = _onward(stride, _ONWARD if lost else 0.0)
-    offset = abs(near.x - size[0] / 2) / near.size
+    at_edge = _is_aside(path[-1].head, size)
+    offset = abs((near if at_edge else path[-1].head).x - size[0] / 2) / near.size
     is_through = offset < _THROUGH and near.size > _LONG_APPROACH * smallest
-    is_heading_in = offset < _REACH and abs(near.x - far.x) < _HEADING * (near.size - far.size)
+    reach, heading = (_REACH, _HEADING) if at_edge else (_REACH_UNSEEN, _HEADING_UNSEEN)
+    is_heading_in = offset < reach and abs(near.x - far.x) < heading * (near.size - far.size)
     below = size[1] - end.y < 0.5 * end.size
-    aside = min(end.x, size[0] - end.x) < 0.5 * end.size and (is_through or is_heading_in)
+    aside = _is_aside(end, size) and (is_through or is_heading_in)
     receding = stride[0].head.size > 1.15 * near.size
     return Verdict.PASSED if (below or aside) and not receding else Verdict.DID_NOT_LEAVE
 
@@ -57,6 +60,10 @@ def head_sizes(path: Sequence[Step], size: tuple[int, int]) -> list[float]:
     heads = (step.head for step in path if step.seen)
     whole = [side for x, y, side in heads if min(x, size[0] - x, size[1] - y) > _WHOLE * side]
     return whole or [step.head.size for step in path]
+
+
+def _is_aside(head: Spot, size: tuple[int, int]) -> bool:
+    return min(head.x, size[0] - head.x) < 0.5 * head.size
 
 
 def _onward(path: Sequence[Step], seconds: float) -> Spot:

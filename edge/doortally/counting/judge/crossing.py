@@ -12,6 +12,8 @@ from doortally.counting.track.path import Step
 # Both are in the units of `Place.scale`.
 CLEAR = 0.1
 _WALKED = 0.45
+# Seconds for which someone who is out of sight is taken to keep their pace, and over which it is measured.
+_ONWARD, _PACE = 0.6, 0.9
 
 
 class Place(NamedTuple):
@@ -30,6 +32,15 @@ def feet(step: Step, stance: float) -> Place:
 
 def face(step: Step) -> Place:
     return Place(step.time, step.head.x, step.head.y, 3 * step.head.size)
+
+
+def beyond(places: Sequence[Place]) -> Place:
+    """Where someone would be a moment past the end of these places, which may run backwards in time."""
+    last = places[-1]
+    before = next((place for place in reversed(places) if abs(last.time - place.time) >= _PACE), places[0])
+    share = _ONWARD / max(abs(last.time - before.time), _PACE)
+    time, x, y = (end + (end - start) * share for start, end in zip(before[:3], last[:3], strict=True))
+    return Place(time, x, y, last.scale)
 
 
 class Crossing(NamedTuple):

@@ -18,7 +18,8 @@ def is_part_of(path: Sequence[Step], passed: float, other: Sequence[Step]) -> bo
     beside = {step.time: step for step in other}
     common = [step for step in path if step.time in beside]
     if not common:
-        return False
+        # Two people who pass at nearly one moment are in view together.
+        return True
     passing = min(common, key=lambda step: abs(step.time - passed))
     if _are_apart(passing, beside[passing.time]):
         return False

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from doortally.counting.doorway import Doorway
 from doortally.counting.judge.approach import GROWTH, approach, head_sizes
-from doortally.counting.judge.crossing import CLEAR, Place, Threshold, face, feet
+from doortally.counting.judge.crossing import CLEAR, Place, Threshold, beyond, face, feet
 from doortally.counting.judge.doubles import is_part_of
 from doortally.counting.reports import Verdict, Way
 from doortally.counting.track.path import Step, in_hindsight
@@ -104,7 +104,7 @@ class Judge:
         if self._line is None:
             ruling = self._by_edges(track, path, lost)
         elif self.doorway.floor_line:
-            ruling = self._by_feet(self._line, path)
+            ruling = self._by_feet(self._line, track, path, lost)
         else:
             ruling = self._by_face(self._line, track, path, lost)
         if ruling.way and self._direction not in (ruling.way, "both"):
@@ -117,8 +117,13 @@ class Judge:
         """Which point of this person must cross the line."""
         return partial(feet, stance=self._viewpoint.stance) if self.doorway.floor_line else face
 
-    def _by_feet(self, line: Threshold, path: list[Step]) -> Ruling:
-        crossing = line.crossing(list(map(self._placing(), path)))
+    def _by_feet(self, line: Threshold, track: Track, path: list[Step], lost: bool) -> Ruling:
+        places = list(map(self._placing(), path))
+        crossing = line.crossing(places)
+        if crossing is None and len({line.depth(place) > 0 for place in places}) == 1:
+            # The door's frame or a crowd may hide the very step across the line.
+            first = [] if track.is_renewed else [beyond(places[::-1])]
+            crossing = line.crossing(first + places + [beyond(places)] * lost)
         if crossing is None:
             return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
         x, y = self.doorway.inside or (0.5, 1.0)

@@ -9,12 +9,15 @@ from doortally.counting.track.spot import Spot
 from doortally.system.arrays import Box, Floats
 from doortally_kernels.motion import SIDE, find_patch, sample
 
-# The correlation of a patch before and after, below which something else has taken its place.
-_ALIKE = 0.6
+# The correlation of a patch before and after, below which something else has taken its place. More is asked
+# of a blind step, which no detector has vouched for.
+_ALIKE, _ALIKE_BLIND = 0.6, 0.8
 # How much better a match must be at the rim of the search than at the guess.
 _PULL = 0.15
 # Swinging limbs look like growth, so a body's patch holds more strongly to its size than a head's.
 _RIGID_HEAD, _RIGID_BODY = 0.5, 30.0
+# The most that a body grows in a second, as a share of its size.
+_SWELL = 0.25
 _FARTHEST = 24  # cells
 
 
@@ -33,12 +36,23 @@ class Move(NamedTuple):
     def box(self, box: Box) -> Box:
         return *self.point(box[0], box[1]), box[2] * self.growth, box[3] * self.growth
 
+    def steadied(self, seconds: float) -> "Move":
+        """For a body, whose feet are so far from the point that an error in growth would fling them."""
+        return self._replace(growth=1 + min(max(self.growth - 1, -_SWELL * seconds), _SWELL * seconds))
+
     def spot(self, spot: Spot) -> Spot:
         return Spot(*self.point(spot.x, spot.y), spot.size * self.growth)
 
 
 def follow(
-    before: Picture, after: Picture, shape: tuple[float, float], guess: Move, reach: float, *, is_head: bool
+    before: Picture,
+    after: Picture,
+    shape: tuple[float, float],
+    guess: Move,
+    reach: float,
+    *,
+    is_head: bool,
+    is_blind: bool,
 ) -> Move | None:
     """The true move of the patch of this width and height that is centred on a guess's point.
 
@@ -51,7 +65,11 @@ def follow(
         old, new, x / pixel, y / pixel, shape[0] / pixel, shape[1] / pixel, dx / pixel, dy / pixel, growth,
         min(round(reach * SIDE), _FARTHEST), _PULL, _RIGID_HEAD if is_head else _RIGID_BODY,
     )  # fmt: skip
-    return Move(x, y, dx * pixel, dy * pixel, growth) if alike >= _ALIKE else None
+    return (
+        Move(x, y, dx * pixel, dy * pixel, growth)
+        if alike >= (_ALIKE_BLIND if is_blind else _ALIKE)
+        else None
+    )
 
 
 def face_patch(picture: Picture, spot: Spot, side: int, border: int = 0) -> Floats:

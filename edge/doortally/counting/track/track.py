@@ -81,6 +81,8 @@ class Track:
         self.seen_at = self.sure_at = self.hidden_at = time
         # Whether an older track has been looked for that this one continues.
         self.is_mended = False
+        # Whether its path begins where a reported walk ended, and not where the person came into view.
+        self.is_renewed = False
         self.head, self.body = first.head, first.body or first.head.body
         self.has_body = first.body is not None
         # How well its head shows, from 0 to 1.
@@ -139,7 +141,7 @@ class Track:
         seconds, self.time, move = time - self.time, time, flowed or guess
         self._worth, self._old_pace = min(10 * seconds, 3) ** 0.7, self.pace
         self.unflowed = flowed and (guess.spot(self.head), guess.box(self.body))
-        self.head, self.body = move.spot(self.head), move.box(self.body)
+        self.head, self.body = move.spot(self.head), move.steadied(seconds).box(self.body)
         if flowed:
             self._adapt(move, seconds, _NIMBLE)
             self._record(Step(time, self.head, self.body, self.by_head))
@@ -206,6 +208,7 @@ class Track:
     def inherit(self, other: "Track") -> None:
         """Take over the path of a track that was this person's before it broke."""
         self.path[:0] = [step for step in other.path if step.time < self.path[0].time]
+        self.is_renewed = other.is_renewed
         self.evidence += other.evidence
         self.head_evidence += other.head_evidence
         other.path, other.evidence, other.sure_at = other.path[-1:], 0.0, -math.inf
@@ -213,6 +216,7 @@ class Track:
     def renew(self, number: int) -> None:
         """Go on as a new track from here, because the walk so far has been reported."""
         self.number, self.since, self.path = number, self.time, self.path[-1:]
+        self.is_renewed = self.is_mended = True
         self.face.shots, self.crops = BestShots(), BestCrops()
 
     def view(self) -> TrackView:

@@ -117,12 +117,16 @@ class Tracker:
                 if there and share_within(move.box(patch), other.patch(there)) > 0.5:
                     return
             across, down = -move.dx / seconds, -move.dy / seconds
-            track.path.insert(0, Step(earlier.time, move.spot(step.head), move.box(step.body), step.by_head))
+            track.path.insert(
+                0,
+                Step(earlier.time, move.spot(step.head), move.steadied(seconds).box(step.body), step.by_head),
+            )
 
 
 def _flow(track: Track, before: Picture, after: Picture, patch: Box, guess: Move) -> Move | None:
     reach = _REACH + _REACH_A_SECOND * abs(after.time - before.time) * (1 if track.pace else 2)
-    return follow(before, after, patch[2:], guess, reach, is_head=track.by_head)
+    is_blind = after.time < before.time or before.time - track.seen_at > 0.05
+    return follow(before, after, patch[2:], guess, reach, is_head=track.by_head, is_blind=is_blind)
 
 
 def _covers(near: Track, far: Track, move: Move) -> bool:
