@@ -10,6 +10,7 @@ from doortally.body.clothes import load_clothes
 from doortally.counting.detect.black_borders import BlackBorders
 from doortally.counting.detect.motion import MotionGate, share_moving
 from doortally.counting.detect.people import PersonDetector
+from doortally.counting.detect.squeeze import Squeeze
 from doortally.counting.detect.sweep import Detect, Sweep
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
@@ -58,7 +59,8 @@ class Pipeline:
         self._numbers = count(1)
         self._gate = MotionGate()
         self._viewpoint = Viewpoint()
-        self._sweep = Sweep(detect or PersonDetector().detect)
+        detect = detect or PersonDetector().detect
+        self._sweep, self._squeeze = Sweep(detect), Squeeze(detect)
         self._tracker = Tracker(self._numbers)
         self._faces = FaceReader(self._tracker, keep_shots=faces, keep_colour=faces and pack.needs_colour)
         self._clothes = load_clothes() if clothes else None
@@ -74,9 +76,10 @@ class Pipeline:
         if not self.wants(frame.time):
             return []
         self._due = INTERVAL + (self._due if frame.time < self._due + INTERVAL else frame.time)
-        reports = []
+        reports, frame = [], self._squeeze.widened(frame)
         if frame.gray.shape[::-1] != self._borders.size:
             reports, self._borders = self.finish(), BlackBorders.of(frame.gray)
+            self._viewpoint = Viewpoint()
         whole, frame = frame, self._borders.crop(frame)
         size = self._size = frame.gray.shape[1], frame.gray.shape[0]
 
@@ -103,7 +106,7 @@ class Pipeline:
         return [self._close(track, lost=not track.followed) for track in self._tracker.clear()]
 
     def tracks(self) -> list[TrackView]:
-        return [self._borders.around(track.view()) for track in self._tracker.tracks]
+        return [self._squeeze.narrowed(self._borders.around(track.view())) for track in self._tracker.tracks]
 
     @property
     def _judge(self) -> Judge:
@@ -134,6 +137,8 @@ class Pipeline:
             offer_figures(frame, sightings)
         self._faces.find(frame, picture)
         tracks = self._tracker.tracks
+        if any(track.established and track.seen_at == frame.time for track in tracks):
+            self._squeeze.try_on(picture.small)
         note_reflections(picture, [track for track in tracks if track.face.landmarks])
         return [TrackOpened(track.number, frame.time) for track in tracks if track.since == frame.time]
 

@@ -49,9 +49,7 @@ class Sweep:
         step = math.sqrt((right - left) * (bottom - top) / _PIXELS)
         source, pixel = (picture.small, picture.scale) if step > picture.scale else (frame.gray, 1.0)
         part = source[round(top / pixel) : round(bottom / pixel), round(left / pixel) : round(right / pixel)]
-        columns, rows = (
-            max(round(side / step / STRIDE), 1) * STRIDE for side in (right - left, bottom - top)
-        )
+        columns, rows = input_size(right - left, bottom - top)
         across, down = (right - left) / columns, (bottom - top) / rows
         found = []
         for x, y, w, h, score, u, v, a, b, shows in self._detect(cv2.resize(part, (columns, rows))).tolist():
@@ -66,6 +64,12 @@ class Sweep:
             body = left + x * across, top + y * down, w * across, h * down
             found.append(Detection(body, score, head, min(shows / 0.45, 1.0)))
         return found
+
+
+def input_size(width: int, height: int) -> tuple[int, int]:
+    """The size at which the detector is shown a picture of this shape."""
+    strides = math.sqrt(_PIXELS / (width * height)) / STRIDE
+    return max(round(width * strides), 1) * STRIDE, max(round(height * strides), 1) * STRIDE
 
 
 def _close_up(doorway: Doorway, size: tuple[int, int], length: float | None) -> Window | None:

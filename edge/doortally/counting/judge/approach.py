@@ -34,6 +34,12 @@ def approach(path: Sequence[Step], size: tuple[int, int], *, lost: bool) -> Verd
     smallest = min(head_sizes(path, size))
     # Optical flow may hold a head to the picture's edge, or stick to whatever hides it.
     ends = [_ending(path[:end], smallest, size, lost) for end in (len(path), sighted[-1] + 1)]
+    # Once the head has reached a side, it does not matter what the track clung to for a moment more.
+    ends += [
+        _ending(path[: n + 1], smallest, size, lost=False)
+        for n in sighted
+        if abs(path[-1].time - path[n].time) <= _STRIDE and _is_aside(path[n].head, size)
+    ]
     return Verdict.PASSED if Verdict.PASSED in ends else ends[0]
 
 

@@ -92,6 +92,11 @@ class Threshold:
         walked = max(math.hypot(place.x - path[0].x, place.y - path[0].y) for place in path) / found.scale
         return Crossing(found, side) if walked > _WALKED and max(depths) - min(depths) > 2 * CLEAR else None
 
+    def is_neared_or_left(self, path: Sequence[Place]) -> bool:
+        """Whether a path keeps to one side, and makes real way towards the line or away from it."""
+        depths = [self.depth(place) for place in path]
+        return min(depths) * max(depths) > 0 and abs(depths[-1] - depths[0]) > _WALKED
+
     def _spans(self, place: Place) -> bool:
         x, y = inset(place.x, place.y, self._size)
         return 0 <= self._cos * (x - self._x) + self._sin * (y - self._y) <= self._length

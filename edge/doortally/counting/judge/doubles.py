@@ -18,13 +18,17 @@ def is_part_of(path: Sequence[Step], passed: float, other: Sequence[Step]) -> bo
     beside = {step.time: step for step in other}
     common = [step for step in path if step.time in beside]
     if not common:
-        # Two people who pass at nearly one moment are in view together.
-        return True
+        # Two people who pass at nearly one moment are in view together, unless they are very near.
+        return not path[-1].by_head
     passing = min(common, key=lambda step: abs(step.time - passed))
     if _are_apart(passing, beside[passing.time]):
         return False
     near = [step for step in path if abs(step.time - passed) < _NEAR]
-    own = sum(step.evidence for step in near if step.time in beside and _are_apart(step, beside[step.time]))
+    # Where the other track does not exist, a box may still be a part of that person, but a head is not.
+    own = sum(
+        step.evidence * (_are_apart(step, beside[step.time]) if step.time in beside else step.by_head)
+        for step in near
+    )
     return own < max(_OWN, _OWN_SHARE * sum(step.evidence for step in near))
 
 

@@ -28,7 +28,7 @@ _TURNED = 1.4
 # The farthest face that is found, as a share of the picture's shorter side.
 _FARTHEST = 1 / 18
 # The evidence that a passage needs, in sure sightings: of the person, and of a face where one is asked for.
-_SURE, _A_FACE = 5.0, 1.5
+_SURE, _A_FACE = 4.5, 1.5
 # Seconds within which two passages may be one person's.
 _TOGETHER = 0.8
 
@@ -95,7 +95,7 @@ class Judge:
     def _rule(self, track: Track, *, lost: bool) -> Ruling:
         path = in_hindsight(track.path)
         first, last = path[0], path[-1]
-        if track.evidence < _SURE:
+        if track.evidence + track.face.evidence < _SURE:
             return Ruling(Verdict.TOO_BRIEF, last.time)
         if first.head.coincides(last.head) and first.head.unlike(last.head) < GROWTH:
             return Ruling(Verdict.STILL, last.time)
@@ -120,7 +120,7 @@ class Judge:
     def _by_feet(self, line: Threshold, track: Track, path: list[Step], lost: bool) -> Ruling:
         places = list(map(self._placing(), path))
         crossing = line.crossing(places)
-        if crossing is None and len({line.depth(place) > 0 for place in places}) == 1:
+        if crossing is None and line.is_neared_or_left(places):
             # The door's frame or a crowd may hide the very step across the line.
             first = [] if track.is_renewed else [beyond(places[::-1])]
             crossing = line.crossing(first + places + [beyond(places)] * lost)
@@ -156,7 +156,7 @@ class Judge:
         return face(far._replace(head=far.head.towards(near.head, share)))
 
     def _by_edges(self, track: Track, path: list[Step], lost: bool) -> Ruling:
-        if track.head_evidence < _SURE:
+        if track.head_evidence + track.face.evidence < _SURE:
             return Ruling(Verdict.TOO_BRIEF, path[-1].time)
         came = approach(path, self._size, lost=lost)
         went = approach(path[::-1], self._size, lost=True)

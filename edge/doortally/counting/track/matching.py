@@ -8,9 +8,10 @@ from doortally.counting.track.spot import Spot
 from doortally.counting.track.track import Detection, Track
 from doortally.system.arrays import Box
 
-# The score that a detection needs to open a track, and to recover a lost one. Any score keeps a followed one.
+# The score that a detection needs to open a track, and to recover a lost body or head. Any score
+# keeps a track that is being followed.
 OPEN = 0.35
-_RECOVER = 0.25
+_RECOVER, _RECOVER_HEAD = 0.25, 0.4
 # The misfit, in standard deviations, beyond which a detection is somebody else.
 _GATE = 2.0
 # By how much a detection must fit the track's old course better, for the optical flow to be overruled.
@@ -80,7 +81,11 @@ def _claims(track: Track, detection: Detection) -> bool:
 def _could_continue(track: Track, detection: Detection) -> bool:
     if detection.face:
         return track.face.landmarks is None
-    return track.followed or (detection.score >= _RECOVER and (detection.head_score > 0 or not track.by_head))
+    if track.by_head and not track.followed:
+        # A head that was only glimpsed before it was hidden may have been nobody's.
+        is_known = track.established or track.hidden_at <= track.seen_at
+        return is_known and detection.score >= _RECOVER_HEAD and detection.head_score > 0
+    return track.followed or detection.score >= _RECOVER
 
 
 def _misfit(track: Track, head: Spot, body: Box, detection: Detection, size: tuple[int, int]) -> float:

@@ -24,6 +24,8 @@ _BLIND_HEAD, _BLIND = 0.35, 0.75
 _BACK_HEAD, _BACK = 0.65, 1.25
 # How far optical flow searches, in patches: always, and for each second since the last picture.
 _REACH, _REACH_A_SECOND = 0.25, 3.0
+# Seconds for which a head may still show at the edge after its track has ended.
+_LINGERS = 0.25
 _MOST_TRACKS = 40
 _PICTURES_KEPT = 20
 
@@ -65,6 +67,8 @@ class Tracker:
             self.sight(track, detections[n], legs_hidden=_has_hidden_legs(detections[n], detections))
         for n, detection in enumerate(detections):
             if n in pairs or detection.score < OPEN or len(self.tracks) == _MOST_TRACKS:
+                continue
+            if any(_is_last_of(track, detection, picture.time) for track in self._gone):
                 continue
             if is_somebody_new(detection, self.tracks, picture.size) and may_open(detection):
                 pairs[n] = Track(next(self._numbers), picture.time, detection, picture.size)
@@ -135,6 +139,11 @@ def _covers(near: Track, far: Track, move: Move) -> bool:
         head = move.spot(far.head)
         return near.head.hides(head) or near.head.coincides(head)
     return share_within(move.box(far.patch()), near.patch()) > 0.6
+
+
+def _is_last_of(gone: Track, detection: Detection, time: float) -> bool:
+    """Whether a detection is what still shows of someone who has just left the picture."""
+    return gone.by_head and time - gone.time < _LINGERS and gone.head.distance(detection.head) < 0.8
 
 
 def _has_hidden_legs(detection: Detection, others: Sequence[Detection]) -> bool:
