@@ -286,7 +286,8 @@ class Area:
     def _surely_left_unseen(self, visit: Sighting) -> bool:
         """Whether the face that came back is beyond doubt, and every exit in between was someone else's."""
         odds = self._assignment.returned[visit.slot]
-        if odds < tuning.SURE_RETURN * len(self.visits) or self._doubtful_exit >= visit.time:
+        rarity = self.tally.entries / (1 + self._headcount.logbook.unseen_exits)
+        if odds < tuning.SURE_RETURN * rarity or self._doubtful_exit >= visit.time:
             return False
         pending = [(exit_, self._assignment.confidence(exit_)) for exit_ in self.exits]
         return _latest_doubtful(pending) < visit.time

@@ -138,6 +138,10 @@ class Logbook:
             self._open_at(now - 0.9 * self._keep, now)
 
     @property
+    def unseen_exits(self) -> int:
+        return len(self._marks.unseen_exits)
+
+    @property
     def _opened(self) -> float:
         return self._checks[0].time
 

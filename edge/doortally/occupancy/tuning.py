@@ -44,8 +44,8 @@ VISITS_MISLEAD = 0.3
 # that those who remain fit into the fall of the count during the last `LULL` seconds.
 DRAIN_DOUBT = 3.0
 # A face that comes in again takes its earlier visit out of the count only at these odds of being the same,
-# times the number of open visits: a large crowd holds more look-alikes than calibration can know of.
-SURE_RETURN = 10.0
+# times the area's entries for each such return so far. Every entry is a chance to meet a look-alike.
+SURE_RETURN = 6.0
 # The share of passages that have a face is averaged over so many.
 FACES_AVERAGED = 50
 
