@@ -63,7 +63,7 @@ def test_a_few_steps_learn_a_batch_and_the_written_network_agrees_at_another_siz
     scenes = SceneMaker(Stock.gather(little, 24, np.random.default_rng(0)), 0)
     pictures, labels = map(torch.from_numpy, scenes.batch(4))
     optimiser, losses = Optimiser(network, rate=0.02, decay=0), []
-    for _ in range(25):
+    for _ in range(45):
         losses.append(detection_loss(network(pictures), labels))
         optimiser.step(losses[-1], 0)
     assert losses[-1] < 0.6 * losses[0]

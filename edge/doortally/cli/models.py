@@ -115,7 +115,7 @@ def train_landmarks(
 def train_detector(
     data: Annotated[Path, typer.Argument(help="A folder that holds people/, market/, lfw/ and peers/.")],
     out: Annotated[Path, typer.Option(help="The .tflite file to write.")],
-    steps: Annotated[int, typer.Option(min=1, max=1_000_000)] = 16_000,
+    steps: Annotated[int, typer.Option(min=1, max=1_000_000)] = 14_000,
 ) -> None:
     """Train the person detector."""
     from doortally.lab.training.cnn import require_torch

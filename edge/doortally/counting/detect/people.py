@@ -15,6 +15,7 @@ STRIDE = 32  # pictures whose sides are multiples of this waste no work
 LEAST_SCORE = 0.1
 _SHAPES_KEPT = 8
 _MOST_GAIN = 6
+_LEAST_CONTRAST = 8  # grey levels. The network takes a blank picture for a coat that fills the view
 
 
 class PersonDetector:
@@ -32,6 +33,8 @@ class PersonDetector:
         guess from the body, which may lie outside the picture. Scores run from `LEAST_SCORE`, which is enough
         to keep following someone, to 1. People are found best when they are 30 to 250 pixels long.
         """
+        if np.ptp(picture) < _LEAST_CONTRAST:
+            return np.empty((0, 10), np.float32)
         height, width = picture.shape
         padded = cv2.copyMakeBorder(
             brightened(picture), 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_REPLICATE
