@@ -97,3 +97,13 @@ def test_a_file_as_spreadsheets_save_it_gives_the_same_passages(tmp_path, text):
 def test_a_fault_in_the_file_is_named(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):
         replayed(tmp_path, text)
+
+
+def test_a_door_column_leads_into_a_room(tmp_path):
+    config = """
+    coordinator:
+      areas: {hall: {}, study: {within: hall}}
+      doors: {front: {to: hall}, study: {from: hall, to: study}}
+    """
+    events = replayed(tmp_path, "time,direction,door\n0,in,\n9,in,front\n60,in,study\n", config)
+    assert {event.area: event.count for event in events} == {"hall": 2, "study": 1}

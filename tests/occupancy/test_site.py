@@ -241,6 +241,9 @@ def test_state_of_format_1_still_opens():
     hall.restart()
     assert hall.count() == 3
     assert hall.leave(49)[0].entered_at.timestamp() == START + 250
+    hall.restart()
+    hall.wait(600, step=60)
+    assert hall.count() == 2
 
 
 def test_damaged_or_newer_state_is_refused_clearly():
