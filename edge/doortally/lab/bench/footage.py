@@ -14,6 +14,10 @@ CROWD = "crowd"
 _SCENES = {"empty": [], "one person": [0.2], CROWD: [0.2 + 0.8 * index for index in range(10)]}
 # From the last start until that person's track has closed.
 _TAIL = 5.5
+# Cameras send this many frames a second, and a node must decode those that it does not look at too.
+_FPS = 30
+# Decoding costs mostly by the bit, so the footage has the bits a second that real cameras send.
+_BIT_RATES = {"480p": 2_000_000, "720p": 3_000_000, "1080p": 5_000_000}
 
 
 def record_footage(folder: Path, resolution: str) -> list[Clip]:
@@ -23,6 +27,7 @@ def record_footage(folder: Path, resolution: str) -> list[Clip]:
         rng = np.random.default_rng(0)
         walkers = procession([model.head(rng) for _ in starts], starts, rng)
         path = folder / f"{resolution} {scene}.mp4"
-        SimulatedCamera(Scene(walkers, SIZES[resolution]), starts[-1] + _TAIL if starts else 3.0).record(path)
+        camera = SimulatedCamera(Scene(walkers, SIZES[resolution]), starts[-1] + _TAIL if starts else 3, _FPS)
+        camera.record(path, _BIT_RATES[resolution])
         clips.append(Clip(scene, str(path), len(walkers)))
     return clips

@@ -221,10 +221,11 @@ class SimulatedCamera(Source):
                 picture = self.scene.draw(time)
                 yield Frame(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), time, partial(np.asarray, picture))
 
-    def record(self, path: Path) -> None:
-        """Write the frames as H.264, coded as a network camera codes them."""
+    def record(self, path: Path, bit_rate: int | None = None) -> None:
+        """Write the frames as H.264, coded as a network camera codes them: at a steady quality or rate."""
         with av.open(f"file:{path}", "w") as container:
-            options = {"preset": "superfast", "tune": "zerolatency", "crf": "24", "g": str(2 * self.fps)}
+            options = {"preset": "superfast", "tune": "zerolatency", "g": str(2 * self.fps)}
+            options |= {"b": str(bit_rate)} if bit_rate else {"crf": "24"}
             stream = container.add_stream("libx264", Fraction(self.fps), options)
             stream.width, stream.height = self.scene.size
             stream.codec_context.thread_count = 1
