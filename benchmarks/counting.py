@@ -1,9 +1,9 @@
-"""Passages counted on real footage as other cameras would show it, and with the faces hidden.
+"""Passages counted with no line, on real footage as other cameras would show it, and with the faces hidden.
 
 python benchmarks/counting.py
 """
 
-from crowd import CROWD, ENTRANT, count, labels, read, yunet  # isort: skip
+from crowd import CROWD, ENTRANT, labels, read, ways, yunet  # isort: skip
 
 import cv2
 import numpy as np
@@ -24,11 +24,13 @@ def compressed(gray):
 CHANGES = {
     "as filmed": (1, 30, np.asarray),
     "mirrored": (1, 30, lambda gray: cv2.flip(gray, 1)),
-    "15 frames a second": (2, 15, np.asarray),
     "7.5 frames a second": (4, 7.5, np.asarray),
+    "5 frames a second": (6, 5, np.asarray),
+    "4.3 frames a second": (7, 30 / 7, np.asarray),
     "walking 1.5 times as fast": (1, 45, np.asarray),
     "640x480": (1, 30, resized(640, 480)),
     "400x300": (1, 30, resized(400, 300)),
+    "squeezed to 400x600": (1, 30, resized(400, 600)),
     "brightness 40%": (1, 30, lambda gray: cv2.convertScaleAbs(gray, alpha=0.4)),
     "noise of 5 grey levels": (
         1,
@@ -67,7 +69,7 @@ def main():
     for name, (every, fps, change) in CHANGES.items():
         # A node looks at one frame in three, so each starting frame shows it different pictures.
         rows.append(
-            [name, ", ".join(str(count(map(change, crowd[first::every]), fps)) for first in range(3))]
+            [name, ", ".join(str(len(ways(map(change, crowd[first::every]), fps))) for first in range(3))]
         )
     table(["the crowd of 24", "passages, from frame 0, 1 and 2"], rows)
 
@@ -85,8 +87,12 @@ def main():
         ("people from behind", 0, read(DATA / "intel/people_from_behind.mp4")),
         ("bottles", 0, read(DATA / "intel/bottles.mp4", 3)),
     ]
-    rows = [[name, true, count(clip, 10), count(clip, 10, hidden_faces=True)] for name, true, clip in clips]
-    table(["footage", "true", "default", "with hidden_faces"], rows)
+    rows = []
+    for name, true, clip in clips:
+        both = ways(clip, 10, direction="both")
+        one_way = (len(ways(clip, 10, hidden_faces=hidden)) for hidden in (True, False))
+        rows.append([name, true, *one_way, f"{both.count('in')}, {both.count('out')}"])
+    table(["footage", "come towards the camera", "in", "in, without hidden_faces", "both: in, out"], rows)
 
 
 if __name__ == "__main__":

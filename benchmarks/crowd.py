@@ -1,4 +1,4 @@
-"""The ChokePoint crowd and its labels, for the benchmarks that count. Import this before numpy."""
+"""Footage, and the ChokePoint crowd's labels, for the benchmarks that count. Import this before numpy."""
 
 from collections import defaultdict
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from doortally import load_pack
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import Pipeline
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.pipeline import INTERVAL, Pipeline
+from doortally.counting.reports import TrackClosed
 from doortally.node.sources import open_source
 
 CROWD = DATA / "chokepoint/entry_crowd.mp4"
@@ -22,6 +22,17 @@ def read(path, every=1, colour=False):
     with open_source(str(path), key="clip") as source:
         wanted = (frame for n, frame in enumerate(source.frames()) if n % every == 0)
         return [frame.colour() if colour else frame.gray.copy() for frame in wanted]
+
+
+def looks(path):
+    """The frames of a clip that a node looks at."""
+    frames, due = [], None
+    with open_source(str(path), key="clip") as source:
+        for frame in source.frames():
+            if due is None or frame.time >= due - INTERVAL / 4:
+                due = (frame.time if due is None else due) + INTERVAL
+                frames.append(frame)
+    return frames
 
 
 def labels():
@@ -38,13 +49,13 @@ def yunet(size, threshold=0.6):
     return cv2.FaceDetectorYN.create(str(DATA / "peers/yunet_n_320_320.onnx"), "", size, threshold)
 
 
-def count(pictures, fps, **options):
-    """How many passages the pipeline finds in these grey pictures."""
-    pipeline = Pipeline(PACK, **options)
+def ways(pictures, fps, **options):
+    """The direction of each passage that the pipeline finds in these grey pictures."""
+    pipeline = Pipeline(PACK, faces=False, clothes=False, **options)
     reports = [
         report
         for n, gray in enumerate(pictures)
         for report in pipeline.process(Frame(gray, n / fps, gray.copy))
     ]
-    reports += pipeline.finish()
-    return sum(isinstance(report, TrackClosed) and report.verdict is Verdict.PASSED for report in reports)
+    closed = (report for report in reports + pipeline.finish() if isinstance(report, TrackClosed))
+    return [report.direction for report in closed if report.direction]

@@ -1,36 +1,41 @@
-"""doortally beside its peers on the ChokePoint crowd: the same frames, one thread, CPU time, one run.
+"""doortally beside its peers: the same frames, one thread, CPU time, one run.
 
-    python benchmarks/peers.py [--dlib PYTHON]
+    python benchmarks/peers.py [doors] [crowd] [sizes] [--dlib PYTHON]
 
-`--dlib` names an interpreter that has dlib and numpy. Peers are timed on every third frame, the ones that a
-node looks at, and are not charged for resizing or converting them.
+`doors` needs `pip install onnxruntime`. `--dlib` names an interpreter that has dlib and numpy. Everything is
+timed on the ten frames a second that a node looks at. Peers are not charged for resizing or converting them.
 """
 
 import argparse
 import json
+import logging
 import os
-import resource
-import statistics
 import subprocess
-import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
-from crowd import CROWD, PACK, count, labels, read, yunet  # isort: skip
+from crowd import CROWD, PACK, labels, looks, yunet  # isort: skip
 
 import cv2
+import doors
 import numpy as np
-from face_data import table
+from face_data import DATA, table
 
 from doortally import Detector
+from doortally.app.standalone.door import AREA, door_camera
+from doortally.app.standalone.replay import Replay
+from doortally.app.standalone.station import open_station
+from doortally.config.services import AreaConfig, CoordinatorConfig
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
-from doortally.counting.track.face_position import FacePosition
+from doortally.counting.track.spot import Spot
 from doortally.face.cascade import stock_cascade
-from doortally.node.sources import open_source
+from doortally.node.sources import Source
+from doortally.system.clock import ManualClock
 
-FRAMES, FPS, EVERY = 806, 30, 3
+EVERY = 3  # of the crowd's frames is looked at
 REPEATS = 5
 
 
@@ -40,11 +45,53 @@ def timed(job, *arguments, **options):
     return time.process_time() - start, result
 
 
-def run_yunet(grays):
+class Decoded(Source):
+    def __init__(self, frames):
+        self.name, self._frames = "a decoded clip", frames
+
+    def frames(self, wants=None):
+        return iter(self._frames)
+
+
+def whole_node(frames, direction, **settings):
+    """The CPU seconds and the events of all that `doortally run` does after starting, but for decoding."""
+    site = CoordinatorConfig(areas={AREA: AreaConfig()}, home_assistant=False, web=None)
+    camera, clock, events = door_camera(direction, "clip", **settings), ManualClock(1.8e9), []
+    with open_station(site, [camera], PACK, events.append, clock=clock) as station:
+        seconds, _ = timed(Replay(station, clock).play, [Decoded(frames)], PACK, threading.Event())
+    return seconds, [event.event_type for event in events]
+
+
+def at_doors(options):
+    """The node and FastestDet take turns, so that both meet the same load."""
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(DATA / "peers/FastestDet.onnx", settings)
+
+    def fastestdet(frames):
+        blobs = (cv2.dnn.blobFromImage(frame.colour(), 1 / 255, (352, 352)) for frame in frames)
+        return np.mean([timed(session.run, None, {session.get_inputs()[0].name: blob})[0] for blob in blobs])
+
+    results = []
+    for row in doors.rows():
+        frames, doorway = looks(DATA / "doors" / row["file"]), doors.door_of(row, []).doorway
+        drawn = {"floor_line": doorway.floor_line, "inside": doorway.inside}
+        # The peer costs the same on every frame, so a sample of them is enough.
+        turns = [
+            (whole_node(frames, "both", **drawn)[0] / len(frames), fastestdet(frames[::10])) for _ in range(3)
+        ]
+        results.append((row["file"].split(".")[0], len(frames), *np.median(turns, axis=0)))
+    _, counts, *times = zip(*results, strict=True)
+    results.append(("all", sum(counts), *np.average(times, axis=1, weights=counts)))
+    rows = [[name, n, f"{a * 1e3:.2f}", f"{b * 1e3:.2f}", f"{a / b:.2f}"] for name, n, a, b in results]
+    table(["clip", "looks", "the whole node, ms a look", "FastestDet, ms a look", "share"], rows)
+
+
+def run_yunet(frames):
     network = yunet((320, 240))
-    smalls = [
-        cv2.resize(bgr, (320, 240), interpolation=cv2.INTER_AREA) for bgr in read(CROWD, EVERY, colour=True)
-    ]
+    smalls = [cv2.resize(frame.colour(), (320, 240), interpolation=cv2.INTER_AREA) for frame in frames]
     network.detect(smalls[0])
     results = (timed(network.detect, small) for small in smalls)
     return [(seconds, [] if faces is None else faces[:, :4] * 2.5) for seconds, (_, faces) in results]
@@ -70,7 +117,7 @@ def recall(found):
     """The share of labelled faces, 40 px wide or more, with a box of about their size centred on them."""
     truth = labels()
     hits = [
-        any(FacePosition.of(box).coincides(FacePosition.of(face)) for box in boxes)
+        any(Spot.of(box).coincides(Spot.of(face)) for box in boxes)
         for n, boxes in enumerate(found)
         for face in truth[n * EVERY]
         if face[2] >= 40
@@ -78,119 +125,73 @@ def recall(found):
     return np.mean(hits)
 
 
-def behind_our_gate(grays, results):
-    """The node's CPU seconds and count, with a peer's recorded work in place of the Haar search."""
-    spent = []
-
-    def search(picture, moving, tracked):
-        seconds, boxes = results[round(picture.frame.time * FPS / EVERY)]
-        spent.append(seconds)
-        return [FacePosition.of(box) for box in boxes]
-
-    seconds, passages = timed(count, grays, FPS / EVERY, search=search)
-    return seconds + sum(spent), passages
-
-
-def tracked_boxes(grays):
+def tracked_faces(frames):
     pipeline = Pipeline(PACK)
-    for n, gray in enumerate(grays):
-        pipeline.process(Frame(gray, n * EVERY / FPS, None))
-        yield [track.box for track in pipeline.tracks()]
+    for frame in frames:
+        pipeline.process(frame)
+        yield [track.face for track in pipeline.tracks() if track.face]
 
 
-def command(source):
-    """The CPU seconds of `doortally run`, and its number of `entered` events."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    lines = subprocess.check_output(
-        [sys.executable, "-m", "doortally", "run", "--entry", source], stderr=subprocess.DEVNULL
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return sum(after[:2]) - sum(before[:2]), lines.count(b'"entered"')
-
-
-def decode():
-    with open_source(str(CROWD), key="clip") as source:
-        for _ in source.frames(lambda time: False):
-            pass
-
-
-def whole_node(grays):
-    """`doortally run` less its start-up (a run on two empty frames) and decoding: the median of five."""
-    with tempfile.TemporaryDirectory() as empty:
-        for n in range(2):
-            cv2.imwrite(f"{empty}/{n}.jpg", grays[0])
-        runs = [(*command(CROWD), command(empty)[0], timed(decode)[0]) for _ in range(REPEATS)]
-    whole, entered, start_up, decoding = map(statistics.median, zip(*runs, strict=True))
-    print(f"doortally run: {whole:.2f} s, of which start-up {start_up:.2f} s and decoding {decoding:.2f} s\n")
-    return whole - start_up - decoding, entered
-
-
-def look_times(grays):
-    """The milliseconds of each frame that the pipeline looks at."""
-    pipeline = Pipeline(PACK)
-    return [timed(pipeline.process, Frame(gray, n / 10, None))[0] * 1e3 for n, gray in enumerate(grays)]
-
-
-def resolutions(grays):
-    """The median of five passes, with the sizes taking turns so that all meet the same load."""
-    sizes = (640, 480), (1280, 720), (1920, 1080)
-    clips = [[cv2.resize(gray, size) for gray in grays] for size in sizes]
-    medians = np.median([[look_times(clip) for clip in clips] for _ in range(REPEATS)], axis=0)
-    rows = []
-    for size, clip, times in zip(sizes, clips, medians, strict=True):
-        # The first hundred frames are empty. The very first sets things up.
-        cells = times[1 : 100 // EVERY].mean(), times.mean(), np.percentile(times, 99)
-        rows.append(["{}x{}".format(*size), *(f"{cell:.2f}" for cell in cells), count(clip, 10)])
-    table(["frames", "empty doorway, ms a look", "crowd, ms a look", "99th percentile", "count"], rows)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dlib", metavar="PYTHON")
-    arguments = parser.parse_args()
-    # On several cores, `doortally run` would decode in threads, at another cost than is subtracted.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    grays = read(CROWD, EVERY)
-
-    node, entered = whole_node(grays)
-    peers = {"YuNet, 320x240": run_yunet(grays)}
+def in_the_crowd(options):
+    frames = looks(CROWD)
+    grays = [np.ascontiguousarray(frame.gray) for frame in frames]
+    turns = [(whole_node(frames, "in"), run_yunet(frames)) for _ in range(REPEATS)]
+    node = np.median([seconds for (seconds, _), _ in turns]) / len(frames)
+    print(f"The node counted {turns[0][0][1].count('entered')} of 24.")
+    peers = {"YuNet, 320x240": sorted((results for _, results in turns), key=mean_seconds)[REPEATS // 2]}
     peers["OpenCV Haar"], peers["doortally Detector"] = run_haars(grays)
-    if arguments.dlib:
-        peers["dlib HOG"] = run_dlib(grays, arguments.dlib)
+    if options.dlib:
+        peers["dlib HOG"] = run_dlib(grays, options.dlib)
 
-    ours = timed(count, grays, FPS / EVERY)[0]
-    rows = [
-        [
-            "whole doortally node",
-            f"{node / FRAMES * 1e3:.2f}",
-            "1",
-            f"{recall(tracked_boxes(grays)):.2f}",
-            f"{ours / FRAMES * 1e3:.2f}",
-            entered,
-        ]
-    ]
+    rows = [["whole doortally node", f"{node * 1e3:.2f}", "1", f"{recall(tracked_faces(frames)):.2f}"]]
     for name, results in peers.items():
-        each = np.mean([seconds for seconds, _ in results])
-        gated, passages = behind_our_gate(grays, results)
-        found = recall(boxes for _, boxes in results)
-        rows.append(
-            [
-                name,
-                f"{each * 1e3:.2f}",
-                f"{each * FRAMES / node:.1f}",
-                f"{found:.2f}",
-                f"{gated / FRAMES * 1e3:.2f}",
-                passages,
-            ]
-        )
-    table(["", "ms a frame", "times the node", "recall", "in our pipeline, ms a frame", "count"], rows)
+        each, found = mean_seconds(results), recall(boxes for _, boxes in results)
+        rows.append([name, f"{each * 1e3:.2f}", f"{each / node:.1f}", f"{found:.2f}"])
+    table(["", "ms a look", "times the node's", "recall"], rows)
 
     theirs, same, extra = 0, 0, 0
     for (_, a), (_, b) in zip(peers["OpenCV Haar"], peers["doortally Detector"], strict=True):
         a, b = ({tuple(box) for box in np.asarray(boxes).tolist()} for boxes in (a, b))
         theirs, same, extra = theirs + len(a), same + len(a & b), extra + len(b - a)
     print(f"Of OpenCV's {theirs} raw windows, Detector finds {same} and adds {extra}.\n")
-    resolutions(grays)
+
+
+def mean_seconds(results):
+    return np.mean([seconds for seconds, _ in results])
+
+
+def look_times(grays):
+    """The milliseconds of each frame that the pipeline looks at."""
+    pipeline = Pipeline(PACK)
+    frames = (Frame(gray, n / 10, lambda gray=gray: gray) for n, gray in enumerate(grays))
+    return [timed(pipeline.process, frame)[0] * 1e3 for frame in frames]
+
+
+def at_sizes(options):
+    """The median of five passes, with the sizes taking turns so that all meet the same load."""
+    sizes, frames = ((640, 480), (1280, 720), (1920, 1080)), looks(CROWD)
+    clips = [[cv2.resize(frame.gray, size) for frame in frames] for size in sizes]
+    medians = np.median([[look_times(clip) for clip in clips] for _ in range(REPEATS)], axis=0)
+    rows = []
+    for size, times in zip(sizes, medians, strict=True):
+        # The first hundred frames are empty. The very first sets things up.
+        cells = times[1 : 100 // EVERY].mean(), times.mean(), np.percentile(times, 99)
+        rows.append(["{}x{}".format(*size), *(f"{cell:.2f}" for cell in cells)])
+    table(["frames", "empty doorway, ms a look", "crowd, ms a look", "99th percentile"], rows)
+
+
+PARTS = {"doors": at_doors, "crowd": in_the_crowd, "sizes": at_sizes}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="|".join(PARTS))
+    parser.add_argument("--dlib", metavar="PYTHON")
+    options = parser.parse_args()
+    logging.disable(logging.INFO)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    for part in options.parts or PARTS:
+        PARTS[part](options)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,10 @@ Array: TypeAlias = NDArray[Any]
 SIDE = 16
 # Added to a patch's variance, in squared grey levels, so that the noise of a flat wall matches nothing.
 _FLAT = 0.5
+# The share of its brightness by which a cell changes through coding and the trembling of the camera.
+_GRAIN = 0.02
+# The most that a restless cell must change by, beyond what any cell must.
+_RESTLESS = 8.0
 # Steps of the histograms that stand in for sorting: of a row's gain, and of noise in grey levels.
 _BINS, _GAIN_STEP, _NOISE_STEP = 256, 1 / 128, 1 / 16
 
@@ -27,22 +31,24 @@ def _quantile(counts: Array, rank: float) -> int:
     return len(counts) - 1
 
 
-@kernel("i8(u1[:, ::1], f4[:, :, ::1], u1[:, ::1], f4, f4, f4, f4)", fastmath=True)
+@kernel("i8(u1[:, ::1], f4[:, :, ::1], u1[:, ::1], f4, f4, f4, f4, b1)", fastmath=True)
 def changed_cells(
-    samples: Array, memory: Array, mask: Array, blend: float, creep: float, floor: float, margin: float
-) -> int:
+    samples: Array, memory: Array, mask: Array, blend: float, creep: float, floor: float, margin: float,
+    is_occupied: bool,
+) -> int:  # fmt: skip
     """Mark in `mask` the cells that differ from the recent past, and return their number.
 
-    A cell is the mean of 2×2 `samples`. The layers of `memory` are the cells now, the recent past, which
-    takes in the share `blend` of them, and the lasting scene, which moves `creep` grey levels towards them.
+    A cell is the mean of 2×2 `samples`. The four layers of `memory` are the cells now; the recent past, which
+    takes in the share `blend` of them; the lasting scene, which moves `creep` grey levels towards them; and
+    how restless each cell is, as leaves are, while the picture is not occupied.
 
-    Each row is first brought to the past's brightness, because
-    lamps and exposure change whole rows. A cell must differ by `floor`, and by `margin` times the noise.
+    Each row is first brought to the past's brightness, because lamps and exposure change whole rows. A cell
+    must differ by `floor`, and by `margin` times the noise.
     """
     rows, columns = mask.shape
-    change = np.empty((rows, columns), np.float32)
+    change, least = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
     counts, noise = np.zeros(_BINS, np.int32), np.zeros(_BINS, np.int32)
-    dark = np.float32(4)
+    dark, grain = np.float32(4), np.float32(_GRAIN)
     for y in range(rows):
         upper, lower = samples[2 * y], samples[2 * y + 1]
         cells, old, lasting = memory[0, y], memory[1, y], memory[2, y]
@@ -54,7 +60,9 @@ def changed_cells(
             counts[min(int((cells[x] + dark) / (old[x] + dark) / _GAIN_STEP + 0.5), _BINS - 1)] += 1
         gain = np.float32(_quantile(counts, columns / 4) * _GAIN_STEP)
         for x in range(columns):
+            # What is burnt out, or has a light of its own, does not follow the row.
             change[y, x] = cells[x] + dark - gain * (old[x] + dark)
+            least[y, x] = min(abs(change[y, x]), abs(cells[x] - old[x])) - grain * old[x]
             old[x] += blend * (cells[x] - old[x])
             lasting[x] += min(max(cells[x] - lasting[x], -creep), creep)
         # Noise differs from one cell to the next, where light does not.
@@ -62,10 +70,14 @@ def changed_cells(
             noise[min(int(abs(change[y, x] - change[y, x - 1]) / _NOISE_STEP), _BINS - 1)] += 1
     # The quietest third of the picture shows the noise, even when a crowd fills the rest.
     bar = np.float32(max(floor, margin * _NOISE_STEP * (_quantile(noise, noise.sum() / 3) + 0.5)))
-    changed = 0
+    changed, restless = 0, memory[3]
     for y in range(rows):
         for x in range(columns):
-            mask[y, x] = abs(change[y, x]) > bar
+            mask[y, x] = least[y, x] > bar + restless[y, x]
+            seen = np.float32(0) if is_occupied else min(np.float32(4) * least[y, x], np.float32(_RESTLESS))
+            restless[y, x] += np.float32(0.3 if seen > restless[y, x] else 0.05) * (
+                max(seen, 0) - restless[y, x]
+            )
             changed += mask[y, x]
     return changed
 

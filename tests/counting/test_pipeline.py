@@ -60,6 +60,20 @@ def test_sensor_noise_alone_does_not_open_the_gate(deviation):
     assert all(gate.moving(noisy(room, deviation, n)) is None for n in range(30))
 
 
+def test_flicker_alone_does_not_open_the_gate():
+    (room,) = film([], 0.1)
+    gate, rows = MotionGate(), np.arange(480)[:, None]
+    lit = (room * 0.85 * (1 + 0.15 * np.sin(rows / 30 + 2 * n)) for n in range(30))
+    assert all(gate.moving(picture.astype(np.uint8)) is None for picture in lit)
+
+
+def test_one_camera_tells_those_who_come_from_those_who_go():
+    coming, going = heads(2)
+    pictures = film([Walker(coming, 0.5, lane=0.25), Walker(going, 2.5, lane=-0.25, away=True)], 9)
+    assert sorted(track.direction for track in passages(pictures, 10, direction="both")) == ["in", "out"]
+    assert [track.direction for track in passages(pictures, 10, direction="out")] == ["out"]
+
+
 def test_frames_of_any_shape_and_a_change_of_shape_are_survived():
     random = np.random.default_rng(0)
     pipeline = Pipeline(pack())

@@ -8,7 +8,9 @@ import pytest
 
 from doortally.counting.detect.black_borders import BlackBorders
 from doortally.counting.doorway import Doorway
-from support.footage import noisy, passages, read
+from doortally.counting.frames import Frame
+from doortally.counting.pipeline import Pipeline
+from support.footage import noisy, pack, passages, read
 
 
 @pytest.fixture(scope="module")
@@ -25,10 +27,10 @@ CHANGES = {
     "as filmed": (1, lambda gray: gray),
     "mirrored": (1, lambda gray: cv2.flip(gray, 1)),
     "15 frames a second": (2, lambda gray: gray),
-    "10 frames a second": (3, lambda gray: gray),
     "640x480": (3, lambda gray: cv2.resize(gray, (640, 480), interpolation=cv2.INTER_AREA)),
     "1080p": (3, lambda gray: cv2.resize(gray, (1920, 1080))),
     "darkened": (3, lambda gray: cv2.convertScaleAbs(gray, alpha=0.4)),
+    "5 frames a second": (6, lambda gray: gray),
 }
 
 
@@ -37,6 +39,47 @@ def test_counts_the_crowd(crowd, every, change):
     passed = passages(map(change, crowd[::every]), 30 / every)
     assert 23 <= len(passed) <= 25
     assert sum(track.template is not None for track in passed) >= 23
+
+
+def test_counts_the_crowd_at_four_frames_a_second(crowd):
+    assert 23 <= len(passages((crowd[round(7.5 * n)] for n in range(107)), 4)) <= 25
+
+
+@pytest.mark.parametrize("band", [0, 1 / 200], ids=["pulsing", "rolling bands"])
+def test_flickering_lamps_lose_nobody(crowd, band):
+    def lit(n, gray):
+        light = 0.85 * (1 + 0.15 * np.sin(2 * np.pi * (band * np.arange(600, dtype=np.float32) + 0.43 * n)))
+        return (gray * light[:, None]).astype(np.uint8)
+
+    assert 23 <= len(passages((lit(n, gray) for n, gray in enumerate(crowd[::3])), 10, faces=False)) <= 25
+
+
+def test_a_squeezed_picture_is_widened_and_a_tall_one_is_not(crowd):
+    squeezed = (cv2.resize(gray, (400, 600), interpolation=cv2.INTER_AREA) for gray in crowd[::3])
+    assert 23 <= len(passages(squeezed, 10, faces=False)) <= 25
+    pipeline = Pipeline(pack(), faces=False)
+    for n, gray in enumerate(gray[:, 350:].copy() for gray in crowd[:225:3]):
+        pipeline.process(Frame(gray, n / 10, gray.copy))
+    faces = [track.face for track in pipeline.tracks() if track.face]
+    assert faces
+    assert all(width == height for _, _, width, height in faces)
+
+
+@pytest.mark.parametrize(("top", "least"), [(0.52, 23), (0.1, 21)], ids=["masked", "blanked"])
+def test_hidden_faces_are_counted(crowd, data, top, least):
+    pictures = [gray.copy() for gray in crowd[::3]]
+    labels = np.loadtxt(data / "chokepoint/entry_crowd.csv", delimiter=",", skiprows=1, dtype=int)
+    for frame, _, x, y, width, height in labels[labels[:, 0] % 3 == 0].tolist():
+        skin = float(np.median(crowd[frame][max(y, 0) : y + height, max(x, 0) : x + width]))
+        oval = (x + width / 2, y + (1 + top) / 2 * height), (width, (1 - top) * height), 0
+        cv2.ellipse(pictures[frame // 3], oval, skin * (1 + top), -1)
+    assert least <= len(passages(pictures, 10, faces=False)) <= 25
+
+
+def test_a_camera_for_both_ways_counts_the_crowd_out_when_it_is_played_backwards(crowd):
+    ways = [track.direction for track in passages(crowd[::3][::-1], 10, direction="both", faces=False)]
+    assert 21 <= len(ways) <= 25
+    assert set(ways) == {"out"}
 
 
 def padded(gray, across=133, down=0):

@@ -7,7 +7,7 @@ import numpy as np
 
 from doortally import load_pack
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import Pipeline
+from doortally.counting.pipeline import INTERVAL, Pipeline
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.node.sources import open_source
 
@@ -24,6 +24,17 @@ def read(path, every=1):
     """Every nth grey picture of a clip."""
     with open_source(str(path), key="clip") as source:
         return [frame.gray.copy() for n, frame in enumerate(source.frames()) if n % every == 0]
+
+
+def looks(path):
+    """The grey pictures of a clip that a node looks at: ten a second."""
+    pictures, due = [], None
+    with open_source(str(path), key="clip") as source:
+        for frame in source.frames():
+            if due is None or frame.time >= due - INTERVAL / 4:
+                due = (frame.time if due is None else due) + INTERVAL
+                pictures.append(frame.gray.copy())
+    return pictures
 
 
 def closed(pictures, fps, doorway=None, **options):

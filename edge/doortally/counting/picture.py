@@ -1,7 +1,5 @@
 """A frame at the sizes that the searches and the optical flow work on."""
 
-from functools import cached_property
-
 import cv2
 
 from doortally.counting.frames import Frame
@@ -27,18 +25,14 @@ class Picture:
         while min(gray.shape) >= 2 * WORKING_SIDE:
             gray = _halved(gray)
         self.small = cv2.resize(gray, (round(width / self.scale), round(height / self.scale)))
+        self._levels = [self.small]
 
     def level(self, step: float) -> tuple[Image, float]:
         """The copy to sample at steps of so many of the frame's pixels, and the size of its own pixels."""
         halvings = min(max(int(step / self.scale * 1.2).bit_length() - 1, 0), _HALVINGS)
+        while len(self._levels) <= halvings:
+            self._levels.append(_halved(self._levels[-1]))
         return self._levels[halvings], self.scale * 2**halvings
-
-    @cached_property
-    def _levels(self) -> list[Image]:
-        levels = [self.small]
-        for _ in range(_HALVINGS):
-            levels.append(_halved(levels[-1]))
-        return levels
 
 
 def _halved(gray: Image) -> Image:

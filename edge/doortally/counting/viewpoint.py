@@ -9,7 +9,7 @@ from doortally.counting.track.track import Detection
 
 # The height of a box, in widths, for someone seen from the side and from straight above.
 _UPRIGHT, _SQUAT = 2.0, 1.4
-# The boxes that are remembered, and how many new ones make it worth thinking again.
+# The boxes that are remembered, and the fewest that decide anything.
 _KEPT, _FEWEST = 300, 5
 _SURE = 0.5
 
@@ -21,22 +21,22 @@ class Viewpoint:
     """
 
     def __init__(self) -> None:
-        self._shapes: deque[tuple[float, float]] = deque(maxlen=_KEPT)
+        self._shapes: deque[float] = deque(maxlen=_KEPT)
+        self._lengths: deque[float] = deque(maxlen=_KEPT)
         self.stance = 1.0
         self.length: float | None = None
-        self._noted = 0
 
     def note(self, detections: Iterable[Detection], size: tuple[int, int]) -> None:
         for body in (found.body for found in detections if found.body and found.score > _SURE):
             x, y, width, height = body
+            self._lengths.append(max(width, height))
             if min(x, y, size[0] - x - width, size[1] - y - height) > 0.02 * size[1]:
-                self._shapes.append((height / width, max(width, height)))
-                self._noted += 1
-        if self._noted >= _FEWEST:
-            self._noted = 0
+                self._shapes.append(height / width)
+        if len(self._lengths) >= _FEWEST:
+            self.length = sorted(self._lengths)[len(self._lengths) // 2]
+        if len(self._shapes) >= _FEWEST:
             # Hidden legs and long strides make boxes squat, and nothing makes them tall.
-            shapes, lengths = map(sorted, zip(*self._shapes, strict=True))
-            shape, self.length = shapes[2 * len(shapes) // 3], lengths[len(lengths) // 2]
+            shape = sorted(self._shapes)[2 * len(self._shapes) // 3]
             self.stance = min(max(1 - (_UPRIGHT - shape) / (_UPRIGHT - _SQUAT) / 2, 0.5), 1.0)
 
     def trusted(self, detection: Detection) -> Detection:

@@ -27,7 +27,7 @@ class MotionGate:
     """Compares a thumbnail of each frame with a short memory of the last ones. Flicker is not motion."""
 
     def __init__(self) -> None:
-        self._memory: Floats = np.empty((3, 0, 0), np.float32)
+        self._memory: Floats = np.empty((4, 0, 0), np.float32)
         self._zoom = 1.0
 
     def moving(self, gray: Image, *, is_empty: bool = False) -> Image | None:
@@ -41,11 +41,14 @@ class MotionGate:
         samples = cv2.resize(gray, (2 * columns, 2 * rows))
         mask = np.empty((rows, columns), np.uint8)
         if self._memory.shape[1:] != mask.shape:
-            self._memory = np.zeros((3, rows, columns), np.float32)
-            changed_cells(samples, self._memory, mask, 1.0, 255.0, _FLOOR, _ABOVE_NOISE)
+            self._memory = np.zeros((4, rows, columns), np.float32)
+            changed_cells(samples, self._memory, mask, 1.0, 255.0, _FLOOR, _ABOVE_NOISE, True)
             return None
         creep = _CREEP_EMPTY if is_empty else _CREEP
-        if changed_cells(samples, self._memory, mask, _BLEND, creep, _FLOOR, _ABOVE_NOISE) < _FEWEST:
+        if (
+            changed_cells(samples, self._memory, mask, _BLEND, creep, _FLOOR, _ABOVE_NOISE, not is_empty)
+            < _FEWEST
+        ):
             return None
         return cv2.dilate(mask, _NEIGHBOURS)
 
@@ -55,9 +58,9 @@ class MotionGate:
 
     def shows_nothing_new(self, box: Box) -> bool:
         """Whether a box holds only scenery, or a shadow on it."""
-        cells = (side * self._zoom for side in box)
+        x, y, width, height = (side * self._zoom for side in box)
         return self.is_scenery(box) or is_dimmed(
-            self._memory[0], self._memory[2], *cells, _LIGHTEST, _SHARPEST
+            self._memory[0], self._memory[2], x, y, width, height, _LIGHTEST, _SHARPEST
         )
 
 

@@ -13,8 +13,8 @@ from doortally.counting.track.spot import Spot
 
 # How much a head must grow.
 GROWTH = 1.2
-# Someone who leaves at a side must be this near the axis, and heading no wider than this: if seen to reach
-# the edge, and if not.
+# Someone who leaves at a side must be this near the axis, and heading no wider than this: if they were seen
+# to reach the edge or go behind somebody, and if they vanished in the open, as through a side door.
 _REACH, _HEADING = 7.0, 12.0
 _REACH_UNSEEN, _HEADING_UNSEEN = 4.1, 8.0
 # Someone this near the axis, who has come this far, is through the door and may turn as they like.
@@ -28,22 +28,25 @@ _ONWARD = 0.45
 _WHOLE = 0.6
 
 
-def approach(path: Sequence[Step], size: tuple[int, int], *, lost: bool) -> Verdict:
-    """`lost` says that the path ends because the person vanished, and not because the frames stopped."""
+def approach(path: Sequence[Step], size: tuple[int, int], *, lost: bool, hidden: bool = False) -> Verdict:
+    """`lost` says that the path ends because the person vanished, and not because the frames stopped.
+
+    `hidden` says that they vanished behind somebody.
+    """
     sighted = [n for n, step in enumerate(path) if step.seen] or [0]
-    smallest = min(head_sizes(path, size))
     # Optical flow may hold a head to the picture's edge, or stick to whatever hides it.
-    ends = [_ending(path[:end], smallest, size, lost) for end in (len(path), sighted[-1] + 1)]
+    ends = [_ending(path[:end], size, lost, hidden) for end in (len(path), sighted[-1] + 1)]
     # Once the head has reached a side, it does not matter what the track clung to for a moment more.
     ends += [
-        _ending(path[: n + 1], smallest, size, lost=False)
+        _ending(path[: n + 1], size, lost=False, hidden=False)
         for n in sighted
         if abs(path[-1].time - path[n].time) <= _STRIDE and _is_aside(path[n].head, size)
     ]
     return Verdict.PASSED if Verdict.PASSED in ends else ends[0]
 
 
-def _ending(path: Sequence[Step], smallest: float, size: tuple[int, int], lost: bool) -> Verdict:
+def _ending(path: Sequence[Step], size: tuple[int, int], lost: bool, hidden: bool) -> Verdict:
+    smallest = min(head_sizes(path, size))
     stride = [step for step in path if abs(path[-1].time - step.time) <= _STRIDE]
     near = max((step.head for step in stride[-len(stride) // 2 :]), key=lambda head: head.size)
     far = min((step.head for step in stride), key=lambda head: head.size)
@@ -53,7 +56,7 @@ def _ending(path: Sequence[Step], smallest: float, size: tuple[int, int], lost: 
     at_edge = _is_aside(path[-1].head, size)
     offset = abs((near if at_edge else path[-1].head).x - size[0] / 2) / near.size
     is_through = offset < _THROUGH and near.size > _LONG_APPROACH * smallest
-    reach, heading = (_REACH, _HEADING) if at_edge else (_REACH_UNSEEN, _HEADING_UNSEEN)
+    reach, heading = (_REACH, _HEADING) if at_edge or hidden else (_REACH_UNSEEN, _HEADING_UNSEEN)
     is_heading_in = offset < reach and abs(near.x - far.x) < heading * (near.size - far.size)
     below = size[1] - end.y < 0.5 * end.size
     aside = _is_aside(end, size) and (is_through or is_heading_in)
@@ -62,8 +65,8 @@ def _ending(path: Sequence[Step], smallest: float, size: tuple[int, int], lost: 
 
 
 def head_sizes(path: Sequence[Step], size: tuple[int, int]) -> list[float]:
-    """The sizes that can be believed: of a head that was seen, and seen whole."""
-    heads = (step.head for step in path if step.seen)
+    """The sizes that can be believed: of a head that the picture's edge does not cut."""
+    heads = (step.head for step in path)
     whole = [side for x, y, side in heads if min(x, size[0] - x, size[1] - y) > _WHOLE * side]
     return whole or [step.head.size for step in path]
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from doortally.counting.doorway import Point, inset
-from doortally.counting.track.path import Step
+from doortally.counting.track.path import GLIMPSE, Step
 
 # Someone has left the line when they are this far from it, and has walked when they have come this far.
 # Both are in the units of `Place.scale`.
@@ -23,15 +23,16 @@ class Place(NamedTuple):
     x: float
     y: float
     scale: float
+    evidence: float = 0.0
 
 
 def feet(step: Step, stance: float) -> Place:
     x, y, width, height = step.body
-    return Place(step.time, x + width / 2, y + stance * height, math.sqrt(width * height))
+    return Place(step.time, x + width / 2, y + stance * height, math.sqrt(width * height), step.evidence)
 
 
 def face(step: Step) -> Place:
-    return Place(step.time, step.head.x, step.head.y, 3 * step.head.size)
+    return Place(step.time, step.head.x, step.head.y, 3 * step.head.size, step.evidence)
 
 
 def beyond(places: Sequence[Place]) -> Place:
@@ -74,7 +75,13 @@ class Threshold:
         """What is left when crossings to and fro cancel. A path round an end of the line does not cross."""
         depths = [self.depth(place) for place in path]
         clear = [n for n, depth in enumerate(depths) if abs(depth) > CLEAR]
-        if len({depths[n] > 0 for n in clear}) < 2:
+        stays = [list(stay) for _, stay in groupby(clear, lambda n: depths[n] > 0)]
+        for end in (0, -1):
+            # A glimpse of someone across the line, before or after a real crossing, is a wrong box.
+            if len(stays) > 2 and sum(path[n].evidence for n in stays[end]) < GLIMPSE:
+                del stays[end]
+        clear = [n for stay in stays for n in stay]
+        if len(stays) < 2:
             # Someone may come into view, or vanish, in the doorway itself.
             clear = [0, *clear, len(path) - 1]
         balance, found = 0, None

@@ -1,10 +1,15 @@
 """Two tracks on one person, as when a detector takes a bag, a pram or a pair of legs for someone else."""
 
+from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from doortally.counting.reports import Way
 from doortally.counting.track.boxes import overlap, share_within
 from doortally.counting.track.path import Step
 
+# Seconds within which two passages may be one person's.
+_TOGETHER = 0.8
 # Somebody else is seen apart from the other track this surely, and for this share of their evidence, within
 # so many seconds of passing.
 _OWN, _OWN_SHARE, _NEAR = 1.5, 0.3, 1.0
@@ -13,7 +18,39 @@ _OWN, _OWN_SHARE, _NEAR = 1.5, 0.3, 1.0
 _ONE_BODY, _SHARED = 0.55, 0.5
 
 
-def is_part_of(path: Sequence[Step], passed: float, other: Sequence[Step]) -> bool:
+class Walk(NamedTuple):
+    """A track that went through the door."""
+
+    way: Way
+    passed: float
+    path: Sequence[Step]
+    evidence: float
+
+
+class Doubles:
+    """Remembers the last few walks through one door."""
+
+    def __init__(self) -> None:
+        self._walks: deque[tuple[Walk, bool]] = deque(maxlen=16)
+
+    def note(self, walk: Walk) -> bool:
+        """Whether this walk is that of someone who has been counted."""
+        is_double = any(
+            other.way == walk.way
+            and abs(other.passed - walk.passed) <= _TOGETHER
+            # A double stands for its person too, unless it is the weaker: it may be a box around two people.
+            and (counted or other.evidence > walk.evidence)
+            and (
+                _is_part_of(walk.path, walk.passed, other.path)
+                or _is_part_of(other.path, other.passed, walk.path)
+            )
+            for other, counted in self._walks
+        )
+        self._walks.append((walk, not is_double))
+        return is_double
+
+
+def _is_part_of(path: Sequence[Step], passed: float, other: Sequence[Step]) -> bool:
     """Whether a path lay on another at the time when it `passed`, and was seldom seen apart from it."""
     beside = {step.time: step for step in other}
     common = [step for step in path if step.time in beside]

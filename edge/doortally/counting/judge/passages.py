@@ -1,7 +1,6 @@
 """Whether a track was a passage, and which way it went."""
 
 import math
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from statistics import median
@@ -10,9 +9,9 @@ from typing import Literal, NamedTuple
 from doortally.counting.doorway import Doorway
 from doortally.counting.judge.approach import GROWTH, approach, head_sizes
 from doortally.counting.judge.crossing import CLEAR, Place, Threshold, beyond, face, feet
-from doortally.counting.judge.doubles import is_part_of
+from doortally.counting.judge.doubles import Doubles, Walk
 from doortally.counting.reports import Verdict, Way
-from doortally.counting.track.path import Step, in_hindsight
+from doortally.counting.track.path import Step, in_hindsight, without_glimpse
 from doortally.counting.track.track import Track
 from doortally.counting.viewpoint import Viewpoint
 
@@ -29,8 +28,6 @@ _TURNED = 1.4
 _FARTHEST = 1 / 18
 # The evidence that a passage needs, in sure sightings: of the person, and of a face where one is asked for.
 _SURE, _A_FACE = 4.5, 1.5
-# Seconds within which two passages may be one person's.
-_TOGETHER = 0.8
 
 
 class Ruling(NamedTuple):
@@ -59,7 +56,7 @@ class Judge:
         line = doorway.floor_line or doorway.line
         self._line = Threshold(line, size) if line else None
         self._viewpoint = viewpoint
-        self._counted: deque[tuple[Ruling, list[Step]]] = deque(maxlen=16)
+        self._doubles = Doubles()
 
     def has_settled(self, track: Track) -> bool:
         """Whether someone is across the line to stay, so that their passage can be reported now."""
@@ -84,16 +81,11 @@ class Judge:
         ruling = self._rule(track, lost=lost)
         if ruling.way is None:
             return ruling
-        for other, path in self._counted:
-            if other.way != ruling.way or abs(other.time - ruling.time) > _TOGETHER:
-                continue
-            if is_part_of(track.path, ruling.time, path) or is_part_of(path, other.time, track.path):
-                return Ruling(Verdict.DOUBLE, ruling.time)
-        self._counted.append((ruling, list(track.path)))
-        return ruling
+        is_double = self._doubles.note(Walk(ruling.way, ruling.time, list(track.path), track.evidence))
+        return Ruling(Verdict.DOUBLE, ruling.time) if is_double else ruling
 
     def _rule(self, track: Track, *, lost: bool) -> Ruling:
-        path = in_hindsight(track.path)
+        path = in_hindsight(without_glimpse(track.path))
         first, last = path[0], path[-1]
         if track.evidence + track.face.evidence < _SURE:
             return Ruling(Verdict.TOO_BRIEF, last.time)
@@ -122,8 +114,11 @@ class Judge:
         crossing = line.crossing(places)
         if crossing is None and line.is_neared_or_left(places):
             # The door's frame or a crowd may hide the very step across the line.
-            first = [] if track.is_renewed else [beyond(places[::-1])]
-            crossing = line.crossing(first + places + [beyond(places)] * lost)
+            first, last = (
+                [beyond(places[::-1])] * track.appeared,
+                [beyond(places)] * (lost and track.vanished),
+            )
+            crossing = line.crossing(first + places + last)
         if crossing is None:
             return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
         x, y = self.doorway.inside or (0.5, 1.0)
@@ -158,7 +153,7 @@ class Judge:
     def _by_edges(self, track: Track, path: list[Step], lost: bool) -> Ruling:
         if track.head_evidence + track.face.evidence < _SURE:
             return Ruling(Verdict.TOO_BRIEF, path[-1].time)
-        came = approach(path, self._size, lost=lost)
+        came = approach(path, self._size, lost=lost, hidden=track.hidden_at > track.seen_at)
         went = approach(path[::-1], self._size, lost=True)
         first, last = path[0].head, path[-1].head
         if came is went is Verdict.PASSED and first.unlike(last) < _TURNED:

@@ -24,5 +24,7 @@ def share_within(box: Box, other: Box) -> float:
 def clipped(box: Box, size: tuple[int, int]) -> Box:
     """The part of a box that lies in a picture, at least one pixel large."""
     x, y, width, height = box
+    if x >= 0 and y >= 0 and x + width <= size[0] and y + height <= size[1]:
+        return box
     left, top = min(max(x, 0), size[0] - 1), min(max(y, 0), size[1] - 1)
     return left, top, max(min(x + width, size[0]) - left, 1), max(min(y + height, size[1]) - top, 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from doortally.counting.track.boxes import share_within
+from doortally.counting.track.boxes import overlap, share_within
 from doortally.counting.track.path import Step
 from doortally.counting.track.track import Track
 
@@ -14,28 +14,31 @@ _SHARED = 0.5
 _COURSE = 5
 
 
-def forerunner(track: Track, others: Iterable[Track]) -> Track | None:
-    """The track that this one most likely continues."""
+def mend(track: Track, others: Iterable[Track]) -> None:
+    """Give a young track the path of the older one that it most likely continues, if there is one."""
     start = next(n for n, step in enumerate(track.path) if step.seen or step is track.path[-1])
     first, best, most = track.path[start], None, _SHARED
     for other in others:
         was_lost = abs(other.sure_at - track.since) <= GAP and other.sure_at < track.sure_at
-        if other.since >= track.since or not was_lost:
+        if other.since >= track.since or not was_lost or not other.established:
             continue
-        before = [step for step in other.path if step.time <= track.since]
-        if len(before) < 2 or not other.established:
+        before = [step for step in other.path if step.time <= track.since][-_COURSE:]
+        if not before:
             continue
         by_head = first.by_head and before[-1].by_head
         a, b = (track.patch(step._replace(by_head=by_head)) for step in (before[-1], first))
         shared = max(share_within(a, b), share_within(b, a))
-        alike = 0.4 < a[2] * a[3] / (b[2] * b[3]) < 2.5
-        if (
-            shared > most
-            and alike
-            and not _are_opposed(before[-_COURSE:], track.path[start : start + _COURSE])
-        ):
-            best, most = other, shared
-    return best
+        if shared > most and 0.4 < a[2] * a[3] / (b[2] * b[3]) < 2.5:
+            best, most = (other, before), shared
+        elif overlap(before[-1].body, first.body) > _SHARED:
+            track.appeared = other.vanished = False
+    if best is None:
+        return
+    if _are_opposed(best[1], track.path[start : start + _COURSE]):
+        # It is one person who turned, or two who met. Neither is sure enough to guess at unseen steps.
+        track.appeared = best[0].vanished = False
+    else:
+        track.inherit(best[0])
 
 
 def _are_opposed(before: Sequence[Step], after: Sequence[Step]) -> bool:

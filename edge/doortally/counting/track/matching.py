@@ -32,8 +32,9 @@ def pair(tracks: Sequence[Track], detections: Sequence[Detection], size: tuple[i
     for n, track in enumerate(tracks):
         # Tracks that are sure and in plain view choose first, and so do sure detections.
         handicap = 1.5 * min(track.time - track.seen_at, 0.6) + 0.4 * (not track.established)
+        reach = 1.5 * track.body[2] + 2 * track.head.size
         for m, detection in enumerate(detections):
-            if not _could_continue(track, detection):
+            if abs(detection.head.x - track.head.x) > reach or not _could_continue(track, detection):
                 continue
             misfit = flowed = _misfit(track, track.head, track.body, detection, size)
             if track.unflowed and 1 < flowed < 3 * _GATE:

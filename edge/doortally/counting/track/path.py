@@ -12,6 +12,8 @@ from doortally.system.arrays import Box
 
 # Seconds before and after a step whose sightings have a say in where it was.
 _AROUND = 1.05
+# The evidence of a glimpse, in sure sightings, and the seconds of a long loss.
+GLIMPSE, _LONG_LOSS = 2.0, 0.55
 
 
 class Step(NamedTuple):
@@ -32,6 +34,18 @@ class Step(NamedTuple):
     @property
     def feet(self) -> tuple[float, float]:
         return self.body[0] + self.body[2] / 2, self.body[1] + self.body[3]
+
+
+def without_glimpse(path: Sequence[Step]) -> Sequence[Step]:
+    """A path less its end, if that is a mere glimpse after a long loss. It was probably of something else."""
+    evidence = 0.0
+    for n in range(len(path) - 1, 0, -1):
+        evidence += path[n].evidence
+        if evidence >= GLIMPSE:
+            break
+        if path[n].time - path[n - 1].time > _LONG_LOSS:
+            return path[:n]
+    return path
 
 
 def in_hindsight(path: Sequence[Step]) -> list[Step]:

@@ -81,8 +81,9 @@ class Track:
         self.seen_at = self.sure_at = self.hidden_at = time
         # Whether an older track has been looked for that this one continues.
         self.is_mended = False
-        # Whether its path begins where a reported walk ended, and not where the person came into view.
-        self.is_renewed = False
+        # Whether the person came into sight where its path begins, and would be out of sight where it ends.
+        # They were not if another track had them there.
+        self.appeared = self.vanished = True
         self.head, self.body = first.head, first.body or first.head.body
         self.has_body = first.body is not None
         # How well its head shows, from 0 to 1.
@@ -98,8 +99,6 @@ class Track:
         self.unflowed: tuple[Spot, Box] | None = None
         self._size = size
         self._old_pace: Pace | None = None
-        # A sighting counts for more when there are few in a second.
-        self._worth = 1.0
         self.path = [Step(time, self.head, self.body, self.by_head, True, first.evidence)]
 
     @property
@@ -139,7 +138,7 @@ class Track:
 
     def carry(self, time: float, guess: Move, flowed: Move | None) -> None:
         seconds, self.time, move = time - self.time, time, flowed or guess
-        self._worth, self._old_pace = min(10 * seconds, 3) ** 0.7, self.pace
+        self._old_pace = self.pace
         self.unflowed = flowed and (guess.spot(self.head), guess.box(self.body))
         self.head, self.body = move.spot(self.head), move.steadied(seconds).box(self.body)
         if flowed:
@@ -165,7 +164,8 @@ class Track:
             self.seen_at, self.sure_at = time, self.sure_at + time - self.seen_at
         self._record(Step(time, self.head, self.body, self.by_head, seen))
 
-    def see(self, detection: Detection, *, legs_hidden: bool = False) -> None:
+    def see(self, detection: Detection, *, worth: float = 1.0, legs_hidden: bool = False) -> None:
+        """`worth` is how many sightings this one counts for."""
         last, followed = self.path[-1], self.followed
         weight = 1 if detection.face else _FAINT + (1 - _FAINT) * detection.evidence
         pull = weight * _PULL if followed else _PULL_LOST
@@ -187,8 +187,8 @@ class Track:
             self.head_score += (_SHOWS if change > 0 else _HIDES) * change
         if not is_sighting:
             return
-        self.evidence += self._worth * detection.evidence
-        self.head_evidence += self._worth * detection.evidence * (detection.head_score > 0)
+        self.evidence += worth * detection.evidence
+        self.head_evidence += worth * detection.evidence * (detection.head_score > 0)
         self.seen_at = self.time
         if detection.score >= _SURE or detection.face:
             self.sure_at = self.time
@@ -208,7 +208,7 @@ class Track:
     def inherit(self, other: "Track") -> None:
         """Take over the path of a track that was this person's before it broke."""
         self.path[:0] = [step for step in other.path if step.time < self.path[0].time]
-        self.is_renewed = other.is_renewed
+        self.appeared = other.appeared and len(other.path) > 1
         self.evidence += other.evidence
         self.head_evidence += other.head_evidence
         other.path, other.evidence, other.sure_at = other.path[-1:], 0.0, -math.inf
@@ -216,7 +216,7 @@ class Track:
     def renew(self, number: int) -> None:
         """Go on as a new track from here, because the walk so far has been reported."""
         self.number, self.since, self.path = number, self.time, self.path[-1:]
-        self.is_renewed = self.is_mended = True
+        self.appeared, self.is_mended = False, True
         self.face.shots, self.crops = BestShots(), BestCrops()
 
     def view(self) -> TrackView:

@@ -1,5 +1,6 @@
 """The tracker: optical flow carries each person forward, and detections from any detector correct them."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -7,7 +8,7 @@ from itertools import pairwise
 from doortally.counting.picture import Picture
 from doortally.counting.track.boxes import share_within
 from doortally.counting.track.flow import Move, follow
-from doortally.counting.track.joins import GAP, forerunner
+from doortally.counting.track.joins import GAP, mend
 from doortally.counting.track.matching import OPEN, is_somebody_new, pair
 from doortally.counting.track.path import Step
 from doortally.counting.track.track import Detection, Track
@@ -34,6 +35,7 @@ class Tracker:
     def __init__(self, numbers: Iterator[int]) -> None:
         self.tracks: list[Track] = []
         self._numbers = numbers
+        self._admitted_at = -math.inf
         self._pictures: deque[Picture] = deque(maxlen=_PICTURES_KEPT)
         self._gone: deque[Track] = deque(maxlen=8)
 
@@ -63,8 +65,12 @@ class Tracker:
         """Give each detection to the track that it fits best, or to a new one. Return who took which."""
         picture = self._pictures[-1]
         pairs = pair(self.tracks, detections, picture.size)
+        # A sighting counts for more when there are few in a second.
+        worth, self._admitted_at = min(10 * (picture.time - self._admitted_at), 3) ** 0.7, picture.time
         for n, track in pairs.items():
-            self.sight(track, detections[n], legs_hidden=_has_hidden_legs(detections[n], detections))
+            self.sight(
+                track, detections[n], worth=worth, legs_hidden=_has_hidden_legs(detections[n], detections)
+            )
         for n, detection in enumerate(detections):
             if n in pairs or detection.score < OPEN or len(self.tracks) == _MOST_TRACKS:
                 continue
@@ -75,10 +81,12 @@ class Tracker:
                 self.tracks.append(pairs[n])
         return [(track, detections[n]) for n, track in pairs.items()]
 
-    def sight(self, track: Track, detection: Detection, *, legs_hidden: bool = False) -> None:
+    def sight(
+        self, track: Track, detection: Detection, *, worth: float = 1.0, legs_hidden: bool = False
+    ) -> None:
         """Correct a track by a detection that is known to be its own."""
         was_established = track.established
-        track.see(detection, legs_hidden=legs_hidden)
+        track.see(detection, worth=worth, legs_hidden=legs_hidden)
         if track.established and not was_established:
             self._trace_back(track)
 
@@ -90,8 +98,7 @@ class Tracker:
             is_due = track in ended or track.time - track.since > GAP + 0.3
             if is_due and track.established and not track.is_mended:
                 track.is_mended = True
-                if other := forerunner(track, (*self.tracks, *self._gone)):
-                    track.inherit(other)
+                mend(track, (*self.tracks, *self._gone))
         self.tracks = [track for track in self.tracks if track not in ended]
         self._gone.extend(track for track in ended if track.established)
         return ended
@@ -129,7 +136,7 @@ class Tracker:
 
 def _flow(track: Track, before: Picture, after: Picture, patch: Box, guess: Move) -> Move | None:
     reach = _REACH + _REACH_A_SECOND * abs(after.time - before.time) * (1 if track.pace else 2)
-    is_blind = after.time < before.time or before.time - track.seen_at > 0.05
+    is_blind = after.time < before.time or before.time - track.seen_at > 0.15
     return follow(before, after, patch[2:], guess, reach, is_head=track.by_head, is_blind=is_blind)
 
 
