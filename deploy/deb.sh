@@ -18,6 +18,7 @@ build_deb() {
     ln -s /usr/bin/python3.13 "$root/usr/lib/doortally/bin/python"
     {
         echo "Each included library keeps its own licence, in its .dist-info folder in $SITE."
+        echo "The person detector derives from FastestDet, whose notice is $SITE/doortally/data/people.LICENSE."
         cat LICENSE
     } >"$root/usr/share/doc/doortally/copyright"
     printf 'Version: %s\nInstalled-Size: %s\n' "$version" "$(du -sk "$root" | cut -f1)" >>"$root/DEBIAN/control"
