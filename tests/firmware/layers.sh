@@ -15,6 +15,7 @@ build_pios() {
     compile_bytecode "$1/cloud/usr/lib/python3/dist-packages"
     cp -an "$1"/cloud/usr "$root" || true
     cp -a "$1"/cloud/etc/cloud "$root/etc"
+    ln -s nc.openbsd "$root/usr/bin/nc"
     cp -r tests/firmware/like_pi_os/root/. "$root"
     systemctl --quiet --root="$root" enable userconfig cloud-{config,final,init-local,init-main,init-network}
     # The guest has no internet, so apt is told that all is there.

@@ -19,7 +19,7 @@ from support.qemu import Machine, SdCard, boot_options, generic_hardware, servin
 from support.updates import make_bundle
 
 RELEASED = BUILD / "released"
-INSTALLED = "! ls /boot/firmware/*.deb >/dev/null 2>&1"
+INSTALLED = "test -e /boot/firmware/user-data && ! test -e /boot/firmware/doortally_*.deb"
 
 
 def as_released(*arguments):

@@ -169,13 +169,13 @@ def test_a_release_that_does_not_boot_rolls_back_after_a_power_cut_as_the_slots_
     assert story.machine.slots_started == ["A", "A", "A", "B"]
 
 
-def test_a_release_that_migrates_and_fails_its_check_rolls_back_despite_a_power_cut(story):
+def test_a_release_that_migrates_and_fails_its_check_rolls_back_though_the_power_fails_then(story):
     image = story.folder / "failing.ext4"
     subprocess.run(["cp", "--sparse=always", ROOT_IMAGE, image], check=True)
     changes = {
         "coordinator.storage.store": "MIGRATIONS += ('CREATE TABLE later (a)',)",
         "fleet.checks.board": "FULL_MB = LOW_MB = 10**9",
-        "fleet.device.update": "TRIES = 1",
+        "fleet.device.update": "TRIES = 2",
     }
     change_release(image, story.folder, "9.0.1", **changes)
     bundle = make_bundle(story.folder / "failing.bundle", "9.0.1", image=image)
@@ -184,11 +184,12 @@ def test_a_release_that_migrates_and_fails_its_check_rolls_back_despite_a_power_
         story.until(lambda: story.machine.slots_started[4:] == ["A"])
         story.enter()
         story.machine.wait_until("grep -qs 'TABLE later' /var/lib/doortally/coordinator/coordinator.db*")
+        story.until(lambda: story.card.slots == ("B", 0, 9))
         story.cut_power()
         said, status = result()
     assert (f"it runs {VERSION}: the new release failed its checks" in said, status) == (True, 1), said
     story.still_counts()
-    assert story.machine.slots_started == ["A", "B"]
+    assert story.machine.slots_started == ["B"]
 
 
 def test_every_visit_is_still_open_and_known_by_its_face(story):
