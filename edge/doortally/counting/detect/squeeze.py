@@ -1,4 +1,4 @@
-"""Pictures that a recorder has squeezed to half their width without saying so, as in the 1080N format."""
+"""Pictures that a recorder has squeezed without saying so, as in the 1080N format, which is half as wide."""
 
 from dataclasses import replace
 
@@ -12,8 +12,8 @@ from doortally.system.arrays import Box, Image
 
 # So many pictures with people in them decide.
 _TRIALS = 10
-# A picture is squeezed if widening it makes the detector this much surer, of people and of their heads.
-_SURER = 1.1, 1.3
+# A picture is squeezed if widening it by one of these factors makes the detector this much surer.
+_FACTORS, _SURER = (1.4, 2.0), 1.1
 
 
 class Squeeze:
@@ -22,8 +22,8 @@ class Squeeze:
     def __init__(self, detect: Detect) -> None:
         self._detect = detect
         self._shape: tuple[int, ...] = ()
-        self._trials: list[list[tuple[float, float]]] = []
-        self._factor = 1
+        self._trials: list[list[float]] = []
+        self._factor = 1.0
 
     def widened(self, frame: Frame) -> Frame:
         if frame.gray.shape != self._shape:
@@ -43,15 +43,17 @@ class Squeeze:
         """Weigh a picture in which someone is being followed."""
         if len(self._trials) == _TRIALS or self._shape[1] >= self._shape[0]:
             return
-        self._trials.append([self._sureness(gray, factor) for factor in (1, 2)])
+        self._trials.append([self._sureness(gray, factor) for factor in (1, *_FACTORS)])
         if len(self._trials) == _TRIALS:
-            narrow, wide = np.sum(self._trials, axis=0)
-            self._factor = 2 if (wide > narrow * _SURER).all() else 1
+            narrow, *wider = np.sum(self._trials, axis=0).tolist()
+            if max(wider) > _SURER * narrow:
+                self._factor = _FACTORS[wider.index(max(wider))]
 
-    def _sureness(self, gray: Image, factor: int) -> tuple[float, float]:
-        size = input_size(factor * gray.shape[1], gray.shape[0])
+    def _sureness(self, gray: Image, factor: float) -> float:
+        """The scores of the two clearest people and of their heads, added up."""
+        size = input_size(round(factor * gray.shape[1]), gray.shape[0])
         best = self._detect(cv2.resize(gray, size, interpolation=cv2.INTER_AREA))[:2]
-        return float(best[:, 4].sum()), float(best[:, 9].sum())
+        return float(best[:, 4].sum() + best[:, 9].sum())
 
     def _box(self, box: Box) -> Box:
         x, y, width, height = box

@@ -22,8 +22,8 @@ _THROUGH = 3.5
 _LONG_APPROACH = 1.6
 # Seconds of path that give a heading, and the pace of the last steps.
 _STRIDE, _STEP = 1.05, 0.28
-# Someone who vanishes, behind a frame or a nearer person, is taken to keep their pace for this many seconds.
-_ONWARD = 0.45
+# Someone who vanishes is taken to keep their pace for this many seconds: in the open, and behind somebody.
+_ONWARD, _ONWARD_HIDDEN = 0.45, 0.9
 # A head whose centre is nearer to an edge than this is cut, and measures too small.
 _WHOLE = 0.6
 
@@ -52,7 +52,7 @@ def _ending(path: Sequence[Step], size: tuple[int, int], lost: bool, hidden: boo
     far = min((step.head for step in stride), key=lambda head: head.size)
     if near.size < GROWTH * smallest:
         return Verdict.NO_APPROACH
-    end = _onward(stride, _ONWARD if lost else 0.0)
+    end = _onward(stride, (_ONWARD_HIDDEN if hidden else _ONWARD) if lost else 0.0)
     at_edge = _is_aside(path[-1].head, size)
     offset = abs((near if at_edge else path[-1].head).x - size[0] / 2) / near.size
     is_through = offset < _THROUGH and near.size > _LONG_APPROACH * smallest

@@ -153,8 +153,8 @@ class Judge:
     def _by_edges(self, track: Track, path: list[Step], lost: bool) -> Ruling:
         if track.head_evidence + track.face.evidence < _SURE:
             return Ruling(Verdict.TOO_BRIEF, path[-1].time)
-        came = approach(path, self._size, lost=lost, hidden=track.hidden_at > track.seen_at)
-        went = approach(path[::-1], self._size, lost=True)
+        came = approach(path, self._size, lost=lost, hidden=track.hidden_at > path[-1].time)
+        went = approach(path[::-1], self._size, lost=True, hidden=track.emerged)
         first, last = path[0].head, path[-1].head
         if came is went is Verdict.PASSED and first.unlike(last) < _TURNED:
             return Ruling(Verdict.DID_NOT_LEAVE, path[-1].time)

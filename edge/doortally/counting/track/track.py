@@ -84,6 +84,8 @@ class Track:
         # Whether the person came into sight where its path begins, and would be out of sight where it ends.
         # They were not if another track had them there.
         self.appeared = self.vanished = True
+        # Whether they came out from behind somebody.
+        self.emerged = False
         self.head, self.body = first.head, first.body or first.head.body
         self.has_body = first.body is not None
         # How well its head shows, from 0 to 1.
@@ -208,6 +210,7 @@ class Track:
     def inherit(self, other: "Track") -> None:
         """Take over the path of a track that was this person's before it broke."""
         self.path[:0] = [step for step in other.path if step.time < self.path[0].time]
+        self.emerged = other.emerged
         self.appeared = other.appeared and len(other.path) > 1
         self.evidence += other.evidence
         self.head_evidence += other.head_evidence

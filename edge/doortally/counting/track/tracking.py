@@ -11,6 +11,7 @@ from doortally.counting.track.flow import Move, follow
 from doortally.counting.track.joins import GAP, mend
 from doortally.counting.track.matching import OPEN, is_somebody_new, pair
 from doortally.counting.track.path import Step
+from doortally.counting.track.spot import Spot
 from doortally.counting.track.track import Detection, Track
 from doortally.system.arrays import Box
 
@@ -78,6 +79,7 @@ class Tracker:
                 continue
             if is_somebody_new(detection, self.tracks, picture.size) and may_open(detection):
                 pairs[n] = Track(next(self._numbers), picture.time, detection, picture.size)
+                pairs[n].emerged = any(_is_just_behind(detection.head, track) for track in self.tracks)
                 self.tracks.append(pairs[n])
         return [(track, detections[n]) for n, track in pairs.items()]
 
@@ -146,6 +148,11 @@ def _covers(near: Track, far: Track, move: Move) -> bool:
         head = move.spot(far.head)
         return near.head.hides(head) or near.head.coincides(head)
     return share_within(move.box(far.patch()), near.patch()) > 0.6
+
+
+def _is_just_behind(head: Spot, track: Track) -> bool:
+    """Whether a head is at the rim of a nearer one."""
+    return track.by_head and track.head.size > 1.25 * head.size and track.head.distance(head) < 1.3
 
 
 def _is_last_of(gone: Track, detection: Detection, time: float) -> bool:
