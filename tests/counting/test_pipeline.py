@@ -74,6 +74,17 @@ def test_one_camera_tells_those_who_come_from_those_who_go():
     assert [track.direction for track in passages(pictures, 10, direction="out")] == ["out"]
 
 
+def test_someone_who_goes_away_and_stays_in_view_is_reported_without_waiting_for_them():
+    pictures = film([Walker(*heads(1), 0.5, lane=0.2, away=True)], 3.6)
+    pipeline, ways = Pipeline(pack(), direction="both"), []
+    for n, gray in enumerate(pictures + pictures[-1:] * 50):
+        reports = pipeline.process(Frame(gray, n / 10, gray.copy))
+        ways += [
+            report.direction for report in reports if isinstance(report, TrackClosed) and report.direction
+        ]
+    assert ways == ["out"]
+
+
 def test_frames_of_any_shape_and_a_change_of_shape_are_survived():
     random = np.random.default_rng(0)
     pipeline = Pipeline(pack())

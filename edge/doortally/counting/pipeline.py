@@ -91,9 +91,8 @@ class Pipeline:
             picture = Picture(frame)
             self._tracker.carry(picture, lambda box: share_moving(moving, size, box) > 0)
             self._faces.confirm(frame)
-        if moving is not None and self._sweep.is_due(
-            frame.time, moving, self._judge.doorway, self._tracker.tracks
-        ):
+        doorway, tracks = self._judge.doorway, self._tracker.tracks
+        if moving is not None and self._sweep.is_due(frame.time, moving, doorway, tracks):
             with self._stage("detect"):
                 reports += self._detect(frame, picture)
         reports += [self._close(track, lost=True) for track in self._tracker.retire(self._gate.is_scenery)]

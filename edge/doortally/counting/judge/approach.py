@@ -23,7 +23,7 @@ _LONG_APPROACH = 1.6
 # Seconds of path that give a heading, and the pace of the last steps.
 _STRIDE, _STEP = 1.05, 0.28
 # Someone who vanishes is taken to keep their pace for this many seconds: in the open, and behind somebody.
-_ONWARD, _ONWARD_HIDDEN = 0.45, 0.9
+_ONWARD, _ONWARD_HIDDEN = 0.55, 0.9
 # A head whose centre is nearer to an edge than this is cut, and measures too small.
 _WHOLE = 0.6
 
@@ -50,7 +50,8 @@ def _ending(path: Sequence[Step], size: tuple[int, int], lost: bool, hidden: boo
     stride = [step for step in path if abs(path[-1].time - step.time) <= _STRIDE]
     near = max((step.head for step in stride[-len(stride) // 2 :]), key=lambda head: head.size)
     far = min((step.head for step in stride), key=lambda head: head.size)
-    if near.size < GROWTH * smallest:
+    # Very near, only the hair may be taken for the head.
+    if max(step.head.size for step in stride) < GROWTH * smallest:
         return Verdict.NO_APPROACH
     end = _onward(stride, (_ONWARD_HIDDEN if hidden else _ONWARD) if lost else 0.0)
     at_edge = _is_aside(path[-1].head, size)
@@ -61,7 +62,7 @@ def _ending(path: Sequence[Step], size: tuple[int, int], lost: bool, hidden: boo
     below = size[1] - end.y < 0.5 * end.size
     aside = _is_aside(end, size) and (is_through or is_heading_in)
     receding = stride[0].head.size > 1.15 * near.size
-    return Verdict.PASSED if (below or aside) and not receding else Verdict.DID_NOT_LEAVE
+    return Verdict.PASSED if below or (aside and not receding) else Verdict.DID_NOT_LEAVE
 
 
 def head_sizes(path: Sequence[Step], size: tuple[int, int]) -> list[float]:

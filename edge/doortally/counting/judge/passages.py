@@ -20,6 +20,8 @@ Direction = Literal["in", "out", "both"]
 # Someone past a line has settled there when they have moved less than this (about 20 cm) in so many seconds,
 # or when they have gone on for so long without turning back.
 _STANDING, _STANDS_FOR, _STAYS_FOR = 0.2, 1.2, 2.5
+# With no line, someone who has gone away has settled after this many seconds in view.
+_AWAY_FOR = 6.0
 # A face that changes size by this much has come nearer, or gone further.
 _NEARER = 1.1
 # Someone who walks away and returns to within this factor of their size has turned back.
@@ -59,21 +61,34 @@ class Judge:
         self._doubles = Doubles()
 
     def has_settled(self, track: Track) -> bool:
-        """Whether someone is across the line to stay, so that their passage can be reported now."""
-        if self._line is None or track.seen_at < track.time:
+        """Whether someone who is still in view has passed for good, so that it can be reported now."""
+        if track.seen_at < track.time:
             return False
+        if not (self._stays_across(self._line, track) if self._line else self._stays_away(track)):
+            return False
+        return self._rule(track, lost=False).verdict in (Verdict.PASSED, Verdict.OTHER_WAY)
+
+    def _stays_away(self, track: Track) -> bool:
+        first, last = track.path[0], track.path[-1]
+        if self._direction != "both" or not _AWAY_FOR < last.time - first.time < _AWAY_FOR + 2:
+            return False
+        return max(step.head.size for step in track.path[:20]) > _TURNED * last.head.size
+
+    def _stays_across(self, line: Threshold, track: Track) -> bool:
+        # A face that is still coming nearer gives better shots.
+        stays_for = _STAYS_FOR * (2 if track.face.landmarks else 1)
         place_of = self._placing()
         first, last = place_of(track.path[0]), place_of(track.path[-1])
-        depth = self._line.depth(last)
-        if abs(depth) < CLEAR or depth * self._line.depth(first) > 0:
+        depth = line.depth(last)
+        if abs(depth) < CLEAR or depth * line.depth(first) > 0:
             return False
         standing = True
         for place in map(place_of, reversed(track.path)):
-            if not 0 < self._line.depth(place) / depth < 1.25 + CLEAR / abs(depth):
+            if not 0 < line.depth(place) / depth < 1.25 + CLEAR / abs(depth):
                 break
             standing &= math.hypot(place.x - last.x, place.y - last.y) < _STANDING * last.scale
-            if last.time - place.time >= (_STANDS_FOR if standing else _STAYS_FOR):
-                return self._rule(track, lost=False).verdict in (Verdict.PASSED, Verdict.OTHER_WAY)
+            if last.time - place.time >= (_STANDS_FOR if standing else stays_for):
+                return True
         return False
 
     def close(self, track: Track, *, lost: bool) -> Ruling:
@@ -99,6 +114,8 @@ class Judge:
             ruling = self._by_feet(self._line, track, path, lost)
         else:
             ruling = self._by_face(self._line, track, path, lost)
+        # A step that was only guessed at may lie outside the time for which the person was followed.
+        ruling = ruling._replace(time=min(max(ruling.time, first.time), last.time))
         if ruling.way and self._direction not in (ruling.way, "both"):
             return Ruling(Verdict.OTHER_WAY, ruling.time)
         if ruling.way and not self._hidden_faces and track.face.evidence < _A_FACE:

@@ -28,6 +28,8 @@ _SURE, _FAINT = 0.3, 0.4
 _PULL_LOST, _PULL, _PULL_SIZE = 0.85, 0.45, 0.15
 # Seconds in which a track's pace adapts.
 _NIMBLE = 0.15
+# Someone who was seen within so many seconds, and has not moved since, is as good as seen.
+_LATELY = 0.35
 # How much one sighting counts towards whether a head shows: when it does, and when it does not.
 _SHOWS, _HIDES = 0.5, 0.15
 # A head that is at least this share of the picture's shorter side has enough detail for optical flow.
@@ -160,7 +162,7 @@ class Track:
 
     def hold(self, time: float) -> None:
         """Stay in place. An unchanged picture says that the person is still there, but is no new evidence."""
-        seen = self.seen_at == self.time
+        seen = self.time - self.seen_at < _LATELY
         self.time, self.pace, self.unflowed = time, (0.0, 0.0, 0.0), None
         if seen:
             self.seen_at, self.sure_at = time, self.sure_at + time - self.seen_at

@@ -20,10 +20,10 @@ _UNSEEN = 2.5
 _UNSEEN_DOUBTFUL = 0.55
 # Seconds that a track waits for someone whom it has lost in the open.
 _IDLE = 0.85
-# Seconds for which optical flow alone is believed, of a head and of a body: on from the last sighting, and
-# back from the first.
+# Seconds for which optical flow alone is believed: on from the last sighting of a head and of a body, and
+# back from the first of either.
 _BLIND_HEAD, _BLIND = 0.35, 0.75
-_BACK_HEAD, _BACK = 0.65, 1.25
+_BACK = 1.25
 # How far optical flow searches, in patches: always, and for each second since the last picture.
 _REACH, _REACH_A_SECOND = 0.25, 3.0
 # Seconds for which a head may still show at the edge after its track has ended.
@@ -114,8 +114,7 @@ class Tracker:
     def _trace_back(self, track: Track) -> None:
         """Begin a path where the person came into view, which may be well before a detector knew them."""
         start = track.path[0].time
-        longest = _BACK_HEAD if track.by_head else _BACK
-        pictures = [picture for picture in self._pictures if 0 <= start - picture.time <= longest]
+        pictures = [picture for picture in self._pictures if 0 <= start - picture.time <= _BACK]
         others = [other for other in (*self.tracks, *self._gone) if other is not track and other.established]
         across, down, _ = track.pace or (0.0, 0.0, 0.0)
         for later, earlier in pairwise(reversed(pictures)):
