@@ -114,6 +114,8 @@ class Tracker:
     def _trace_back(self, track: Track) -> None:
         """Begin a path where the person came into view, which may be well before a detector knew them."""
         start = track.path[0].time
+        # The earlier steps are derived from this one as it has been corrected.
+        track.path[0] = track.path[0]._replace(correction=(0.0, 0.0, 0.0))
         pictures = [picture for picture in self._pictures if 0 <= start - picture.time <= _BACK]
         others = [other for other in (*self.tracks, *self._gone) if other is not track and other.established]
         across, down, _ = track.pace or (0.0, 0.0, 0.0)
