@@ -156,3 +156,8 @@ def test_equal_frames_give_equal_passages(entrant):
     (first,), (second,) = passages(entrant, 20), passages(entrant, 20)
     assert first.time == second.time
     assert first.template.to_bytes() == second.template.to_bytes()
+
+
+def test_a_bottle_whose_box_shrinks_across_a_floor_line_gives_nothing(data):
+    doorway = Doorway(floor_line=((0, 0.6), (1, 0.6)), inside=(0.5, 0.9))
+    assert passages(read(data / "intel/bottles.mp4", 3), 10, doorway, direction="both") == []

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
+from operator import sub
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -11,7 +13,7 @@ from doortally.counting.judge.approach import GROWTH, approach, head_sizes
 from doortally.counting.judge.crossing import CLEAR, Place, Threshold, beyond, face, feet
 from doortally.counting.judge.doubles import Doubles, Walk
 from doortally.counting.reports import Verdict, Way
-from doortally.counting.track.path import Step, in_hindsight, without_glimpse
+from doortally.counting.track.path import Step, flowed_feet, in_hindsight, without_glimpse
 from doortally.counting.track.track import Track
 from doortally.counting.viewpoint import Viewpoint
 
@@ -20,6 +22,8 @@ Direction = Literal["in", "out", "both"]
 # Someone past a line has settled there when they have moved less than this (about 20 cm) in so many seconds,
 # or when they have gone on for so long without turning back.
 _STANDING, _STANDS_FOR, _STAYS_FOR = 0.2, 1.2, 2.5
+# The least that optical flow must have carried someone across a floor line, in the same units.
+_STEP = 0.15
 # With no line, someone who has gone away has settled after this many seconds in view.
 _AWAY_FOR = 6.0
 # A face that changes size by this much has come nearer, or gone further.
@@ -138,6 +142,10 @@ class Judge:
             crossing = line.crossing(first + places + last)
         if crossing is None:
             return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
+        # A box that grows or shrinks over someone who stands still also takes its edge across the line.
+        offsets = [crossing.side * line.offset(*point) for point in flowed_feet(track.path)]
+        if max(map(sub, offsets, accumulate(offsets, min))) < _STEP * crossing.place.scale:
+            return Ruling(Verdict.STILL, path[-1].time)
         x, y = self.doorway.inside or (0.5, 1.0)
         inward = crossing.side * line.offset(x * self._size[0], y * self._size[1]) > 0
         return self._passage(crossing.place, "in" if inward else "out")

@@ -36,6 +36,16 @@ class Step(NamedTuple):
         return self.body[0] + self.body[2] / 2, self.body[1] + self.body[3]
 
 
+def flowed_feet(path: Sequence[Step]) -> list[tuple[float, float]]:
+    """Where optical flow alone would have put the feet."""
+    across = down = 0.0
+    feet = []
+    for step in path:
+        across, down = across + step.correction[0], down + step.correction[1]
+        feet.append((step.feet[0] - across, step.feet[1] - down))
+    return feet
+
+
 def without_glimpse(path: Sequence[Step]) -> Sequence[Step]:
     """A path less its end, if that is a mere glimpse after a long loss. It was probably of something else."""
     evidence = 0.0
