@@ -156,6 +156,16 @@ def test_a_few_who_stay_the_night_are_kept_where_nothing_was_ever_missed(faces):
     assert [hall.until(hour) - hall.inside for hour in (48 + 27, 72 + 12, 96 + 3)] == [0, 0, 0]
 
 
+@with_and_without_faces
+def test_one_night_that_balanced_by_chance_does_not_keep_missed_exits_for_a_day(faces):
+    hall = Days(faces)
+    for day in range(3):
+        hall.ordinary_day(day, visits=400)
+    hall.visits(24 + between(9, 17, 5), 24 + between(10, 18, 5), missed=(0, 1))
+    assert hall.until(24 + 23) == 5
+    assert abs(hall.until(48 + 12) - hall.inside) <= 2
+
+
 def test_faces_show_that_night_staff_are_no_missed_exits():
     hall = Days(faces=True)
     for day in range(4):

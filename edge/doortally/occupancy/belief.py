@@ -73,7 +73,7 @@ class Belief:
         # Blind cameras may have let any number out, but a new area may as well have people who stay.
         mishap = np.where(self._unclamped() < 0, self._mishap, 0)
         mishap[_EMPTY] = self._mishap if self.unwatched else mishap[_EMPTY]
-        emptied = self.chance * self._chance_of(0, mishap) * tuning.FALSE_STAY**stays
+        emptied = self._chances_by_morning() * self._chance_of(0, mishap) * tuning.FALSE_STAY**stays
         counts = self._counts()
         # People who stay tend to be about as many as the time before. Rates under which they dwindle lose by
         # that, but no rate gains on the plain count, because a hotel may really be filling up.
@@ -93,7 +93,7 @@ class Belief:
 
     def after_correction(self, count: int) -> Belief:
         """Exactly so many people are inside."""
-        chance = self.chance * self._chance_of(count, self._mishap)
+        chance = self._chances_by_morning() * self._chance_of(count, self._mishap)
         return _checked(chance, np.full_like(chance, count), np.zeros_like(chance))
 
     @property
@@ -147,12 +147,22 @@ class Belief:
     def _mishap(self) -> float:
         return tuning.MISHAP_UNWATCHED if self.unwatched else tuning.MISHAP
 
+    def _chances_by_morning(self) -> Floats:
+        """`chance`, given how many came out after the lull. People who stay for once seldom stay on."""
+        chance = self.chance.copy()
+        stayed = self.start[_OCCUPIED_FOR_ONCE, 0] - self.start[_EMPTY, 0]
+        if self.entries and stayed > 0:
+            came_out = min(self.dip[0] / stayed, 1)
+            chance[_OCCUPIED_FOR_ONCE] *= came_out + (1 - came_out) * tuning.STAY_ON
+        return chance
+
     def _chances(self) -> Floats:
-        """`chance`, given that the count cannot have been under zero."""
+        """The same, given also that the count cannot have been under zero."""
         shortfall = self._shortfall()
         by_rates = _falloff(shortfall, self._variances())
         by_mishap = tuning.SOME_PEOPLE / (tuning.SOME_PEOPLE + shortfall)
-        return np.asarray(self.chance * ((1 - self._mishap) * by_rates + self._mishap * by_mishap))
+        possible = (1 - self._mishap) * by_rates + self._mishap * by_mishap
+        return np.asarray(self._chances_by_morning() * possible)
 
     def _chance_of(self, count: int, mishap: Floats | float) -> Floats:
         """How likely each hypothesis makes it that exactly so many are inside."""

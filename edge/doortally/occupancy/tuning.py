@@ -25,6 +25,8 @@ LULL, LULL_TRAFFIC, LULL_AFTER = 4 * HOUR, 0.02, 20
 # What a lull finds: an empty area, one that is occupied for once, or one that always is. Each row gives the
 # chances of these three after a lull that found the same three. A new area takes the second row.
 NEXT_LULL = ((0.92, 0.076, 0.004), (0.95, 0.02, 0.03), (0.01, 0.0, 0.99))
+# The chance that people who stayed through a lull for once do not come out before the next visitors come.
+STAY_ON = 0.3
 # A lull that is less likely than this to have found the area empty did not.
 SLIM_CHANCE = 0.1
 # The chance of an error that no rate explains, such as a fire door left open: between any two checks, and
