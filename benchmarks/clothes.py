@@ -2,6 +2,7 @@
 
     PYTHONPATH=tests python benchmarks/clothes.py alone
     PYTHONPATH=tests python benchmarks/clothes.py with-faces PACK
+    PYTHONPATH=tests python benchmarks/clothes.py count PACK
     PYTHONPATH=tests python benchmarks/clothes.py cost
 
 PACK must not have seen the people of LFW's folds 7 and 8.
@@ -20,7 +21,7 @@ import numpy as np
 from doortally.body.clothes import load_clothes
 from doortally.face.pack import load_pack
 from doortally.lab.evaluation.site import evaluate
-from doortally.lab.evaluation.site_report import people_in
+from doortally.lab.evaluation.site_report import as_text, people_in
 from doortally.lab.photos import read_photo
 from doortally.lab.simulation.day import Plan, simulate
 from support.market import described, dressed, faceless, held_out
@@ -76,6 +77,14 @@ def with_faces(pack_name):
     table(["a day with 86 inside", *FIGURES], rows)
 
 
+def count(pack_name):
+    """The count's error at a walk-in site that runs for 20 days with 5% missed each way."""
+    pack, plan = load_pack(pack_name), Plan(missed_in=0.05, missed_out=0.05)
+    faces, outfits = people_in(DATA / "lfw", None, "7,8", pack), described(*held_out(DATA, 0, 2))
+    days = (dressed(simulate(plan, faces, seed), outfits, seed) for seed in range(700, 720))
+    print(as_text(evaluate(days, pack, one_site=True)[0]))
+
+
 def cost():
     crops = [read_photo(path) for path in sorted((DATA / "market").glob("*/*.jpg"))[:2000]]
     model, seconds = load_clothes(), []
@@ -88,4 +97,4 @@ def cost():
 
 
 if __name__ == "__main__":
-    {"alone": alone, "with-faces": with_faces, "cost": cost}[sys.argv[1]](*sys.argv[2:])
+    {"alone": alone, "with-faces": with_faces, "count": count, "cost": cost}[sys.argv[1]](*sys.argv[2:])
