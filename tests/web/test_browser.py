@@ -20,7 +20,7 @@ def test_a_drawn_line_changes_what_is_counted(page, broker, tmp_path):
         (left, _), (right, height) = wait_for(lambda: page.wait_for_timeout(50) or node.doorway.line)
         assert (left, right, height) == (0, 1, pytest.approx(0.1, abs=0.01))
         node.walk(0)
-        expect(page.locator("#latest")).to_contain_text("did not cross the line")
+        expect(page.locator("#latest")).to_contain_text("did not end across the line")
 
         for x in (0.01, 0.99):
             drag(page, (x, 0.1), (x, 0.7))

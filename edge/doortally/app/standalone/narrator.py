@@ -14,8 +14,9 @@ class Narrator:
         self._console = console
         self._began: datetime | None = None
         self._visits: dict[str, int] = {}
-        # The visit that each exit is now thought to end, in order of exit.
+        # The visit that each exit is now thought to end, and when it happened. Some are reported late.
         self._exits: dict[str, int | None] = {}
+        self._left_at: dict[str, datetime] = {}
         self._count = 0
 
     def tell(self, event: Event) -> None:
@@ -24,6 +25,7 @@ class Narrator:
             self._visits[event.visit] = len(self._visits) + 1
             self._say(event, "green", f"visit {len(self._visits)} begins at the {event.door} door")
         elif isinstance(event, Exited):
+            self._left_at[event.id] = event.time
             self._exits[event.id] = self._visits.get(event.visit or "")
             self._say(event, "cyan", self._match(event))
         elif isinstance(event, Revised):
@@ -43,7 +45,8 @@ class Narrator:
             f"\nCounted:   {counted[0]} in, {counted[1]} out, {self._count} inside."
         )
         if counted == (len(leavers), len(leavers)):
-            right = sum(visit == who + 1 for visit, who in zip(self._exits.values(), leavers, strict=True))
+            in_order = sorted(self._left_at, key=self._left_at.__getitem__)
+            right = sum(self._exits[exit_] == who + 1 for exit_, who in zip(in_order, leavers, strict=True))
             self._console.print(f"Matched:   {right} of {len(leavers)} exits with the same person's entry.")
 
     def _match(self, event: Exited | Revised) -> str:
