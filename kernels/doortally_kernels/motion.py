@@ -1,5 +1,9 @@
-"""What changes between two pictures, and where a patch of one has gone in the other."""
+"""What changes between two pictures, and where a patch of one has gone in the other.
 
+The kernels use plain loops, because numba's array expressions cost megabytes of memory when they are loaded.
+"""
+
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -106,13 +110,21 @@ def is_dimmed(
     No cell may be brighter by the factor `lightest`, nor step by the share `sharpest` of the whole fall.
     """
     top, left = max(int(y), 0), max(int(x), 0)
-    bottom, right = int(y + height) + 1, int(x + width) + 1
-    gain = (picture[::4, ::4].sum() + 1) / (scene[::4, ::4].sum() + 1)
-    light = np.log((picture[top:bottom, left:right] + 4) / (scene[top:bottom, left:right] + 4) / gain)
-    if min(light.shape) < 6 or light.max() > np.log(lightest):
+    bottom, right = min(int(y + height) + 1, len(picture)), min(int(x + width) + 1, picture.shape[1])
+    if min(bottom - top, right - left) < 6:
         return False
-    step = max(np.abs(light[1:] - light[:-1]).max(), np.abs(light[:, 1:] - light[:, :-1]).max())
-    return bool(step < sharpest * (light.max() - light.min()))
+    now = before = 1.0
+    for j in range(0, len(picture), 4):
+        for i in range(0, picture.shape[1], 4):
+            now, before = now + picture[j, i], before + scene[j, i]
+    light = np.empty((bottom - top, right - left))
+    least, most, step = math.inf, -math.inf, 0.0
+    for j in range(bottom - top):
+        for i in range(right - left):
+            here = math.log((picture[top + j, left + i] + 4) / (scene[top + j, left + i] + 4) * before / now)
+            light[j, i], least, most = here, min(least, here), max(most, here)
+            step = max(step, abs(here - light[max(j - 1, 0), i]), abs(here - light[j, max(i - 1, 0)]))
+    return most <= math.log(lightest) and step < sharpest * (most - least)
 
 
 @kernel("void(u1[:, ::1], f8, f8, f8, f8, f4[:, ::1])", fastmath=True)
@@ -150,10 +162,29 @@ def _likeness(pattern: Array, weights: Array, patch: Array, left: int, top: int)
     return float(product / np.sqrt(abs(square - mean * mean) + _FLAT))
 
 
+@kernel("f8(f4[:, ::1], f4[:, ::1], f4[:, ::1])", fastmath=True)
+def _product(a: Array, b: Array, weights: Array) -> float:
+    total = np.float32(0)
+    for j in range(SIDE):
+        for i in range(SIDE):
+            total += a[j, i] * b[j, i] * weights[j, i]
+    return float(total)
+
+
 @kernel("void(f4[:, ::1], f4[:, ::1])", fastmath=True)
 def _normalise(patch: Array, weights: Array) -> None:
-    patch -= (patch * weights).sum()
-    patch /= np.float32(np.sqrt((patch * patch * weights).sum() + _FLAT))
+    """Give a patch a weighted mean of 0 and a weighted variance of about 1."""
+    mean = square = 0.0
+    for j in range(SIDE):
+        for i in range(SIDE):
+            mean += patch[j, i] * weights[j, i]
+    for j in range(SIDE):
+        for i in range(SIDE):
+            square += (patch[j, i] - mean) ** 2 * weights[j, i]
+    scale = 1 / math.sqrt(square + _FLAT)
+    for j in range(SIDE):
+        for i in range(SIDE):
+            patch[j, i] = (patch[j, i] - mean) * scale
 
 
 @inline
@@ -188,21 +219,33 @@ def find_patch(
     sample(before, x, y, across, down, levels)
     sample(after, x, y, across, down, patch)
     # What stays unchanged in place is background, and would hold the patch back. So would the picture's edge.
-    gain = (levels.sum() + 1) / (patch.sum() + 1)
-    change = np.abs(patch * np.float32(gain) - levels)
-    usual = change.mean() + 0.5
+    bright = dim = 1.0
+    for j in range(SIDE):
+        for i in range(SIDE):
+            bright, dim = bright + levels[j, i], dim + patch[j, i]
+    usual, total, counted = 0.5, 0.0, 0
+    for j in range(SIDE):
+        for i in range(SIDE):
+            patch[j, i] = abs(patch[j, i] * bright / dim - levels[j, i])
+            usual += patch[j, i] / SIDE**2
     for j in range(SIDE):
         for i in range(SIDE):
             u, v = i - (SIDE - 1) / 2, j - (SIDE - 1) / 2
             central = 1 - (u * u + v * v) / (SIDE * SIDE / 2)
             is_seen = 0 < x + u * across < columns and 0 < y + v * down < rows
             stays = 0 < x + dx + u * across * growth < columns and 0 < y + dy + v * down * growth < rows
-            weights[j, i] = central * central * min(0.15 + change[j, i] / usual, 1.0) * (is_seen and stays)
-    if np.count_nonzero(weights) < SIDE * SIDE / 4:
+            weights[j, i] = central * central * min(0.15 + patch[j, i] / usual, 1.0) * (is_seen and stays)
+            total, counted = total + weights[j, i], counted + (is_seen and stays)
+    if counted < SIDE * SIDE / 4:
         return dx, dy, growth, 0.0
-    weights /= weights.sum()
+    for j in range(SIDE):
+        for i in range(SIDE):
+            weights[j, i] /= total
     _normalise(levels, weights)
-    pattern = levels * weights
+    pattern = np.empty((SIDE, SIDE), np.float32)
+    for j in range(SIDE):
+        for i in range(SIDE):
+            pattern[j, i] = levels[j, i] * weights[j, i]
 
     region = np.empty((SIDE + 2 * reach, SIDE + 2 * reach), np.float32)
     sample(after, x + dx, y + dy, across * growth, down * growth, region)
@@ -223,15 +266,14 @@ def find_patch(
     normal = np.zeros((3, 3))
     for a in range(3):
         for b in range(3):
-            normal[a, b] = (slopes[a] * slopes[b] * weights).sum() + 1e-4 * (a == b)
+            normal[a, b] = _product(slopes[a], slopes[b], weights) + 1e-4 * (a == b)
     normal[2, 2] += rigid
     step, pushes, guessed = np.zeros(3), np.zeros(3), (1 + growth) / 2
     for _ in range(3):
         sample(after, x + dx, y + dy, across * growth, down * growth, patch)
         _normalise(patch, weights)
-        patch = (levels - patch) * weights
         for a in range(3):
-            pushes[a] = (slopes[a] * patch).sum()
+            pushes[a] = _product(slopes[a], levels, weights) - _product(slopes[a], patch, weights)
         pushes[2] += rigid * (guessed - growth)
         step[:] = 0
         for _ in range(6):

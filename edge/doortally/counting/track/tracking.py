@@ -29,7 +29,7 @@ _REACH, _REACH_A_SECOND = 0.25, 3.0
 # Seconds for which a head may still show at the edge after its track has ended.
 _LINGERS = 0.25
 _MOST_TRACKS = 40
-_PICTURES_KEPT = 20
+_PICTURES_KEPT = 17
 
 
 class Tracker:
