@@ -1,6 +1,6 @@
 """How many arm64 instructions doortally and its peers take for the same work, on an emulated Cortex-A53.
 
-    python benchmarks/arm_instructions.py [haar] [lbp] [node]
+    python benchmarks/arm_instructions.py [haar] [lbp] [node] [doors]
 
 Instructions are not time: they leave out caches and stalls, and one NEON instruction counts as one. But they
 repeat from run to run whatever the machine is doing, and they show whether tuning on x86-64 also serves ARM.
@@ -9,6 +9,7 @@ It runs the code that the Debian package holds, and needs gcc besides what `make
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -104,16 +105,57 @@ def node(frames):
     count("whole node", ours, len(frames))
 
 
-JOBS = {job.__name__: job for job in (haar, lbp, node)}
+def doors(clips):
+    """a look at the door clips, over the middle fifth of each, without decoding"""
+    sys.path.append(os.environ["PEER"])
+    import onnxruntime
+
+    from doortally import load_pack
+    from doortally.counting.frames import Frame
+    from doortally.counting.pipeline import INTERVAL, Pipeline
+
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(DATA / "peers/FastestDet.onnx", settings)
+    blob = {session.get_inputs()[0].name: cv2.dnn.blobFromImage(clips[0][1][0][1], 1 / 255, (352, 352))}
+    session.run(None, blob)
+    count("FastestDet", lambda: f"{session.run(None, blob)[0].size} outputs")
+
+    pack = load_pack("lbp")
+    pipelines = [Pipeline(pack, doorway, direction="both") for doorway, _ in clips]
+
+    def ours():
+        reports = []
+        for pipeline, (_, pictures) in zip(pipelines, clips, strict=True):
+            for number, (gray, colour) in enumerate(pictures):
+                reports += pipeline.process(Frame(gray, number * INTERVAL, colour.view))
+            reports += pipeline.finish()
+        return f"{sum(bool(getattr(report, 'direction', None)) for report in reports)} passages"
+
+    count("whole node", ours, sum(len(pictures) for _, pictures in clips))
+
+
+def door_clips():
+    """Each clip's doorway, and its pictures in grey and in colour."""
+    from crowd import looks
+    from doors import door_of, rows
+
+    for row in rows():
+        frames = looks(DATA / "doors" / row["file"])
+        middle = frames[2 * len(frames) // 5 : 3 * len(frames) // 5]
+        yield door_of(row, []).doorway, [(frame.gray.copy(), frame.colour()) for frame in middle]
+
+
+JOBS = {job.__name__: job for job in (haar, lbp, node, doors)}
 
 
 def main(names):
-    from doortally.node.sources import open_source
+    from crowd import CROWD, read
 
-    with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-        # Decoded here, since the emulator would take a minute over it.
-        with open_source(DATA / "chokepoint/entry_crowd.mp4") as source:
-            np.save(file.name, [frame.gray.copy() for frame in source.frames()])
+    with tempfile.NamedTemporaryFile() as file:
+        # Decoded here, since the emulator would take minutes over it.
+        pickle.dump((read(CROWD), list(door_clips())), file)
+        file.flush()
         command = ["benchmarks/arm/python.sh", __file__, "--guest", file.name, *names]
         with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as guest:
             for name in names:
@@ -136,8 +178,9 @@ def report(name, lines):
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--guest"]:
+        crowd, clips = pickle.loads(Path(sys.argv[2]).read_bytes())
         for job in sys.argv[3:]:
-            JOBS[job](np.asarray(np.load(sys.argv[2], mmap_mode="r")))
+            JOBS[job](clips if job == "doors" else crowd)
     elif set(sys.argv[1:]) <= JOBS.keys():
         main(sys.argv[1:] or list(JOBS))
     else:

@@ -9,8 +9,14 @@ build_counter() {
     gcc -O2 -shared -fPIC benchmarks/arm/count.c -o "$1/count.so"
 }
 
+build_peer() {
+    "$UV" pip install --quiet --only-binary :all: --no-deps --target "$1" \
+        --python-version 3.13 --python-platform aarch64-manylinux_2_36 onnxruntime
+}
+
 python_layers "layer testing requirements.lock"
 layer counter benchmarks/arm/count.c
+layer peer
 
 # That QEMU would show LiteRT this machine's processors. It looks in the guest's root first.
 mkdir -p "$BUILD/sysroot/proc"
@@ -22,4 +28,4 @@ done >"$BUILD/sysroot/proc/cpuinfo"
 machine=$(uname -m)-linux-gnu
 EMULATOR=("$BUILD/counter/lib/$machine"/ld-linux-*.so.? --library-path "$BUILD"/counter/lib/$machine
     "$BUILD/counter/usr/bin/qemu-aarch64" -plugin "$BUILD/counter/count.so")
-arm_python "$@"
+PEER=$BUILD/peer arm_python "$@"
