@@ -87,7 +87,7 @@ def node(frames):
     from doortally.counting.pipeline import Pipeline
     from doortally.counting.reports import TrackClosed, Verdict
 
-    yunet = cv2.FaceDetectorYN.create(str(next(DATA.glob("peers/*.onnx"))), "", (320, 240))
+    yunet = cv2.FaceDetectorYN.create(str(DATA / "peers/yunet_n_320_320.onnx"), "", (320, 240))
     chosen = [cv2.cvtColor(cv2.resize(gray, (320, 240)), cv2.COLOR_GRAY2BGR) for gray in frames[200::200]]
     yunet.detect(chosen[0])
     count("YuNet, 320x240", lambda: f"{len([yunet.detect(bgr) for bgr in chosen])} frames", len(chosen))

@@ -12,6 +12,8 @@ import numba
 from numba.core import caching
 from numba.core.runtime import rtsys
 
+from doortally_kernels.compiler_memory import release_compiler
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Only the Debian package has this folder.
@@ -78,6 +80,7 @@ def kernel(signature: str, *, fastmath: bool = False) -> Callable[[F], F]:
         compiled._cache = _Cache(function)
         compiled.compile(signature)
         compiled.disable_compile()
+        release_compiler()
         return cast(F, compiled)
 
     return compile_now

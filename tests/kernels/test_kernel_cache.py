@@ -48,3 +48,9 @@ def test_precompiled_code_serves_until_shared_code_changes(package):
     with (package / "lanes.py").open("a") as file:
         file.write("# changed\n")
     assert start(package) == "42 compiled"
+
+
+def test_the_compiler_works_again_after_its_memory_was_given_back(package):
+    second = '\n@kernel("i8(i8)")\ndef triple(n):\n    return 3 * n\n\nprint(triple(double(7)))\n'
+    (package / "small.py").write_text(KERNEL + second)
+    assert start(package).splitlines() == ["42 compiled", "42"]
