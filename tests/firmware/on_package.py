@@ -82,7 +82,9 @@ def test_the_package_of_0_1_0_upgrades_with_all_that_it_stored(story):
 
 def test_the_coordinators_memory_is_locked_out_of_swap(story):
     process = story.machine.run("systemctl show --value -p MainPID doortally-coordinator")
-    assert story.machine.run(f"grep 'VmFlags:.* wr ' /proc/{process}/smaps | grep -vc ' lo ' || true") == "0"
+    # The C library keeps its random numbers in a page that is dropped (dp) rather than swapped.
+    unlocked = f"grep 'VmFlags:.* wr ' /proc/{process}/smaps | grep -Evc ' (lo|dp) ' || true"
+    assert story.machine.run(unlocked) == "0"
 
 
 def test_site_update_installs_a_package_though_the_power_fails_while_it_is_unpacked(story):

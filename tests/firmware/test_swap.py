@@ -22,8 +22,9 @@ def unlocked_writable_mappings(limit):
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT, str(limit)], capture_output=True, text=True, check=True
     )
+    # A mapping is locked (lo), or dropped rather than swapped (dp).
     flags = [line.split() for line in re.findall("VmFlags:(.*)", done.stdout)]
-    return sum("wr" in line and "lo" not in line for line in flags), done.stderr
+    return sum("wr" in line and not {"lo", "dp"} & set(line) for line in flags), done.stderr
 
 
 def test_the_units_lift_the_limit_and_then_all_memory_is_locked_or_the_log_says_not():
