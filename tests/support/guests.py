@@ -89,8 +89,12 @@ def updating(laptop, bundle, *options, program=DOORTALLY):
 
 
 def occupancy(laptop):
-    with subscribe(laptop) as client:
-        return hear(client, f"{AREA}/occupancy")[-1]
+    """When a trial has just ended, the broker restarts once more before it tells subscribers anything."""
+    while True:
+        with subscribe(laptop) as client:
+            wait_for(lambda: client.gone or heard(client, f"{AREA}/occupancy") or time.sleep(0.2), PATIENCE)
+            if states := heard(client, f"{AREA}/occupancy"):
+                return states[-1]
 
 
 def end_all_visits(laptop, count):
