@@ -81,10 +81,10 @@ def lbp(frames):
 
 
 def node(frames):
-    """a frame of the crowd clip, without decoding"""
+    """a look at the crowd clip, without decoding"""
     from doortally import load_pack
     from doortally.counting.frames import Frame
-    from doortally.counting.pipeline import Pipeline
+    from doortally.counting.pipeline import INTERVAL, Pipeline
     from doortally.counting.reports import TrackClosed, Verdict
 
     yunet = cv2.FaceDetectorYN.create(str(DATA / "peers/yunet_n_320_320.onnx"), "", (320, 240))
@@ -102,7 +102,7 @@ def node(frames):
         closed = [report for report in reports + pipeline.finish() if isinstance(report, TrackClosed)]
         return f"{sum(report.verdict is Verdict.PASSED for report in closed)} passages"
 
-    count("whole node", ours, len(frames))
+    count("whole node", ours, len(frames) / (FPS * INTERVAL))
 
 
 def doors(clips):
