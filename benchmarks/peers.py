@@ -30,7 +30,7 @@ from doortally.app.standalone.station import open_station
 from doortally.config.services import AreaConfig, CoordinatorConfig
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.face.cascade import stock_cascade
 from doortally.node.sources import Source
 from doortally.system.clock import ManualClock
@@ -117,7 +117,7 @@ def recall(found):
     """The share of labelled faces, 40 px wide or more, with a box of about their size centred on them."""
     truth = labels()
     hits = [
-        any(Spot.of(box).coincides(Spot.of(face)) for box in boxes)
+        any(HeadPosition.of(box).coincides(HeadPosition.of(face)) for box in boxes)
         for n, boxes in enumerate(found)
         for face in truth[n * EVERY]
         if face[2] >= 40

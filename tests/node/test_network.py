@@ -11,7 +11,7 @@ import pytest
 from doortally.errors import DoortallyError, UsageError
 from doortally.node.sources import Capture, CertificatePin, live, open_source, streams
 from support.broker import wait_for
-from support.habits import SelfSigned, answers_with_udp, late, relay, serving
+from support.faulty_cameras import SelfSigned, answers_with_udp, late, relay, serving
 from support.needs import program
 from support.streams import Lens, MjpegCamera, RtspCamera
 

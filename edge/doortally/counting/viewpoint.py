@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.counting.track.track import Detection
 
 # The height of a box, in widths, for someone seen from the side and from straight above.
@@ -44,5 +44,5 @@ class Viewpoint:
         if self.stance > 0.75 or detection.body is None:
             return detection
         x, y, width, height = detection.body
-        middle = Spot(x + width / 2, y + height / 2, math.sqrt(width * height) / 3)
+        middle = HeadPosition(x + width / 2, y + height / 2, math.sqrt(width * height) / 3)
         return Detection(detection.body, detection.score, middle, 0.0)

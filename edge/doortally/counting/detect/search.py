@@ -7,7 +7,7 @@ import numpy as np
 
 from doortally.counting.picture import Picture
 from doortally.counting.track.flow import face_patch
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.face.cascade import load_cascade, stock_cascade
 from doortally.face.detector import grid, scan_level
 
@@ -27,7 +27,7 @@ class FaceSearch:
         across, down = grid(cascade, (side, side), _STEP)
         self._everywhere = np.ones((down, across), np.uint8)
 
-    def near(self, picture: Picture, places: Iterable[Spot]) -> Spot | None:
+    def near(self, picture: Picture, places: Iterable[HeadPosition]) -> HeadPosition | None:
         """The middle of the windows that hold a face, of these sizes and around these places, if any does."""
         side = self._cascade.window[0]
         windows = []
@@ -41,4 +41,4 @@ class FaceSearch:
             ]
         if not windows:
             return None
-        return Spot(*(sorted(values)[len(windows) // 2] for values in zip(*windows, strict=True)))
+        return HeadPosition(*(sorted(values)[len(windows) // 2] for values in zip(*windows, strict=True)))

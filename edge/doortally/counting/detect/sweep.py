@@ -10,7 +10,7 @@ from doortally.counting.detect.people import STRIDE
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
 from doortally.counting.picture import Picture
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.counting.track.track import Detection, Track
 from doortally.system.arrays import Box, Floats, Image
 
@@ -76,7 +76,7 @@ class Sweep:
             if any(is_cut) or (y + h > rows - 2 and bottom < picture.size[1]):
                 continue
             # A face is smaller than its head, and lower.
-            head = Spot(
+            head = HeadPosition(
                 left + (u + a / 2) * across, top + (v + 0.64 * b) * down, 0.38 * (a * across + b * down)
             )
             body = left + x * across, top + y * down, w * across, h * down

@@ -8,8 +8,8 @@ moves sideways for each pixel that it grows is how wide of the camera the person
 from collections.abc import Sequence
 
 from doortally.counting.reports import Verdict
+from doortally.counting.track.head_position import HeadPosition
 from doortally.counting.track.path import Step
-from doortally.counting.track.spot import Spot
 
 # How much a head must grow.
 GROWTH = 1.2
@@ -72,11 +72,11 @@ def head_sizes(path: Sequence[Step], size: tuple[int, int]) -> list[float]:
     return whole or [step.head.size for step in path]
 
 
-def _is_aside(head: Spot, size: tuple[int, int]) -> bool:
+def _is_aside(head: HeadPosition, size: tuple[int, int]) -> bool:
     return min(head.x, size[0] - head.x) < 0.5 * head.size
 
 
-def _onward(path: Sequence[Step], seconds: float) -> Spot:
+def _onward(path: Sequence[Step], seconds: float) -> HeadPosition:
     """Where a head will be. The picture magnifies motion as it does the head."""
     last = path[-1]
     before = next((step for step in reversed(path) if abs(last.time - step.time) >= _STEP), path[0])
@@ -85,4 +85,4 @@ def _onward(path: Sequence[Step], seconds: float) -> Spot:
     steps = seconds / abs(last.time - before.time)
     grew = min(max(last.head.size / before.head.size, 1.0), 1.6)
     ahead = last.head.towards(before.head, -steps * grew / max(1 - (grew - 1) * steps, 0.4))
-    return Spot(ahead.x, ahead.y, last.head.size)
+    return HeadPosition(ahead.x, ahead.y, last.head.size)

@@ -3,7 +3,7 @@
 from doortally.counting.detect.search import FaceSearch
 from doortally.counting.frames import Frame
 from doortally.counting.picture import Picture
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.counting.track.track import Detection, Track
 from doortally.counting.track.tracking import Tracker
 from doortally.face.landmarks import Landmarker, Landmarks
@@ -26,7 +26,7 @@ class FaceReader:
 
     def confirm(self, frame: Frame) -> None:
         """Look again at the faces that the tracks have shown lately."""
-        taken: list[Spot] = []
+        taken: list[HeadPosition] = []
         for track in sorted(self._tracker.tracks, key=lambda track: (not track.followed, -track.head.size)):
             if track.seen_at < frame.time:
                 track.face.landmarks = None
@@ -52,7 +52,7 @@ class FaceReader:
             landmarks = self._landmarker.locate(frame.gray, likely.box)
             if landmarks.confidence >= _KEEP:
                 landmarks = self._landmarker.locate(frame.gray, landmarks.box)
-            found = Spot.of(landmarks.box)
+            found = HeadPosition.of(landmarks.box)
             is_free = not any(found.coincides(other) or other.hides(found) for other in taken)
             if (
                 landmarks.confidence >= _FIND
@@ -62,9 +62,9 @@ class FaceReader:
                 taken.append(found)
                 self._sight(frame, track, landmarks)
 
-    def _confirm(self, frame: Frame, track: Track, taken: list[Spot]) -> None:
+    def _confirm(self, frame: Frame, track: Track, taken: list[HeadPosition]) -> None:
         landmarks = self._landmarker.locate(frame.gray, track.head.box)
-        found = Spot.of(landmarks.box)
+        found = HeadPosition.of(landmarks.box)
         is_sure = landmarks.confidence >= (_KEEP if track.followed else _FIND)
         if is_sure and found.coincides(track.head) and not any(map(found.coincides, taken)):
             self._sight(frame, track, landmarks)
@@ -73,7 +73,7 @@ class FaceReader:
         # Clothes and hair often reach a confidence of 0.9, and seldom the 0.99 of most faces.
         sureness = max(0.0, (landmarks.confidence - 0.9) * 10) ** 2
         self._tracker.sight(
-            track, Detection(None, 0.2 + 0.4 * sureness, Spot.of(landmarks.box), 1, landmarks)
+            track, Detection(None, 0.2 + 0.4 * sureness, HeadPosition.of(landmarks.box), 1, landmarks)
         )
         face = track.face
         face.landmarks, face.seen_at = landmarks, frame.time
@@ -83,9 +83,12 @@ class FaceReader:
             face.shots.offer(frame.gray, landmarks, frame.colour if self._keep_colour else None)
 
 
-def _places(track: Track) -> list[Spot]:
+def _places(track: Track) -> list[HeadPosition]:
     """Where a track's face may be: on its head, or if none was seen, at the top of whatever was."""
     if track.by_head:
         return [track.head._replace(size=factor * track.head.size) for factor in (0.8, 1.0, 1.25)]
     x, y, width, _ = track.body
-    return [Spot(x + width / 2, y + 0.8 * share * width, share * width) for share in (0.36, 0.46, 0.58, 0.73)]
+    return [
+        HeadPosition(x + width / 2, y + 0.8 * share * width, share * width)
+        for share in (0.36, 0.46, 0.58, 0.73)
+    ]

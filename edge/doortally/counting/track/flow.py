@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doortally.counting.picture import Picture
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.system.arrays import Box, Floats
 from doortally_kernels.motion import SIDE, find_patch, sample
 
@@ -40,8 +40,8 @@ class Move(NamedTuple):
         """For a body, whose feet are so far from the point that an error in growth would fling them."""
         return self._replace(growth=1 + min(max(self.growth - 1, -_SWELL * seconds), _SWELL * seconds))
 
-    def spot(self, spot: Spot) -> Spot:
-        return Spot(*self.point(spot.x, spot.y), spot.size * self.growth)
+    def position(self, position: HeadPosition) -> HeadPosition:
+        return HeadPosition(*self.point(position.x, position.y), position.size * self.growth)
 
 
 def follow(
@@ -72,10 +72,10 @@ def follow(
     )
 
 
-def face_patch(picture: Picture, spot: Spot, side: int, border: int = 0) -> Floats:
+def face_patch(picture: Picture, position: HeadPosition, side: int, border: int = 0) -> Floats:
     """A face resampled to `side` pixels, with `border` more all round."""
-    level, pixel = picture.level(spot.size / side / 2)
+    level, pixel = picture.level(position.size / side / 2)
     patch = np.empty((side + 2 * border,) * 2, np.float32)
-    step = spot.size / side / pixel
-    sample(level, spot.x / pixel, spot.y / pixel, step, step, patch)
+    step = position.size / side / pixel
+    sample(level, position.x / pixel, position.y / pixel, step, step, patch)
     return patch

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from doortally.counting.track.boxes import clipped, overlap, share_within
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.counting.track.track import Detection, Track
 from doortally.system.arrays import Box
 
@@ -89,7 +89,9 @@ def _could_continue(track: Track, detection: Detection) -> bool:
     return track.followed or detection.score >= _RECOVER
 
 
-def _misfit(track: Track, head: Spot, body: Box, detection: Detection, size: tuple[int, int]) -> float:
+def _misfit(
+    track: Track, head: HeadPosition, body: Box, detection: Detection, size: tuple[int, int]
+) -> float:
     """In standard deviations. Large heads tell people apart in a crowd, and bodies do where none shows."""
     other, lost = detection.head, min(track.time - track.path[-1].time, 0.8)
     spread = (_PLACE * (head.size + other.size) / 2 + 0.01 * min(size)) * (1 + _WANDER * lost)

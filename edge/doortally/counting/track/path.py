@@ -7,7 +7,7 @@ from itertools import accumulate
 from statistics import median
 from typing import NamedTuple
 
-from doortally.counting.track.spot import Spot
+from doortally.counting.track.head_position import HeadPosition
 from doortally.system.arrays import Box
 
 # Seconds before and after a step whose sightings have a say in where it was.
@@ -20,7 +20,7 @@ class Step(NamedTuple):
     """A track's place at one time. It was `seen` by a detector, or else carried by optical flow alone."""
 
     time: float
-    head: Spot
+    head: HeadPosition
     body: Box
     # Whether it was followed by its head.
     by_head: bool
@@ -72,6 +72,6 @@ def in_hindsight(path: Sequence[Step]) -> list[Step]:
         around = slice(bisect_left(times, step.time - _AROUND), bisect_right(times, step.time + _AROUND))
         dx, dy, more = (median(sums[around]) - sums[n] for sums in (across, down, resized))
         (x, y, size), (left, top, width, height) = step.head, step.body
-        head, body = Spot(x, y, size * math.exp(more)), (left + dx, top + dy, width, height)
+        head, body = HeadPosition(x, y, size * math.exp(more)), (left + dx, top + dy, width, height)
         steps.append(step._replace(head=head, body=body))
     return steps

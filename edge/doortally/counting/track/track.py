@@ -8,8 +8,8 @@ from doortally.body.crops import BestCrops
 from doortally.counting.reports import TrackView
 from doortally.counting.track.boxes import clipped
 from doortally.counting.track.flow import Move
+from doortally.counting.track.head_position import HeadPosition
 from doortally.counting.track.path import Step
-from doortally.counting.track.spot import Spot
 from doortally.face.landmarks import Landmarks
 from doortally.face.shots import BestShots
 from doortally.system.arrays import Box
@@ -44,7 +44,7 @@ class Detection(NamedTuple):
 
     body: Box | None
     score: float
-    head: Spot
+    head: HeadPosition
     head_score: float
     face: Landmarks | None = None
 
@@ -100,7 +100,7 @@ class Track:
         # None until it has been seen to move.
         self.pace: Pace | None = None
         # Where it would be had it kept its pace, while optical flow alone says otherwise.
-        self.unflowed: tuple[Spot, Box] | None = None
+        self.unflowed: tuple[HeadPosition, Box] | None = None
         self._size = size
         self._old_pace: Pace | None = None
         self.path = [Step(time, self.head, self.body, self.by_head, True, first.evidence)]
@@ -143,8 +143,8 @@ class Track:
     def carry(self, time: float, guess: Move, flowed: Move | None) -> None:
         seconds, self.time, move = time - self.time, time, flowed or guess
         self._old_pace = self.pace
-        self.unflowed = flowed and (guess.spot(self.head), guess.box(self.body))
-        self.head, self.body = move.spot(self.head), move.steadied(seconds).box(self.body)
+        self.unflowed = flowed and (guess.position(self.head), guess.box(self.body))
+        self.head, self.body = move.position(self.head), move.steadied(seconds).box(self.body)
         if flowed:
             self._adapt(move, seconds, _NIMBLE)
             self._record(Step(time, self.head, self.body, self.by_head))
@@ -231,7 +231,7 @@ class Track:
             return TrackView(self.number, body, path, 0.0, 0.0)
         return TrackView(self.number, body, path, face.yaw, face.pitch, self.head.box)
 
-    def _corrected_head(self, detection: Detection, pull: float) -> Spot:
+    def _corrected_head(self, detection: Detection, pull: float) -> HeadPosition:
         """A face places a head better than anything else does."""
         if detection.face:
             return self.head.towards(detection.head, pull if self.face.sightings else 1.0)
@@ -239,7 +239,7 @@ class Track:
             return self.head
         head = self.head.towards(detection.head, pull)
         if self.followed and self.by_head:
-            return Spot(head.x, head.y, self.head.towards(detection.head, _PULL_SIZE).size)
+            return HeadPosition(head.x, head.y, self.head.towards(detection.head, _PULL_SIZE).size)
         return head
 
     def _adapt(self, move: Move, seconds: float, inertia: float) -> None:

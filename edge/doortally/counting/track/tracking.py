@@ -8,10 +8,10 @@ from itertools import pairwise
 from doortally.counting.picture import Picture
 from doortally.counting.track.boxes import share_within
 from doortally.counting.track.flow import Move, follow
+from doortally.counting.track.head_position import HeadPosition
 from doortally.counting.track.joins import GAP, mend
 from doortally.counting.track.matching import OPEN, is_somebody_new, pair
 from doortally.counting.track.path import Step
-from doortally.counting.track.spot import Spot
 from doortally.counting.track.track import Detection, Track
 from doortally.system.arrays import Box
 
@@ -133,7 +133,12 @@ class Tracker:
             across, down = -move.dx / seconds, -move.dy / seconds
             track.path.insert(
                 0,
-                Step(earlier.time, move.spot(step.head), move.steadied(seconds).box(step.body), step.by_head),
+                Step(
+                    earlier.time,
+                    move.position(step.head),
+                    move.steadied(seconds).box(step.body),
+                    step.by_head,
+                ),
             )
 
 
@@ -146,12 +151,12 @@ def _flow(track: Track, before: Picture, after: Picture, patch: Box, guess: Move
 def _covers(near: Track, far: Track, move: Move) -> bool:
     """Whether `far` is behind `near` once it has made this move."""
     if near.by_head and far.by_head:
-        head = move.spot(far.head)
+        head = move.position(far.head)
         return near.head.hides(head) or near.head.coincides(head)
     return share_within(move.box(far.patch()), near.patch()) > 0.6
 
 
-def _is_just_behind(head: Spot, track: Track) -> bool:
+def _is_just_behind(head: HeadPosition, track: Track) -> bool:
     """Whether a head is at the rim of a nearer one."""
     return track.by_head and track.head.size > 1.25 * head.size and track.head.distance(head) < 1.3
 

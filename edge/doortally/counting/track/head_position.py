@@ -6,13 +6,13 @@ from typing import NamedTuple
 from doortally.system.arrays import Box
 
 
-class Spot(NamedTuple):
+class HeadPosition(NamedTuple):
     x: float
     y: float
     size: float
 
     @classmethod
-    def of(cls, box: Box) -> "Spot":
+    def of(cls, box: Box) -> "HeadPosition":
         x, y, width, height = map(float, box)
         return cls(x + width / 2, y + height / 2, (width + height) / 2)
 
@@ -25,23 +25,25 @@ class Spot(NamedTuple):
         """Where the body under this head probably is."""
         return self.x - 1.4 * self.size, self.y - 0.75 * self.size, 2.8 * self.size, 8 * self.size
 
-    def distance(self, other: "Spot") -> float:
+    def distance(self, other: "HeadPosition") -> float:
         """How far apart the centres are, in faces."""
         return 2 * math.hypot(self.x - other.x, self.y - other.y) / (self.size + other.size)
 
-    def unlike(self, other: "Spot") -> float:
+    def unlike(self, other: "HeadPosition") -> float:
         """The larger size divided by the smaller."""
         return max(self.size / other.size, other.size / self.size)
 
-    def coincides(self, other: "Spot") -> bool:
-        """Whether two spots can only be the same head."""
+    def coincides(self, other: "HeadPosition") -> bool:
+        """Whether two positions can only be the same head."""
         return self.distance(other) < 0.45 and self.unlike(other) < 1.7
 
-    def hides(self, other: "Spot") -> bool:
+    def hides(self, other: "HeadPosition") -> bool:
         """Whether this head is nearer than the other, and it or its shoulders cover that one."""
         across, down = (other.x - self.x) / self.size, (other.y - self.y) / self.size
         return self.size > 1.25 * other.size and abs(across) < (0.5 if down < 1 else 1) and -0.85 < down < 5
 
-    def towards(self, other: "Spot", share: float) -> "Spot":
+    def towards(self, other: "HeadPosition", share: float) -> "HeadPosition":
         x, y, size = self
-        return Spot(x + (other.x - x) * share, y + (other.y - y) * share, size + (other.size - size) * share)
+        return HeadPosition(
+            x + (other.x - x) * share, y + (other.y - y) * share, size + (other.size - size) * share
+        )
