@@ -15,8 +15,9 @@ setup: .venv/.ready
 demo: setup
 	$(BIN)/doortally demo
 
+# Many tests wait on real brokers and cameras, so a third worker pays even on two cores.
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 test-install: setup
 	tests/install/check.sh
