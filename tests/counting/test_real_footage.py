@@ -1,6 +1,7 @@
 """Counts on real doorway footage, with default settings."""
 
 import csv
+import subprocess
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
 from support.footage import noisy, pack, passages, read
+from support.needs import program
 
 
 @pytest.fixture(scope="module")
@@ -161,3 +163,11 @@ def test_equal_frames_give_equal_passages(entrant):
 def test_a_bottle_whose_box_shrinks_across_a_floor_line_gives_nothing(data):
     doorway = Doorway(floor_line=((0, 0.6), (1, 0.6)), inside=(0.5, 0.9))
     assert passages(read(data / "intel/bottles.mp4", 3), 10, doorway, direction="both") == []
+
+
+def test_someone_who_leaves_behind_a_nearer_person_is_counted(data, tmp_path):
+    """At this rate, one of the crowd is last seen well short of the picture's edge."""
+    coding = ["-vf", "fps=15", "-threads", "1", "-preset", "ultrafast", "-crf", "20", "-g", "30"]
+    crowd, clip = data / "chokepoint/entry_crowd.mp4", tmp_path / "slow.mp4"
+    subprocess.run([program("ffmpeg"), "-nostdin", "-v", "error", "-i", crowd, *coding, clip], check=True)
+    assert len(passages(read(clip), 15)) == 24

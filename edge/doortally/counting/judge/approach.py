@@ -77,7 +77,7 @@ def _is_aside(head: HeadPosition, size: tuple[int, int]) -> bool:
 
 
 def _onward(path: Sequence[Step], seconds: float) -> HeadPosition:
-    """Where a head will be. The picture magnifies motion as it does the head."""
+    """Where a head will be, and how large. The picture magnifies motion as it does the head."""
     last = path[-1]
     before = next((step for step in reversed(path) if abs(last.time - step.time) >= _STEP), path[0])
     if before is last:
@@ -85,4 +85,4 @@ def _onward(path: Sequence[Step], seconds: float) -> HeadPosition:
     steps = seconds / abs(last.time - before.time)
     grew = min(max(last.head.size / before.head.size, 1.0), 1.6)
     ahead = last.head.towards(before.head, -steps * grew / max(1 - (grew - 1) * steps, 0.4))
-    return HeadPosition(ahead.x, ahead.y, last.head.size)
+    return ahead._replace(size=max(ahead.size, last.head.size))
