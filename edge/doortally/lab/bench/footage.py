@@ -17,7 +17,7 @@ _TAIL = 5.5
 # Cameras send this many frames a second, and a node must decode those that it does not look at too.
 _FPS = 30
 # Decoding costs mostly by the bit, so the footage has the bits a second that real cameras send.
-_BIT_RATES = {"480p": 2_000_000, "720p": 3_000_000, "1080p": 5_000_000}
+_BIT_RATES = {"480p": 2_700_000, "720p": 4_000_000, "1080p": 6_000_000}
 
 
 def record_footage(folder: Path, resolution: str) -> list[Clip]:
