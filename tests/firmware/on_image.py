@@ -207,7 +207,7 @@ def run_two_cameras(machine, laptop):
     """The kernel's own test driver stands in for two USB cameras, and the laptop sends the new settings."""
     machine.run("modprobe vivid n_devs=2 node_types=1,1 vid_cap_nr=0,1 && udevadm settle")
     laptop.site["devices"]["hub"]["cameras"] = {
-        way: {"door": "front", "direction": way, "source": f"/dev/video{n}", "size": "320x180", "fps": 2}
+        way: {"door": "front", "direction": way, "source": f"/dev/video{n}", "size": "320x180", "fps": 10}
         for n, way in enumerate(("in", "out"))
     }
     laptop.run("push", "--via", "127.0.0.1", "--wait", PATIENCE)
