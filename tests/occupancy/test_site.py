@@ -34,7 +34,7 @@ def test_events_have_the_contracts_fields():
     assert {event.event_type for event in hall.events} == set(added)
     for event in hall.events:
         payload = json.loads(msgspec.json.encode(event))
-        assert set(payload) == common | added[event.event_type] | {"time_uncertain"}
+        assert set(payload) == common | added[event.event_type] | {"time_uncertain", "low", "high"}
         assert payload["time"].endswith("Z")
         assert msgspec.json.decode(msgspec.json.encode(event), type=Event) == event
 

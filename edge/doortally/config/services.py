@@ -38,6 +38,7 @@ from doortally.config.values import (
 from doortally.config.yamlfile import Invalid, beside, read_yaml, suggest
 from doortally.errors import UsageError
 
+# Which ways a camera counts. It is a word that people type, and `protocol` stands on this layer.
 Direction = Literal["in", "out", "both"]
 # As a door's `from` or `to`, this is the same as leaving the key out.
 OUTSIDE = "outside"

@@ -95,6 +95,8 @@ class Ledger:
             "recorded_at": moment(output.now + output.skew),
             "delta": delta,
             "count": tally.count,
+            "low": tally.count,
+            "high": tally.count,
             "time_uncertain": time_uncertain,
         }
 

@@ -189,6 +189,8 @@ class Site:
         return Occupancy(
             area=area,
             count=tally.count,
+            low=tally.count,
+            high=tally.count,
             entries=tally.entries,
             exits=tally.exits,
             capacity=capacity,

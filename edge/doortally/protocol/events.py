@@ -18,7 +18,10 @@ def moment(seconds: float) -> datetime:
 
 
 class AreaEvent(Struct, frozen=True, kw_only=True, tag_field="event_type"):
-    """What every event has. `count` is the sum of the area's deltas so far."""
+    """What every event has. `count` is the sum of the area's deltas so far.
+
+    The true count lies from `low` to `high` nine times in ten. Events stored by 0.2.0 have neither.
+    """
 
     schema: int = SCHEMA
     id: str
@@ -29,6 +32,8 @@ class AreaEvent(Struct, frozen=True, kw_only=True, tag_field="event_type"):
     recorded_at: datetime
     delta: int
     count: int
+    low: int | None = None
+    high: int | None = None
     time_uncertain: bool = False
 
     @property
@@ -88,11 +93,16 @@ Event: TypeAlias = Entered | Exited | Revised | Expired | Corrected
 
 
 class Occupancy(Struct, frozen=True, kw_only=True):
-    """An area's present state. `seq` is that of its latest event, and `time` when the state last changed."""
+    """An area's present state. `seq` is that of its latest event, and `time` when the state last changed.
+
+    The true count lies from `low` to `high` nine times in ten.
+    """
 
     schema: int = SCHEMA
     area: str
     count: int
+    low: int
+    high: int
     entries: int
     exits: int
     capacity: int | None

@@ -40,6 +40,8 @@ class Devices:
             "count": _sensor("Count", occupancy, "count", icon="mdi:account-group", state_class="measurement")
             | people
             | _attributes(occupancy, "capacity"),
+            "low": _sensor("At least", occupancy, "low", state_class="measurement", **people),
+            "high": _sensor("At most", occupancy, "high", state_class="measurement", **people),
             "occupied": _flag("Occupied", occupancy, "value_json.count > 0", device_class="occupancy"),
             "full": _flag("Full", occupancy, "value_json.full", icon="mdi:account-cancel"),
             "near_full": _flag("Nearly full", occupancy, "value_json.near_full", icon="mdi:account-alert"),

@@ -49,6 +49,8 @@ class _Collector:
         names = [({"area": area, "name": config.name}, 1) for area, config in self.settings.areas.items()]
         yield _metric("area_info", "An area's display name.", names)
         yield _metric("area_people", "The count of people inside.", ((a, s.count) for a, s in areas))
+        yield _metric("area_people_low", "The low end of the count's range.", ((a, s.low) for a, s in areas))
+        yield _metric("area_people_high", "The high end of that range.", ((a, s.high) for a, s in areas))
         yield _metric("area_capacity", "The configured capacity.", ((a, s.capacity) for a, s in areas))
         yield _metric("area_full", "1 at or over capacity.", ((a, s.full) for a, s in areas))
         yield _metric("area_near_full", "1 at or over alert_at.", ((a, s.near_full) for a, s in areas))

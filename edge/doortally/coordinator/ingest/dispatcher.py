@@ -27,7 +27,6 @@ from doortally.coordinator.ingest.unsealer import Unsealer
 from doortally.coordinator.pictures import Pictures
 from doortally.coordinator.storage.history import TIME_ZONE
 from doortally.coordinator.storage.store import KEYRING, Batch
-from doortally.counting.reports import Verdict
 from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.site import Site
 from doortally.protocol.door_tests import DoorAnswer, DoorRequest
@@ -45,6 +44,7 @@ from doortally.protocol.messages import (
     encode,
 )
 from doortally.protocol.sealing import Keyring
+from doortally.protocol.tracks import Verdict
 from doortally.system.clock import Clock
 
 Answer: TypeAlias = Reply | DoorAnswer | CommandResult

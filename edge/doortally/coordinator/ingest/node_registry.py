@@ -11,12 +11,12 @@ from msgspec import Struct
 from msgspec import field as default
 from msgspec.structs import replace
 
-from doortally.config.services import CoordinatorConfig, Direction, ExpectedNode
+from doortally.config.services import CoordinatorConfig, ExpectedNode
 from doortally.coordinator.doubts import Spell
 from doortally.coordinator.ingest.timeline import Anchors
-from doortally.counting.reports import Way
 from doortally.occupancy.inputs import DoorId, SiteSettings
 from doortally.protocol.messages import Backlog, Health, Report, SentPassage, decode, encode
+from doortally.protocol.tracks import Direction, ways_of
 from doortally.system.bounded import remember
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,6 @@ CATCHING_UP = "catching up"
 _KEY = "node/"
 
 State = Literal["online", "offline", "ended", "refused", "never_seen"]
-
-
-def ways_of(direction: Direction) -> tuple[Way, ...]:
-    return ("in", "out") if direction == "both" else (direction,)
 
 
 class Refusal(NamedTuple):
