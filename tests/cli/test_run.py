@@ -2,16 +2,21 @@
 
 import json
 import os
+import pkgutil
+import re
 import signal
 import subprocess
 import sys
 from datetime import datetime
+from importlib import import_module
 from importlib.metadata import version
 
 import av
 import numpy as np
 import pytest
+import typer
 
+from doortally import cli
 from doortally.lab.simulation.doorway import SimulatedCamera
 from support.commands import doortally, json_lines, scene, started
 from support.streams import Lens, MjpegCamera, RtspCamera
@@ -22,8 +27,11 @@ START = "2026-05-01T11:00:00+02:00"
 
 def events(*arguments, **options):
     done = doortally("run", *arguments, **options)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json_lines(done.stdout)
+    assert done.returncode == 0, done.stderr
+    lines = json_lines(done.stdout)
+    kinds = [event["event_type"] for event in lines]
+    assert done.stderr == f"Counted {kinds.count('entered')} in and {kinds.count('exited')} out.\n"
+    return lines
 
 
 def passages(lines):
@@ -58,7 +66,9 @@ def test_two_files_share_one_clock_and_give_the_same_events_on_any_machine(clips
 
 
 def test_a_state_folder_carries_the_count_into_the_next_run(clips, tmp_path):
-    first, second = (events("--entry", clips / "in.mp4", "--state-dir", tmp_path / "state") for _ in range(2))
+    first, second = (
+        events("--entry", clips / name, "--state-dir", tmp_path) for name in ("out.mp4", "in.mp4")
+    )
     assert second[0]["epoch"] == first[0]["epoch"]
     assert second[0]["seq"] == first[-1]["seq"] + 1
     assert len(passages(second)) == 3
@@ -85,6 +95,7 @@ def test_a_truncated_file_gives_its_events_and_then_one_line(clips, tmp_path):
         (["--start", "yesterday"], 2, "--start: 'yesterday' is not a time"),
         (["--fps", "nan"], 2, "--fps: nan is out of range"),
         (["--both", "x.mp4"], 2, "--both: counts both ways by itself"),
+        (["--entry", "x.mp4"], 2, "--entry: takes one source; for several files of one camera, use"),
         (["--inside", "0.5,0.9"], 2, "--floor-line: is missing"),
         (["--floor-line", "0,0.5,1,0.5"], 2, "--inside: is missing"),
         (["--floor-line", "0,240,640,240"], 2, "--floor-line: '240' is not a share of the picture"),
@@ -114,6 +125,14 @@ def test_annotated_footage_shows_both_cameras_and_changes_no_event(clips, tmp_pa
     assert (green[0], max(green) > 1000) == (0, True)
 
 
+def test_people_who_are_seen_and_not_counted_bring_advice(clips):
+    done = doortally("run", "--both", clips / "in.mp4", "--floor-line", "0,0.01,0.05,0.01", "--inside", "0,1")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert done.stderr.startswith(
+        "Counted 0 in and 0 out.\nPeople were seen, but nobody crossed the floor line."
+    )
+
+
 def test_annotating_never_overwrites_the_footage(clips):
     before = (clips / "in.mp4").read_bytes()
     done = doortally("run", "--both", clips / "in.mp4", "--annotate", clips / "in.mp4")
@@ -141,7 +160,7 @@ def test_two_live_streams_at_once_until_ctrl_c(tmp_path):
         lines = [json.loads(process.stdout.readline()) for _ in range(3)]
         process.send_signal(signal.SIGINT)
         lines += json_lines(process.stdout.read())
-        assert (process.wait(), process.stderr.read()) == (0, "")
+        assert (process.wait(), process.stderr.read()) == (0, "Counted 2 in and 1 out.\n")
     assert [(e["event_type"], e["count"]) for e in lines] == [
         ("entered", 1),
         ("entered", 2),
@@ -196,6 +215,13 @@ def test_help_imports_nothing_heavy():
         "starlette",
         "cryptography",
     }
+
+
+def test_help_lists_every_command_in_a_group():
+    for module in pkgutil.iter_modules(cli.__path__):
+        import_module(f"doortally.cli.{module.name}")
+    listed = re.findall(r"^  ([a-z]+) ", doortally("--help").stdout.partition("To try it:")[2], re.MULTILINE)
+    assert sorted(listed) == sorted(typer.main.get_command(cli.app).commands)
 
 
 def test_the_version_is_the_installed_one():

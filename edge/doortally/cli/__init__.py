@@ -10,16 +10,39 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from doortally import __version__
 from doortally.errors import DoortallyError
 
+_GROUPS = {
+    "To try it": ("demo", "count", "run"),
+    "To install and look after a site": ("site", "cameras", "bench", "check", "password"),
+    "To use the counts": ("export", "schemas"),
+    "What a board runs": ("node", "coordinator", "device"),
+    "To work on the models": ("models", "compare", "eval", "train"),
+}
+
+
+class _Grouped(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:11}", self.commands[name].get_short_help_str(200)) for name in names]
+                )
+
+
 # Help drawn by rich would take twice as long to appear.
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=_Grouped,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 
 

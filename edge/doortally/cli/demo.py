@@ -13,7 +13,7 @@ _INTRODUCTION = """\
 side door one camera for both. The people are invented. The rest is the real system: it
 follows each person, reports over MQTT, and matches each exit with an entry.
 """
-_NEXT = "\nWith your own footage or camera: [bold]doortally run --both SRC[/]"
+_NEXT = "\nWith your own recordings: [bold]doortally count FOLDER[/]"
 
 
 @app.command()

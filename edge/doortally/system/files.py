@@ -1,8 +1,11 @@
 """Writing files that hold secrets, on machines that lose power."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
+
+from doortally.errors import UsageError
 
 
 def replace_file(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, int] | None = None) -> None:
@@ -19,6 +22,14 @@ def replace_file(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, i
         os.fsync(file.fileno())
     draft.replace(path)
     sync_folder(path.parent)
+
+
+def check_output(option: str, path: Path, inputs: Iterable[Path]) -> None:
+    """Refuses, before a long job, a file that cannot be written or that the job reads."""
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise UsageError(f"{option}: {path} cannot be written; check its folder")
+    if path.exists() and any(source.is_file() and source.samefile(path) for source in inputs):
+        raise UsageError(f"{option}: {path} is the footage itself; give another name")
 
 
 def open_untrusted(path: Path) -> BinaryIO:

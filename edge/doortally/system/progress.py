@@ -1,8 +1,10 @@
 """Progress of long jobs, on stderr: a bar on a terminal, and one line a job elsewhere."""
 
 import logging
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TypeVar
 
 from rich.console import Console
@@ -22,6 +24,23 @@ def progress(items: Collection[T], description: str) -> Iterator[T]:
     else:
         log.info("%s (%d)", description, len(items))
         yield from items
+
+
+@contextmanager
+def bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yields a function that is told how much is done. With no terminal, it logs a line every half minute."""
+    console, began = Console(stderr=True), time.monotonic()
+    with Progress(console=console, disable=not console.is_terminal, transient=True) as bars:
+        task, told = bars.add_task(description, total=total), began
+
+        def show(done: float) -> None:
+            nonlocal told
+            bars.update(task, completed=done)
+            if not console.is_terminal and 0 < done < total and (now := time.monotonic()) > told + 30:
+                told, left = now, timedelta(seconds=round((now - began) * (total / done - 1)))
+                log.info("%s: %d%%, %s left", description, 100 * done / total, left)
+
+        yield show
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`run --annotate`: the footage with its tracks and verdicts drawn on, to show why someone was missed."""
+"""`--annotate`: the footage with its tracks and verdicts drawn on, to show why someone was missed."""
 
 import threading
 from collections import Counter
@@ -19,6 +19,7 @@ from doortally.counting.reports import TrackClosed, TrackView, Verdict
 from doortally.errors import DoortallyError, UsageError
 from doortally.node.service import Node, View
 from doortally.system.arrays import Box, Image
+from doortally.system.files import check_output
 
 _HEIGHT = 480
 # Seconds for which a verdict stays where its track ended.
@@ -26,7 +27,9 @@ _SHOWN_FOR = 2.5
 _TICK = Fraction(1, 1000)
 # Two cameras' frames of nearly the same moment make one frame of the film.
 _SHORTEST_FRAME = 0.05
-_TRACK, _LINE, _ZONE = (210, 240, 79), (63, 210, 255), (93, 93, 255)
+# Where no frame was looked at, as in empty footage, the film moves on after so many seconds.
+_LONGEST_FRAME = 1.0
+TRACK, LINE, _ZONE = (210, 240, 79), (63, 210, 255), (93, 93, 255)
 _PASSED, _REJECTED = (90, 230, 90), (190, 190, 190)
 
 _Colour = tuple[int, int, int]
@@ -65,22 +68,22 @@ class _Panel:
         for track in self._view.tracks:
             self._draw_track(picture, track, (width, height))
         for _, (x, y, _, tall), text, colour in self._verdicts:
-            _label(picture, text, (x / width, (y + tall / 2) / height), colour)
+            label(picture, text, (x / width, (y + tall / 2) / height), colour)
         return picture
 
     def _draw_doorway(self, picture: Image) -> None:
         for zone in self._camera.ignore:
-            _stroke(picture, [*zone, zone[0]], _ZONE)
-        _stroke(picture, self._camera.floor_line or self._camera.line or (), _LINE)
+            stroke(picture, [*zone, zone[0]], _ZONE)
+        stroke(picture, self._camera.floor_line or self._camera.line or (), LINE)
         if self._camera.inside:
-            _label(picture, "inside", self._camera.inside, _LINE)
+            label(picture, "inside", self._camera.inside, LINE)
 
     def _draw_track(self, picture: Image, track: TrackView, size: tuple[int, int]) -> None:
         for x, y, width, height in filter(None, (track.box, track.face)):
             corners = [(x, y), (x + width, y), (x + width, y + height), (x, y + height), (x, y)]
-            _stroke(picture, np.divide(corners, size).tolist(), _TRACK)
-        _stroke(picture, [(x / size[0], y / size[1]) for x, y in track.path], _TRACK, thickness=1)
-        _label(picture, str(track.track), (track.box[0] / size[0], track.box[1] / size[1]), _TRACK)
+            stroke(picture, np.divide(corners, size).tolist(), TRACK)
+        stroke(picture, [(x / size[0], y / size[1]) for x, y in track.path], TRACK, thickness=1)
+        label(picture, str(track.track), (track.box[0] / size[0], track.box[1] / size[1]), TRACK)
 
 
 class Annotator:
@@ -89,9 +92,7 @@ class Annotator:
     def __init__(self, path: Path, cameras: Sequence[NodeConfig]) -> None:
         if path.suffix.lower() not in (".mp4", ".mkv", ".mov"):
             raise UsageError(f"--annotate: {path} is no video's name; end it in .mp4")
-        sources = [Path(camera.source) for camera in cameras]
-        if path.exists() and any(source.is_file() and source.samefile(path) for source in sources):
-            raise UsageError(f"--annotate: {path} is the footage itself; give another name")
+        check_output("--annotate", path, (Path(camera.source) for camera in cameras))
         try:
             self._file = path.open("wb")
         except OSError as error:
@@ -139,24 +140,26 @@ class Annotator:
     def _write(self, time: float) -> None:
         picture = cv2.hconcat([panel.draw() for panel in self._panels])
         entries, exits = self._counted["in"], self._counted["out"]
-        _label(picture, f"in {entries}   out {exits}   inside {max(entries - exits, 0)}", (0, 0), _LINE)
+        label(picture, f"in {entries}   out {exits}   inside {max(entries - exits, 0)}", (0, 0), LINE)
         if self._stream is None:
             self._stream = self._film.add_stream("libx264", 10, {"preset": "ultrafast"})
             self._stream.height, self._stream.width = picture.shape[:2]
             self._stream.codec_context.time_base, self._began = _TICK, time
+        else:
+            self._began += max(time - self._written - _LONGEST_FRAME, 0)
         frame = av.VideoFrame.from_ndarray(np.asarray(picture, np.uint8), "bgr24")
         frame.pts, frame.time_base = round((time - self._began) / _TICK), _TICK
         self._film.mux(self._stream.encode(frame))
         self._written = time
 
 
-def _stroke(picture: Image, points: Iterable[Point], colour: _Colour, thickness: int = 2) -> None:
+def stroke(picture: Image, points: Iterable[Point], colour: _Colour, thickness: int = 2) -> None:
     """Points are shares of the picture."""
     pixels = np.reshape(list(points), (-1, 2)) * picture.shape[1::-1]
     cv2.polylines(picture, [pixels.astype(np.int32)], False, colour, thickness, cv2.LINE_AA)
 
 
-def _label(picture: Image, text: str, at: Point, colour: _Colour) -> None:
+def label(picture: Image, text: str, at: Point, colour: _Colour) -> None:
     """Dark text on a coloured plate, which is moved into the picture if it would overhang."""
     font = cv2.FONT_HERSHEY_SIMPLEX, 0.55
     width, height = np.add(cv2.getTextSize(text, *font, 1)[0], 10).tolist()

@@ -2,19 +2,23 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from doortally.app.standalone.annotation import Annotator
+from doortally.app.standalone.counted import Sequel, load_counted, save_counted
 from doortally.app.standalone.replay import Replay
 from doortally.app.standalone.station import open_station, run_nodes
 from doortally.config.services import AreaConfig, CoordinatorConfig, Direction, NodeConfig
+from doortally.counting.reports import Verdict
 from doortally.errors import UsageError
 from doortally.face.pack import load_pack
 from doortally.node.service import Node, open_camera
 from doortally.node.sources import LiveSource
+from doortally.node.sources.video import VideoFile
 from doortally.protocol.events import Event
 from doortally.system.clock import ManualClock
 
@@ -37,8 +41,8 @@ def run_door(
     start: float | None = None,
     state_dir: Path | None = None,
     annotate: Path | None = None,
-) -> bool:
-    """Returns False if `stop` cut files short. Cameras have no end, so stopping them is finishing.
+) -> tuple[bool, Counter[Verdict]]:
+    """Whether it finished, and how the tracks were judged. To stop a live camera is to finish.
 
     `cameras` are keyed by the option that error messages blame. Beside a live camera, a file plays in real
     time.
@@ -62,22 +66,32 @@ def run_door(
             station = stack.enter_context(open_station(site, nodes, pack, on_event, state_dir=state_dir))
             parts = zip(nodes, sources, station.uplinks, strict=True)
             running = [Node(node, source, pack, uplink) for node, source, uplink in parts]
-            if annotator:
-                for number, node in enumerate(running):
+            verdicts: Counter[Verdict] = Counter()
+            for number, node in enumerate(running):
+                node.on_closed.append(lambda track: verdicts.update([track.verdict]))
+                if annotator:
                     annotator.follow(number, node)
             run_nodes(running, stop)
             station.settle()
             if state_dir is None:
                 # No later run will revise what is still pending.
                 station.coordinator.flush()
-            return True
+            return True, verdicts
 
         if start is None:
             # A run that continues an earlier one must not go back in time. Any other must be repeatable.
             start = int(time.time() if state_dir else Path(sources[0].name).stat().st_mtime)
-        clock = ManualClock(start)
+        clock, earlier = ManualClock(start), load_counted(state_dir) if state_dir else []
+        sequels = {
+            number: Sequel(source, nodes[number].id, start, earlier)
+            for number, source in enumerate(sources)
+            if state_dir and isinstance(source, VideoFile) and Path(source.name).is_file()
+        }
         station = stack.enter_context(
             open_station(site, nodes, pack, on_event, clock=clock, state_dir=state_dir)
         )
-        Replay(station, clock, annotator).play(sources, pack, stop)
-        return not stop.is_set()
+        if state_dir:
+            stack.callback(save_counted, state_dir, earlier, list(sequels.values()))
+        replay = Replay(station, clock, annotator, sequels)
+        replay.play(sources, pack, stop)
+        return not stop.is_set(), replay.verdicts

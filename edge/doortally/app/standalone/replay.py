@@ -5,9 +5,12 @@ import itertools
 import logging
 import math
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from doortally.app.standalone.annotation import Annotator
+from doortally.app.standalone.counted import Sequel
 from doortally.app.standalone.station import Station
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Report
@@ -33,7 +36,15 @@ _MOST_THREADS = 4
 class Replay:
     """Nothing here depends on how fast the machine is, so the same files give the same events."""
 
-    def __init__(self, station: Station, clock: ManualClock, annotator: Annotator | None = None) -> None:
+    def __init__(
+        self,
+        station: Station,
+        clock: ManualClock,
+        annotator: Annotator | None = None,
+        sequels: Mapping[int, Sequel] | None = None,
+    ) -> None:
+        self.verdicts: Counter[Verdict] = Counter()
+        self._sequels = sequels or {}
         self._annotator = annotator
         self._station = station
         self._clock = clock
@@ -43,12 +54,19 @@ class Replay:
     def play(self, sources: Sequence[Source], pack: Pack, stop: threading.Event) -> None:
         """A file that turns out to be damaged raises its error after the events that came before."""
         end = 0.0
+        for uplink in self._station.uplinks:
+            uplink.set_health(Health(camera="ok"))
+        self._station.settle()
         cameras = [self._steps(camera, source, pack) for camera, source in enumerate(sources)]
         steps = heapq.merge(*cameras, key=lambda step: step[0])
         for end, camera, reports, view in itertools.takewhile(lambda _: not stop.is_set(), steps):
             for closed in (report for report in reports if isinstance(report, TrackClosed)):
                 if closed.verdict is Verdict.PASSED:
-                    heapq.heappush(self._held, (closed.time, camera, closed.track, closed))
+                    if camera in self._sequels and not self._sequels[camera].is_new(closed):
+                        continue
+                    news = replace(closed, since=max(closed.since, 0), time=max(closed.time, 0))
+                    heapq.heappush(self._held, (news.time, camera, news.track, news))
+                self.verdicts[closed.verdict] += closed.time >= 0
                 if self._annotator:
                     self._annotator.close(camera, closed)
             if self._annotator and view:
@@ -67,7 +85,9 @@ class Replay:
         time, pipeline = 0.0, make_pipeline(self._station.uplinks[camera].node, pack)
         source.hurry(min(usable_cores(), _MOST_THREADS))
         try:
-            for frame in self._watched(camera, source, source.frames(pipeline.wants)):
+            for frame in self._watched(
+                camera, source, self._sequels.get(camera, source).frames(pipeline.wants)
+            ):
                 time = frame.time
                 reports = pipeline.process(frame)
                 yield (

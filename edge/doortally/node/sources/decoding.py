@@ -25,12 +25,17 @@ class Decoder:
         self._codec.options = {"max_pixels": str(MAX_PIXELS)}
         self._origin: float | None = None
         self._last_sent: float | None = None
+        self._looking_for = 0.0
 
-    def decode(self, packet: Packet, following: "Packet | None" = None) -> list[av.VideoFrame]:
-        """`following` is the stream's next packet, where that is known."""
-        spare = self._is_spare(packet)
-        # Between two key frames, no picture can build on this one.
-        if spare and packet.is_keyframe and following and following.is_keyframe and packet.pts == packet.dts:
+    def restart(self, looking_for: float) -> None:
+        """Forgets its pictures. The intervals began `looking_for` seconds before the next packet."""
+        self._codec.flush_buffers()
+        self._origin, self._last_sent, self._looking_for = None, None, looking_for
+
+    def decode(self, packet: "Packet | None", *, alone: bool = False) -> list[av.VideoFrame]:
+        """A packet is `alone` if a key frame follows it, so that no picture can build on it."""
+        spare = packet is not None and self._is_spare(packet)
+        if packet is not None and spare and alone and packet.pts == packet.dts:
             return []
         self._codec.skip_frame = "NONREF" if spare else "DEFAULT"
         return self._stream.decode(packet)
@@ -43,7 +48,7 @@ class Decoder:
             return False
         if self._origin is None:
             # The pipeline takes a frame that is up to a quarter of an interval early.
-            self._origin = shown - self._interval / 4
+            self._origin = shown - self._looking_for - self._interval / 4
         if sent is None or last_sent is None or sent <= last_sent:
             return False
         period = max(sent - last_sent, seconds(packet.duration, packet) or 0)

@@ -18,6 +18,10 @@ from doortally.system.arrays import Image
 log = logging.getLogger(__name__)
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp"})
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".dav", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".ps"}
+    | {".flv", ".asf", ".wmv", ".3gp", ".264", ".h264", ".265", ".h265", ".hevc", ".mjpg", ".mjpeg"}
+)
 
 
 def natural_order(path: Path) -> tuple[list[int | str], str]:
@@ -47,7 +51,10 @@ class FrameFolder(Source):
                 f"{key}: {path} cannot be read ({error.strerror}); check its permissions"
             ) from None
         if not found:
-            raise UsageError(f"{key}: {path} holds no frames; give a folder of numbered JPEG or PNG pictures")
+            raise UsageError(
+                f"{key}: {path} holds no frames; give a folder of numbered JPEG or PNG pictures, "
+                "or for a folder of videos use `doortally count`"
+            )
         self._paths = sorted(found, key=natural_order)
         if not capture.fps:
             say_rate_is_assumed(key, path)

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
@@ -23,13 +24,25 @@ _NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "sdp"
 _STATES_LENGTH = ("mov", "matroska", "avi")
 # How much shorter than stated a whole file may be, in seconds: muxers round, and audio starts early.
 _LENGTH_SLACK = 0.5
+# Some encoders send only one key frame. A stretch ends at this many bytes even without another.
+_LARGEST_STRETCH = 32 << 20
+
+
+@dataclass(slots=True)
+class Stretch:
+    """The packets from one key frame to the next. `start` and `end` are seconds into the file."""
+
+    start: float
+    end: float
+    packets: list[Packet] = field(default_factory=list)
+    is_last: bool = False
 
 
 class VideoFile(Source):
     """Plays once. A file that was cut short yields what it has, then raises `UsageError`."""
 
     def __init__(self, path: Path, key: str, capture: Capture) -> None:
-        self.name = str(path)
+        self.name, self.capture = str(path), capture
         self._key = key
         if path.suffix.lower() in PICTURE_SUFFIXES:
             raise self._error("is one picture, not a video; give a video or a folder of numbered frames")
@@ -50,62 +63,115 @@ class VideoFile(Source):
         if not streams or self._container.format.name in _NOT_VIDEO:
             self.close()
             raise self._error("holds no video; give a video file, a folder of frames or a camera")
-        self._stream = streams[0]
+        self.stream, self.metadata = streams[0], self._container.metadata
         # A bare stream has no time stamps. Its codec may state a rate, but the user knows better.
-        bare, stated = not has_stamps(self._container), self._stream.codec_context.framerate
+        bare, stated = not has_stamps(self._container), self.stream.codec_context.framerate
         self._given_fps = capture.fps if bare else None
-        rates = (float(rate) for rate in (stated, self._stream.guessed_rate) if rate and 1 <= rate <= 240)
-        self._period = 1 / (self._given_fps or next(rates, ASSUMED_FPS))
+        rates = (float(rate) for rate in (stated, self.stream.guessed_rate) if rate and 1 <= rate <= 240)
+        self.period = 1 / (self._given_fps or next(rates, ASSUMED_FPS))
         if bare and not (stated or capture.fps):
             say_rate_is_assumed(key, path)
         # With no stamps, time is told by counting the pictures, so none may be left out.
-        self._decoder = Decoder(self._stream, 0 if bare else capture.interval)
-        self._converter = Converter(self._stream, capture)
+        self._decoder = Decoder(self.stream, 0 if bare else capture.interval)
+        self._converter = Converter(self.stream, capture)
         # How many seconds have been read, and whether the last packet was incomplete.
         self._reached, self._torn = 0.0, False
+        # The time of the last picture, and the stamp that stands for time 0.
+        self._time = -self.period
+        self._origin: float | None = None
+        self.pictures = self.damaged = 0
+
+    @property
+    def stated_length(self) -> float:
+        """In seconds, or 0 if the file has no index to trust."""
+        is_stated = self._container.format.name.startswith(_STATES_LENGTH)
+        return (self._container.duration or 0) / av.time_base if is_stated else 0.0
+
+    @property
+    def played(self) -> float:
+        """The time at which the last decoded picture ends."""
+        return self._time + self.period
 
     def frames(self, wants: Wants = every_frame) -> Iterator[Frame]:
-        time = -self._period
-        origin = None
-        for picture in self._pictures():
+        for stretch in self.stretches():
+            yield from self.frames_of(stretch, wants)
+        self.check()
+        if self.damaged:
+            log.warning(
+                "%s: %s has %d damaged frames, which were skipped", self._key, self.name, self.damaged
+            )
+
+    def stretches(self, since: float = 0.0) -> Iterator[Stretch]:
+        """The file, undecoded. If it has an index, this begins at the last key frame before `since`."""
+        stretch, size, origin = Stretch(0.0, 0.0), 0, None
+        if since > 0 and self.stated_length and self.stream.time_base:
+            first = self.stream.start_time or 0
+            with suppress(av.FFmpegError):
+                self._container.seek(first + int(since / self.stream.time_base), stream=self.stream)
+            origin = float(first * self.stream.time_base)
+        for packet in self._packets():
+            if stretch.packets and (packet.is_keyframe or size > _LARGEST_STRETCH):
+                yield stretch
+                stretch, size = Stretch(stretch.end, stretch.end), 0
+            stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
+            if stamp is None or self._given_fps:
+                stretch.end += self.period
+            elif not packet.is_discard:
+                # Stamps begin again where recordings were joined end to end.
+                if origin is None or (packet.is_keyframe and stamp - origin < stretch.start - 1):
+                    origin = stamp - stretch.end
+                if not stretch.packets:
+                    stretch.start = stamp - origin
+                shown = seconds(packet.duration, packet) or self.period
+                stretch.end = max(stretch.end, stamp - origin + (shown if shown <= 1 else self.period))
+            stretch.packets.append(packet)
+            size += packet.size
+        stretch.is_last = True
+        yield stretch
+
+    def frames_of(self, stretch: Stretch, wants: Wants) -> Iterator[Frame]:
+        """Stretches must come in order. After one that was left out or not finished, call `resume` first."""
+        for picture in self._decoded(stretch):
+            self.pictures += 1
             stamp = None if picture.pts is None or self._given_fps else picture.time
-            if stamp is not None and origin is not None and stamp - origin > time:
-                time = stamp - origin
+            if stamp is not None and self._origin is not None and stamp - self._origin > self._time:
+                self._time = stamp - self._origin
             else:
                 # The first picture, a stream without stamps, or recordings joined end to end.
-                time += self._period
-                if stamp is not None and (origin is None or stamp - origin < time - 1):
-                    origin = stamp - time
-            if wants(time):
-                yield self._converter.frame(picture, time)
+                self._time += self.period
+                if stamp is not None and (self._origin is None or stamp - self._origin < self._time - 1):
+                    self._origin = stamp - self._time
+            if wants(self._time):
+                yield self._converter.frame(picture, self._time)
+
+    def resume(self, stretch: Stretch, looking_for: float) -> None:
+        """Gets ready to decode from here on. The looks began `looking_for` seconds before this stretch."""
+        self._time, self._origin = stretch.start - self.period, None
+        self._decoder.restart(looking_for)
+
+    def check(self, *, decoded: bool = True) -> None:
+        """After the last stretch, raises `UsageError` if the file was not whole."""
+        if decoded and not self.pictures:
+            raise self._error("has no frame that can be decoded; export it again, at 8K or less")
+        if self._container.format.name.startswith(_STATES_LENGTH) and (
+            self._torn or self._reached < self.stated_length - _LENGTH_SLACK - self.period
+        ):
+            raise self._error(f"is truncated after {self._reached:.1f} s; copy or export it again")
 
     def hurry(self, threads: int) -> None:
-        self._stream.codec_context.thread_type = "FRAME"
-        self._stream.codec_context.thread_count = threads
+        self.stream.codec_context.thread_type = "FRAME"
+        self.stream.codec_context.thread_count = threads
 
     def close(self) -> None:
         self._container.close()
 
-    def _pictures(self) -> Iterator[av.VideoFrame]:
-        pictures = damaged = 0
-        for packet, following in pairwise(chain(self._packets(), [None])):
-            assert packet is not None
+    def _decoded(self, stretch: Stretch) -> Iterator[av.VideoFrame]:
+        # None makes the decoder give up the pictures that it still holds.
+        for packet in [*stretch.packets, None] if stretch.is_last else stretch.packets:
             try:
-                decoded = self._decoder.decode(packet, following)
+                yield from self._decoder.decode(packet, alone=len(stretch.packets) == 1)
             except av.FFmpegError:
-                damaged += 1
-                continue
-            pictures += len(decoded)
-            yield from decoded
-        if not pictures:
-            raise self._error("has no frame that can be decoded; export it again, at 8K or less")
-        stated = (self._container.duration or 0) / av.time_base
-        if self._container.format.name.startswith(_STATES_LENGTH) and (
-            self._torn or self._reached < stated - _LENGTH_SLACK - self._period
-        ):
-            raise self._error(f"is truncated after {self._reached:.1f} s; copy or export it again")
-        if damaged:
-            log.warning("%s: %s has %d damaged frames, which were skipped", self._key, self.name, damaged)
+                self.damaged += 1
 
     def _packets(self) -> Iterator[Packet]:
         """Those of the video. Every stream is read, because the stated length is that of the longest."""
@@ -116,8 +182,8 @@ class VideoFile(Source):
                     if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                         end = seconds(stamp + (packet.duration or 0), packet)
                         self._reached = max(self._reached, end or 0)
-                if packet.stream is self._stream:
-                    yield packet
+                    if packet.stream is self.stream:
+                        yield packet
         except av.FFmpegError:
             self._torn = True
 
