@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from typer.testing import CliRunner
 
 import doortally.cli.cameras  # noqa: F401
@@ -42,12 +43,32 @@ def test_ribbon_cameras_are_listed_and_a_broken_driver_lists_none(tmp_path, monk
     assert local_cameras(tmp_path) == []
 
 
-def test_one_camera_is_asked_for_its_streams_and_the_password_is_not_shown():
-    def ask(port, password):
-        result = CliRunner().invoke(app, ["cameras", f"--ask=127.0.0.1:{port}", "--user=admin"], password)
-        return result.exit_code, result.stdout
+def ask(port, password):
+    result = CliRunner().invoke(app, ["cameras", f"--ask=127.0.0.1:{port}", "--user=admin"], password)
+    return result.exit_code, result.stdout
 
-    with onvif_camera.onvif_camera(password="hunter2") as port:
+
+@pytest.mark.parametrize(
+    ("offers", "status", "line"),
+    [
+        (
+            {"codec": "H265", "media": ("ver10", "ver20")},
+            0,
+            "/sub  (H265, 640x480, 15 a second)  <- use this",
+        ),
+        ({"codec": "H265"}, 0, "/sub  (perhaps H265)"),
+        ({"sizes": {}}, 1, "It offers no video stream"),
+    ],
+)
+def test_no_stream_is_dropped_in_silence(offers, status, line):
+    with onvif_camera.onvif_camera(password="hunter2", **offers) as port:
+        ended, said = ask(port, "hunter2\n")
+    assert (ended, line in said) == (status, True)
+
+
+@pytest.mark.parametrize("login", ["password", "digest"])
+def test_one_camera_is_asked_for_its_streams_and_the_password_is_not_shown(login):
+    with onvif_camera.onvif_camera(**{login: "hunter2"}) as port:
         assert ask(port, "hunter2\n") == (
             0,
             f"127.0.0.1:{port}\n"

@@ -9,12 +9,14 @@ import sys
 import threading
 import time
 import uuid
+from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 ENVELOPE = """<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope"
 xmlns:tds="http://www.onvif.org/ver10/device/wsdl" xmlns:trt="http://www.onvif.org/ver10/media/wsdl"
+xmlns:tr2="http://www.onvif.org/ver20/media/wsdl"
 xmlns:tt="http://www.onvif.org/ver10/schema" xmlns:dn="http://www.onvif.org/ver10/network/wsdl"
 xmlns:a="http://schemas.xmlsoap.org/ws/2004/08/addressing"
 xmlns:d="http://schemas.xmlsoap.org/ws/2005/04/discovery"><s:Header>{}</s:Header><s:Body>{}</s:Body>
@@ -28,17 +30,28 @@ def tags(**values):
     return "".join(f"<tt:{name}>{value}</tt:{name}>" for name, value in values.items())
 
 
-def profile(token, width, height):
+def profile(token, width, height, codec="H264", media2=False):
+    """The older media service leaves out the encoder of H.265."""
     encoder = tags(
-        Name=token,
-        UseCount=1,
-        Encoding="H264",
-        Resolution=tags(Width=width, Height=height),
-        Quality=3,
-        RateControl=tags(FrameRateLimit=15, EncodingInterval=1, BitrateLimit=512),
+        Encoding=codec, Resolution=tags(Width=width, Height=height), RateControl=tags(FrameRateLimit=15)
     )
-    encoder = f'<tt:VideoEncoderConfiguration token="{token}">{encoder}</tt:VideoEncoderConfiguration>'
-    return f'<trt:Profiles token="{token}">{tags(Name=token)}{encoder}</trt:Profiles>'
+    lens = tags(SourceToken="lens")
+    if media2:
+        parts = f"<tr2:VideoSource>{lens}</tr2:VideoSource><tr2:VideoEncoder>{encoder}</tr2:VideoEncoder>"
+        return (
+            f'<tr2:Profiles token="{token}"><tr2:Configurations>{parts}</tr2:Configurations></tr2:Profiles>'
+        )
+    parts = tags(VideoSourceConfiguration=lens) + tags(VideoEncoderConfiguration=encoder) * (codec == "H264")
+    return f'<trt:Profiles token="{token}">{parts}</trt:Profiles>'
+
+
+def has_digest(header, password):
+    def md5(*parts):
+        return hashlib.md5(":".join(parts).encode()).hexdigest()
+
+    got = defaultdict(str, re.findall(r'(\w+)="?([^",]*)', header))
+    secret, request = md5("admin", "camera", password), md5("POST", got["uri"])
+    return got["response"] == md5(secret, "1234", got["nc"], got["cnonce"], "auth", request)
 
 
 def logged_in(request, password):
@@ -51,7 +64,7 @@ def logged_in(request, password):
     )
 
 
-def answer(request, host, port, password):
+def answer(request, host, port, password, codec="H264", media=("ver10",), sizes=SIZES):
     if "GetSystemDateAndTime" in request:
         now = time.gmtime()
         utc = tags(
@@ -61,27 +74,34 @@ def answer(request, host, port, password):
         date = tags(DateTimeType="Manual", DaylightSavings="false", UTCDateTime=utc)
         return "tds:GetSystemDateAndTime", f"<tds:SystemDateAndTime>{date}</tds:SystemDateAndTime>"
     if "GetServices" in request:
-        return "tds:GetServices", (
-            "<tds:Service><tds:Namespace>http://www.onvif.org/ver10/media/wsdl</tds:Namespace>"
-            f"<tds:XAddr>http://{host}:{port}/media</tds:XAddr></tds:Service>"
+        return "tds:GetServices", "".join(
+            f"<tds:Service><tds:Namespace>http://www.onvif.org/{version}/media/wsdl</tds:Namespace>"
+            f"<tds:XAddr>http://{host}:{port}/{version}</tds:XAddr></tds:Service>"
+            for version in media
         )
     if password and not logged_in(request, password):
         return None
     if "GetProfiles" in request:
-        return "trt:GetProfiles", "".join(profile(token, *size) for token, size in SIZES.items())
+        profiles = (profile(token, *size, codec, "ver20/media" in request) for token, size in sizes.items())
+        return "trt:GetProfiles", "".join(profiles)
     token = re.search(r"ProfileToken>(\w+)<", request)[1]
     login = f"admin:{password}@" if password else ""
     return "trt:GetStreamUri", f"<trt:MediaUri>{tags(Uri=f'rtsp://{login}{host}:554/{token}')}</trt:MediaUri>"
 
 
 @contextmanager
-def onvif_camera(host="127.0.0.1", password=None):
-    """Yields its port."""
+def onvif_camera(host="127.0.0.1", password=None, digest=None, **offers):
+    """Yields its port. `password` is checked by WS-Security, and `digest` is one for HTTP Digest."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = self.rfile.read(int(self.headers["Content-Length"])).decode()
-            found = answer(request, *self.server.server_address, password)
+            if digest and not has_digest(self.headers.get("Authorization", ""), digest):
+                self.send_response(401)
+                self.send_header("WWW-Authenticate", 'Digest realm="camera", nonce="1234", qop="auth"')
+                self.end_headers()
+                return
+            found = answer(request, *self.server.server_address, password, **offers)
             body = ENVELOPE.format("", "<{0}Response>{1}</{0}Response>".format(*found) if found else FAULT)
             self.send_response(200 if found else 400)
             self.send_header("Content-Type", "application/soap+xml")

@@ -86,4 +86,5 @@ def _lines(camera: "OnvifCamera") -> Iterator[str]:
     for stream in camera.streams:
         rate = f", {stream.fps:g} a second" if stream.fps else ""
         advice = "  <- use this one" if stream.suggested else ""
-        yield f"  {stream.source}  ({stream.codec}, {stream.width}x{stream.height}{rate}){advice}"
+        kind = f"{stream.codec}, {stream.width}x{stream.height}" if stream.codec else "perhaps H265"
+        yield f"  {stream.source}  ({kind}{rate}){advice}"
