@@ -18,6 +18,7 @@ import typer
 
 from doortally import cli
 from doortally.lab.simulation.doorway import SimulatedCamera
+from support.boards import site_file
 from support.commands import doortally, json_lines, scene, started
 from support.streams import Lens, MjpegCamera, RtspCamera
 
@@ -190,12 +191,38 @@ def test_the_demo_counts_and_matches_its_visitors(tmp_path):
     assert (done.stdout.count("entered"), done.stdout.count("exited")) == (6, 6)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "demo --fast",
+        "run --entry {0}/in.mp4 --state-dir state",
+        "count {0}/in.mp4 --start 2026-05-01 --floor-line 0,0.9,1,0.9 --inside 0.5,1",
+    ],
+)
+def test_a_laptop_needs_no_module_that_windows_lacks(clips, tmp_path, command):
+    blocked = "sys.modules.update(dict.fromkeys(['fcntl', 'resource', 'pwd', 'grp', 'termios', 'syslog']))"
+    program = f"import sys; {blocked}; from doortally.cli import main; main()"
+    arguments = [sys.executable, "-c", program, *command.format(clips).split()]
+    done = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize("command", [["demo"], ["bench"], ["run", "--entry", "x"], ["node", "--config", "x"]])
 def test_a_32_bit_python_is_refused(command):
     program = "import sys; from doortally.cli import main; sys.maxsize = 2**31 - 1; main()"
     done = subprocess.run([sys.executable, "-c", program, *command], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "install the 64-bit" in done.stderr
+
+
+def test_without_litert_a_site_can_be_made_and_counting_says_why_not(tmp_path):
+    def without_litert(*arguments):
+        program = "import sys; sys.modules.update(ai_edge_litert=None, fcntl=None); import doortally.__main__"
+        return subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+
+    (tmp_path / "site.yaml").write_text(json.dumps(site_file()))
+    assert without_litert("site", "make", tmp_path / "site.yaml").returncode == 0
+    assert "no build for Intel Macs" in without_litert("demo").stderr
 
 
 def test_help_imports_nothing_heavy():

@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 
 import doortally.cli.check  # noqa: F401
 from doortally.cli import app
+from doortally.config.services import BrokerConfig, Config
 from doortally.config.values import DAY
 from doortally.face.pack import load_pack
 from doortally.fleet.checks import board, broker, node
@@ -141,9 +143,28 @@ def test_heat_and_power(tmp_path, files, levels):
     for name, value in files.items():
         (tmp_path / "sys" / name).parent.mkdir(parents=True)
         (tmp_path / "sys" / name).write_text(f"{value}\n")
-    found = list(board.heat_and_power(tmp_path))
+    found = list(board.heat_and_power(root=tmp_path))
     assert [finding.level for finding in found] == levels
     assert all(bool(finding.remedy) == (finding.level in ("warning", "failed")) for finding in found)
+
+
+def test_a_brown_out_that_is_over_is_remembered_until_the_next_boot(tmp_path):
+    def power():
+        return list(board.heat_and_power([config], tmp_path))[1].level
+
+    config, alarm = (
+        Config(broker=BrokerConfig(url="mqtt://127.0.0.1"), state_dir=tmp_path),
+        tmp_path / "sys/class/hwmon/hwmon1/in0_lcrit_alarm",
+    )
+    alarm.parent.mkdir(parents=True)
+    alarm.write_text("0\n")
+    (tmp_path / "brown-out-of-an-earlier-boot").touch()
+    with board.watch_board(config, SimpleNamespace(certificate=None), {}, tmp_path):
+        assert power() == "ok"
+        alarm.write_text("1\n")
+        wait_for(lambda: not (tmp_path / "brown-out-of-an-earlier-boot").exists())
+        alarm.write_text("0\n")
+        wait_for(lambda: power() == "warning")
 
 
 def test_only_the_coordinators_clock_matters():
@@ -171,8 +192,8 @@ def test_a_service_warns_by_itself_of_a_full_disk_and_of_a_certificate_90_days_a
 
 
 def test_a_sensor_that_is_not_there_has_not_passed(tmp_path, monkeypatch):
-    unknown = list(board.heat_and_power(tmp_path))
-    monkeypatch.setattr(board, "heat_and_power", lambda: unknown)
+    unknown = list(board.heat_and_power(root=tmp_path))
+    monkeypatch.setattr(board, "heat_and_power", lambda _: unknown)
     laptop = Laptop(tmp_path / "laptop")
     laptop.run("make")
     hub = Board(tmp_path / "hub", laptop.card("hub"))

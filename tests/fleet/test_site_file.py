@@ -34,6 +34,9 @@ def test_the_example_makes_cards_and_says_what_to_flash(tmp_path, caplog):
     path = tmp_path / "new" / "site.yaml"
     assert CliRunner().invoke(app, ["site", "init", str(path)]).exit_code == 0
     assert path.read_text() in (ROOT / "docs/site-file.md").read_text()
+    assert "is still the example's" in str(CliRunner().invoke(app, ["site", "make", str(path)]).exception)
+    assert not (path.parent / "cards").exists()
+    path.write_text(path.read_text().replace("put the password here", "a real password"))
     printed = CliRunner().invoke(app, ["site", "make", str(path)]).stdout
     assert re.findall(r"flash +(the doortally image|Raspberry Pi OS)", printed) == [
         "the doortally image",

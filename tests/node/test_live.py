@@ -1,11 +1,14 @@
 """Live sources: real servers on loopback, and stand-ins for the cameras that need hardware."""
 
+import errno
 import importlib.machinery
+import os
 import socket
 import sys
 import threading
 import time
 import types
+from pathlib import Path
 from urllib.parse import quote
 
 import av
@@ -16,6 +19,7 @@ import pytest
 from doortally.errors import DoortallyError, UsageError
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera
 from doortally.node.sources import Capture, live, open_source, streams, usb, waiting
+from doortally.node.sources.picamera import pi_camera
 from support.broker import free_port, wait_for
 from support.streams import Lens, MjpegCamera, RtspCamera
 
@@ -150,6 +154,7 @@ class FakePicamera2:
     """The calls that the driver makes, as Picamera2 documents them. Its rows are padded."""
 
     sensor_resolution = (3280, 2464)
+    busy = False
     calls = None
     dead = None
 
@@ -158,9 +163,10 @@ class FakePicamera2:
         return [{"Model": "imx219", "Num": 0, "Id": "/base/soc/i2c0mux/i2c@1/imx219@10"}]
 
     def __init__(self, number):
-        if number:
-            self.calls.append("leak")
-            raise IndexError("list index out of range")
+        if self.busy:
+            reading, self.notifyme_w = os.pipe()
+            os.close(reading)
+            raise RuntimeError("Camera __init__ sequence did not complete.")
 
     def create_video_configuration(self, **streams):
         return streams
@@ -210,7 +216,14 @@ def test_a_pi_camera_gives_frames_and_is_reopened_when_it_stops(picamera):
         wait_for(lambda: source.problem is None)
     assert picamera.calls[:4] == ["start", "cancel", "close", "start"]
     assert "is not connected" in failure("picamera:1")
-    assert "leak" not in picamera.calls
+
+
+def test_a_busy_pi_camera_leaks_no_descriptor(picamera):
+    picamera.busy, before = True, len(list(Path("/proc/self/fd").iterdir()))
+    for _ in range(50):
+        with pytest.raises(live.CameraError, match="is in use"):
+            next(pi_camera(0, Capture()))
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before
 
 
 @pytest.mark.parametrize(("sensor", "shape"), [((3280, 2464), (480, 640)), ((4608, 2592), (480, 848))])
@@ -236,13 +249,20 @@ def test_a_driver_that_never_returns_is_hung(monkeypatch):
 
 @pytest.mark.parametrize(("codec", "pixels"), [("rawvideo", "yuyv422"), ("mjpeg", "yuvj422p")])
 def test_what_a_usb_camera_sends_is_read(tmp_path, monkeypatch, codec, pixels):
-    """There is no V4L2 device here, so a file of the same packets stands in for it."""
+    """A file of the same packets stands in for the device. Bare pixels are asked for when the bus is full."""
     with av.open(tmp_path / "usb.avi", "w") as container:
         stream = container.add_stream(codec, 10, width=320, height=240, pix_fmt=pixels)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((240, 320, 3), 128, np.uint8))))
         container.mux(stream.encode())
     asked = []
-    monkeypatch.setattr(usb, "open_stream", lambda *call: asked.append(call) or av.open(tmp_path / "usb.avi"))
+
+    def open_stream(*call):
+        asked.append(call)
+        if codec == "rawvideo" and "input_format" in call[2]:
+            raise av.error.OSError(errno.ENOSPC, "No space left on device")
+        return av.open(tmp_path / "usb.avi")
+
+    monkeypatch.setattr(usb, "open_stream", open_stream)
     (grab,) = usb.usb_camera("/dev/video0", Capture())
     assert (
         asked[0][2].items() >= {"video_size": "640x480", "framerate": "15", "input_format": "mjpeg"}.items()

@@ -1,6 +1,7 @@
 """Network cameras as they really are: self-signed, slow, on Wi-Fi, or with a protocol of their own."""
 
 import itertools
+import os
 import subprocess
 import time
 import types
@@ -11,6 +12,7 @@ import pytest
 from doortally.errors import DoortallyError, UsageError
 from doortally.node.sources import Capture, CertificatePin, live, open_source, streams
 from support.broker import wait_for
+from support.commands import doortally, started
 from support.faulty_cameras import SelfSigned, answers_with_udp, late, relay, serving
 from support.needs import program
 from support.streams import Lens, MjpegCamera, RtspCamera
@@ -199,3 +201,19 @@ def test_a_new_certificate_gets_no_password_until_it_is_accepted(tmp_path, rtsp,
         shown.append(first)
         with pytest.raises(DoortallyError, match="new certificate"):
             first_frame(url, pin=CertificatePin(state))
+
+
+def test_run_remembers_a_certificate_with_no_state_folder(tmp_path):
+    shown, home = [SelfSigned(tmp_path, "first")], os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}
+
+    def handle(connection):
+        with shown[-1].context.wrap_socket(connection, server_side=True) as secure:
+            relay(mjpeg, lambda data: data)(secure)
+
+    with MjpegCamera(Lens(fps=30)) as mjpeg, serving(handle) as port:
+        command = "run", "--both", f"https://127.0.0.1:{port}/video"
+        with started(*command, env=home) as process:
+            assert any("camera ok" in line for line in process.stderr)
+        shown.append(SelfSigned(tmp_path, "second"))
+        done = doortally(*command, env=home, timeout=120)
+    assert (done.returncode, "has a new certificate" in done.stderr) == (1, True)

@@ -121,8 +121,16 @@ def run(
 
     stop = stop_on_signals()
     lines = JsonLines(stop)
+    known = Path(typer.get_app_dir("doortally"))
     finished, verdicts = run_door(
-        cameras, pack, lines.write, stop, start=began, state_dir=state_dir, annotate=annotate
+        cameras,
+        pack,
+        lines.write,
+        stop,
+        start=began,
+        state_dir=state_dir,
+        annotate=annotate,
+        certificates=known,
     )
     if not lines.failure:
         sum_up(lines.written["entered"], lines.written["exited"], verdicts.total(), bool(floor_line))

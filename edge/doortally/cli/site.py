@@ -56,6 +56,19 @@ def dial(project: "Project", via: str | None, wait: float) -> "Remote":
         raise UsageError(f"--via: {error}") from None
 
 
+def _make_cards(project: "Project", renew: bool) -> list[str]:
+    wifi = project.site.wifi
+    if wifi and any(network.password == "put the password here" for network in (wifi, *wifi.others)):
+        raise UsageError(
+            f"{project.path}: wifi.password: is still the example's; write the network's own, "
+            "or leave 'wifi' out if every device has a cable"
+        )
+    changed = project.make(renew=renew)
+    for warning in project.warnings():
+        log.warning("%s", warning)
+    return changed
+
+
 @site_app.command()
 @_files()
 def init(path: SiteFile = _DEFAULT) -> None:
@@ -77,9 +90,7 @@ def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     from doortally.fleet.laptop.overview import overview
 
     project = _open(path, may_create=True)
-    print(*overview(project, project.make(renew=renew)), sep="\n")
-    for warning in project.warnings():
-        log.warning("%s", warning)
+    print(*overview(project, _make_cards(project, renew)), sep="\n")
 
 
 @site_app.command()
@@ -96,9 +107,7 @@ def push(
 
     project = _open(path)
     chosen = project.choose(devices)
-    project.make(renew=renew)
-    for warning in project.warnings():
-        log.warning("%s", warning)
+    _make_cards(project, renew)
     with dial(project, via, wait) as remote:
         raise typer.Exit(0 if jobs.push(project, remote, chosen) else 1)
 

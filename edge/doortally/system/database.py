@@ -1,14 +1,14 @@
 """SQLite files that survive power cuts and forget what is erased: locked, checked, versioned and migrated."""
 
-import fcntl
 import itertools
 import logging
-import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
+
+from filelock import FileLock, Timeout
 
 from doortally.errors import DoortallyError, UsageError
 from doortally.system.files import replace_file
@@ -50,7 +50,7 @@ class Database:
     def __init__(self, path: Path | None, migrations: Sequence[str], journal: Literal["wal", "truncate"]):
         self.path, self._migrations, self._journal = path, migrations, journal
         self.damage: str | None = None
-        self._lock: int | None = None
+        self._lock: FileLock | None = None
         if path is None:
             self.sql = self._new()
             return
@@ -100,18 +100,17 @@ class Database:
 
     def _claim(self, path: Path) -> None:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        self._lock = os.open(path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
+        self._lock = FileLock(path.with_suffix(".lock"), mode=0o600, thread_local=False)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._lock.acquire(blocking=False)
+        except Timeout:
             raise UsageError(
                 f"state_dir: {path} is in use by another process; stop that, or give each its own folder"
             ) from None
 
     def _release(self) -> None:
         if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
+            self._lock.release()
 
     def _new(self, version: int | None = None) -> sqlite3.Connection:
         sql = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)

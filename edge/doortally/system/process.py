@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from importlib.util import find_spec
 
 from doortally.errors import DoortallyError
 
@@ -20,6 +21,8 @@ def prepare_for_video() -> None:
         raise DoortallyError(
             "this Python is 32-bit, which numba cannot use; install the 64-bit Raspberry Pi OS or Debian"
         )
+    if find_spec("ai_edge_litert") is None:
+        raise DoortallyError("counting needs LiteRT, which has no build for Intel Macs; use another machine")
     # The pictures are small: OpenCV's worker threads would cost more than they save.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     # OpenCV's warnings about a damaged picture would break the one-line error that follows them.

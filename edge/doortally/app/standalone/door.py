@@ -41,18 +41,21 @@ def run_door(
     start: float | None = None,
     state_dir: Path | None = None,
     annotate: Path | None = None,
+    certificates: Path | None = None,
 ) -> tuple[bool, Counter[Verdict]]:
     """Whether it finished, and how the tracks were judged. To stop a live camera is to finish.
 
     `cameras` are keyed by the option that error messages blame. Beside a live camera, a file plays in real
-    time.
+    time. With no `state_dir`, the cameras' certificates are remembered in the folder `certificates`.
     """
     nodes = list(cameras.values())
     site = CoordinatorConfig(areas={AREA: AreaConfig()}, home_assistant=False, web=None)
 
     with ExitStack() as stack:
         sources = [
-            stack.enter_context(open_camera(camera, key, state_dir and state_dir / camera.id))
+            stack.enter_context(
+                open_camera(camera, key, state_dir / camera.id if state_dir else certificates)
+            )
             for key, camera in cameras.items()
         ]
         live = [source for source in sources if isinstance(source, LiveSource)]

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from doortally.fleet.checks.findings import Finding
 from doortally.protocol import tls
 from doortally.protocol.link import Link
 from doortally.system.board import read_vitals
+from doortally.system.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 HOT_C, WARM_C = 80, 72
 FULL_MB, LOW_MB = 50, 250
 _EVERY_S = 60.0
+# The kernel shows a brown-out for 2 s and then forgets it. So a service looks this often, and leaves a note.
+_ALARM_EVERY_S, _BROWN_OUT = 1.0, "brown-out"
 _SET_CLOCK = "let the board reach a time server, or fit a real-time clock"
 
 
@@ -70,7 +73,21 @@ def disk(state_dir: Path) -> Finding:
     return Finding("disk", "ok", f"{free / 1000:.1f} GB free")
 
 
-def heat_and_power(root: Path = Path("/")) -> Iterator[Finding]:
+def _alarms(root: Path) -> list[Path]:
+    """Debian's kernel has only this alarm of low voltage. Raspberry Pi's has the firmware's flags too."""
+    return list(root.glob("sys/class/hwmon/*/in0_lcrit_alarm"))
+
+
+def _is_raised(alarms: Iterable[Path]) -> bool:
+    return any(path.read_text().strip() == "1" for path in alarms)
+
+
+def _brown_out_note(state_dir: Path) -> Path:
+    return state_dir / f"{_BROWN_OUT}-{Clock().boot}"
+
+
+def heat_and_power(configs: Iterable[Config] = (), root: Path = Path("/")) -> Iterator[Finding]:
+    """The services of these `configs` may have noted a brown-out."""
     vitals = read_vitals(root)
     degrees, flags = vitals.temperature_c, vitals.throttling
     if degrees is None:
@@ -82,14 +99,16 @@ def heat_and_power(root: Path = Path("/")) -> Iterator[Finding]:
         remedy = "fit a heat sink or a fan, and keep the case out of the sun"
         yield Finding("temperature", "failed" if degrees >= HOT_C else "warning", detail, remedy)
 
-    # Debian's kernel has only this alarm, and Raspberry Pi's has the firmware's flags too.
-    alarms = [path.read_text().strip() for path in root.glob("sys/class/hwmon/*/in0_lcrit_alarm")]
+    alarms = _alarms(root)
+    noted = any(
+        config.state_dir and os.access(_brown_out_note(config.state_dir), os.F_OK) for config in configs
+    )
     remedy = "use the board's own power supply, and a short, thick cable"
-    if "1" in alarms or "under-voltage" in (flags or ()):
+    if _is_raised(alarms) or "under-voltage" in (flags or ()):
         yield Finding(
             "power", "failed", "the voltage is too low, which slows the board and ruins cards", remedy
         )
-    elif "under-voltage since boot" in (flags or ()):
+    elif noted or "under-voltage since boot" in (flags or ()):
         yield Finding("power", "warning", "the voltage has been too low since the board started", remedy)
     elif alarms or any(root.glob("sys/devices/platform/soc*/*firmware/get_throttled")):
         yield Finding("power", "ok", "no under-voltage")
@@ -115,7 +134,7 @@ def certificates(config: Config, broker: str | None, now: float) -> Iterator[Fin
 def self_checks(config: Config, link: Link) -> dict[str, str]:
     """Each check's problem, or "" if it passed. One that this machine cannot make is left out."""
     now = time.time()
-    findings = [*heat_and_power(), *certificates(config, link.certificate, now)]
+    findings = [*heat_and_power([config]), *certificates(config, link.certificate, now)]
     if config.state_dir:
         findings.append(disk(config.state_dir))
     if config.coordinator:
@@ -128,7 +147,7 @@ def self_checks(config: Config, link: Link) -> dict[str, str]:
 
 
 @contextmanager
-def watch_board(config: Config, link: Link, checks: dict[str, str]) -> Iterator[None]:
+def watch_board(config: Config, link: Link, checks: dict[str, str], root: Path = Path("/")) -> Iterator[None]:
     """Keeps `checks` up to date, and logs each new problem."""
     stop = threading.Event()
 
@@ -144,7 +163,18 @@ def watch_board(config: Config, link: Link, checks: dict[str, str]) -> Iterator[
                         log.warning("%s: %s", name, problem)
                 checks.update(found)
 
+    def watch_power(folder: Path, alarms: list[Path]) -> None:
+        with suppress(OSError):
+            while not _is_raised(alarms):
+                if stop.wait(_ALARM_EVERY_S):
+                    return
+            for old in folder.glob(f"{_BROWN_OUT}-*"):
+                old.unlink()
+            _brown_out_note(folder).touch()
+
     threading.Thread(target=watch, name="self-checks", daemon=True).start()
+    if config.state_dir and (alarms := _alarms(root)):
+        threading.Thread(target=watch_power, args=(config.state_dir, alarms), daemon=True).start()
     try:
         yield
     finally:

@@ -27,7 +27,7 @@ def check_all(configs: Sequence[Config]) -> Iterator[Finding]:
             yield from _of(config.node.id, _service(replace(config, coordinator=None)))
     matters = not configs or any(config.coordinator for config in configs)
     yield board.clock(time.time(), board.synchronised(), matters=matters)
-    yield from board.heat_and_power()
+    yield from board.heat_and_power(configs)
     for camera in [*map(str, local_cameras())] or ["no USB or ribbon camera"]:
         yield Finding("plugged in", "ok", camera)
 

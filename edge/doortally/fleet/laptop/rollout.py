@@ -54,11 +54,7 @@ class Rollout:
     def _plan(self, device: str) -> Payload | str:
         state = self._remote.state(device)
         if state.route is None:
-            raise DoortallyError(
-                f"runs {state.release}, which cannot update itself; follow 'From 0.1.0' in "
-                "docs/maintenance.md. Later releases describe clothes as well as faces, so add that to the "
-                "notice at your doors, or set 'match: faces'"
-            )
+            raise DoortallyError(f"runs {state.release}, which cannot update itself; see the changelog")
         if (payload := self._bundle.get(state.route)) is None:
             raise DoortallyError(f"needs a bundle with the {state.route} in it")
         if state.updating:

@@ -1,5 +1,6 @@
 """The driver for a Raspberry Pi's own camera connector."""
 
+import os
 from collections.abc import Generator
 from functools import cache, partial
 
@@ -19,12 +20,15 @@ _DEFAULT_FPS = 20.0
 def pi_camera(number: int, capture: Capture) -> Generator[Grab | None, None, None]:
     from picamera2 import Picamera2
 
-    # Picamera2 leaks a file descriptor each time that it fails to open a camera, so this asks first.
     if number >= len(Picamera2.global_camera_info()):
         raise CameraError("is not connected; switch the board off, and check the ribbon cable")
+    camera = Picamera2.__new__(Picamera2)
     try:
-        camera = Picamera2(number)
+        camera.__init__(number)
     except (IndexError, RuntimeError):
+        # Picamera2 has made a pipe by now, and only closes the writing end of a camera that did open.
+        if hasattr(camera, "notifyme_w"):
+            os.close(camera.notifyme_w)
         raise CameraError("is in use; stop the program that is using it", refused=True) from None
     try:
         # Left alone, a small picture is cut from the middle of the sensor. Half its size sees the whole view.

@@ -28,7 +28,7 @@ _OPTIONS = {"probesize": "32", "fpsprobesize": "0", **_LIMIT}
 _REMEDIES = {
     errno.EACCES: "add this user to the group 'video'",
     errno.EBUSY: "stop the program that is using it",
-    errno.ENOSPC: "its USB bus is full, so lower its size or fps, or plug it into another bus",
+    errno.ENOSPC: "the USB bus is full, so give no `size`, or move this camera to another board",
 }
 
 
