@@ -1,6 +1,7 @@
 """Walk tests and audits are windows over a door's passages, and take nobody out of the count."""
 
 import random
+import statistics
 
 import pytest
 
@@ -9,6 +10,7 @@ from doortally.coordinator.door_tests import audit
 from doortally.coordinator.door_tests.walk import judge_walk
 from doortally.coordinator.door_tests.window import Mark, Window
 from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
+from doortally.errors import DoortallyError
 from doortally.node.door_tests import DoorTestRelay
 from doortally.occupancy.inputs import Door
 from doortally.protocol.door_tests import DoorReport, DoorRequest, Start, Tap
@@ -41,6 +43,14 @@ class Phone:
         assert self.tap("finish").state == "finishing"
         front.wait(20)
         return self.ask()
+
+
+def blank(kind, **plan):
+    """A finished test's report before it is judged, and its window."""
+    plan = {"walks": 1, "ways": ["in", "out"], "start": 0} | plan
+    window = Window(id="a", kind=kind, door="d", joins=Door(None, "hall"), **plan)
+    head = {key: getattr(window, key) for key in ("id", "kind", "door", "ways")}
+    return DoorReport(**head, areas=[], state="done", started=moment(0), ended=None, interruptions=[]), window
 
 
 def found(report):
@@ -198,7 +208,8 @@ def test_an_audit_survives_an_outage_and_leaves_out_the_time_a_camera_was_blind(
             assert service.wait_ready(60)
             front.nodes["in"]._tell(), deliver(front.nodes["in"])
             assert phone.ask() == report
-            assert not [key for key in service._store.load()[1] if key.startswith("mark/")]
+            # Another phone has been without signal all this while.
+            assert phone.tap("out", ago_s=70).agreements[1].tapped == 1
     assert (report.state, report.left_out, report.disagreements) == ("interrupted", 1, [])
     assert (report.agreements[0].tapped, report.agreements[0].accuracy) == (2, 1)
     assert report.interruptions == [
@@ -217,7 +228,85 @@ def test_a_forgotten_audit_ends_at_its_last_tap(broker):
             front.wait(HOUR / 2)
             front.walk("in")
         report = phone.ask()
-    assert (report.state, report.ended, report.agreements[0].accuracy) == ("done", moment(START + 60), 1)
+        assert (report.state, report.ended, report.agreements[0].accuracy) == ("done", moment(START + 60), 1)
+        # It was not forgotten after all: the phone had no signal.
+        assert phone.tap("in", ago_s=1.5 * HOUR).agreements[0].agreed == 2
+
+
+def test_a_tap_keeps_the_earliest_time_that_any_copy_of_it_gives(broker):
+    with door(broker) as front:
+        phone = Phone(front.nodes["in"], "audit")
+        phone.start()
+        front.wait(10)
+        front.walk("in")
+        front.wait(30)
+        for ago_s in (0, 30, 10):
+            phone.tap("in", ago_s, id_="held-up")
+        phone.tap("finish", id_="end"), phone.tap("finish", 20, id_="end"), phone.tap("finish", 25)
+        front.wait(20)
+        report = phone.ask()
+    assert (report.agreements[0].accuracy, report.ended) == (1, moment(START + 20))
+
+
+@pytest.mark.parametrize("kind", ["walk", "audit"])
+def test_only_a_finished_test_replaces_the_last_report(broker, tmp_path, monkeypatch, kind):
+    with door(broker, tmp_path) as front:
+        phone = Phone(front.nodes["in"], kind)
+        phone.start(walks=1)
+        front.visit(1, 10)
+        good = phone.finish(front)
+
+        phone.start("cancelled")
+        assert [report.id for report in front.service.door_reports()] == ["one", "cancelled"]
+        assert phone.tap("cancel") == good
+
+        phone.start("abandoned")
+        front.visit(2, 10)
+        front.wait(HOUR), front.wait(20)
+        assert phone.ask() == good
+
+        with monkeypatch.context() as patch, front.service._lock:
+            patch.setattr("doortally.node.door_tests.ANSWER_S", 0.1)
+            with pytest.raises(DoortallyError, match="does not answer"):
+                phone.start("held-up")
+        assert phone.ask() == good
+
+        phone.start("next")
+        latest = phone.finish(front)
+        assert (latest.id, front.service.door_reports()) == ("next", [latest])
+    with coordinator(broker, tmp_path) as service:
+        stored = [key for key in service._store.load()[1] if key.startswith(("mark/", "test/"))]
+    assert {key.split("/")[1] for key in stored} == {"next"}
+
+
+def test_a_one_way_camera_that_counts_the_walker_s_way_out_as_in_is_reversed(broker):
+    with door(broker) as front:
+        phone, entry = Phone(front.nodes["in"], "walk"), front.nodes["in"]
+        phone.start(walks=1, first="in")
+        entry.send(TrackClosed(1, 0.0, 0.0, Verdict.OTHER_WAY))
+        phone.ask()
+        front.wait(10)
+        front.walk("in"), front.walk("out")
+        report = phone.finish(front)
+    assert (report.state, found(report), report.reversed) == ("fail", [1, 1], ["front-in"])
+
+
+@pytest.mark.parametrize(
+    ("first", "seen", "backwards"),
+    [
+        ("in", "in out " * 20, []),
+        ("out", "out in " * 20, []),
+        ("in", "out in " * 20, ["front"]),
+        ("out", "in out " * 20, ["front"]),
+        ("in", "out " + "in out " * 19, []),
+        ("in", "in out " * 19 + "in", []),
+    ],
+    ids=["from outside", "from inside", "reversed", "reversed from inside", "first missed", "last missed"],
+)
+def test_a_walk_test_fails_if_it_both_began_and_ended_the_wrong_way(first, seen, backwards):
+    marks = [Mark(time=n, verdict="passed", way=way, camera="front") for n, way in enumerate(seen.split())]
+    report = judge_walk(*blank("walk", walks=20, first=first), marks)
+    assert (report.state, report.reversed) == ("fail" if backwards else "pass", backwards)
 
 
 @pytest.mark.parametrize(
@@ -235,23 +324,12 @@ def test_a_forgotten_audit_ends_at_its_last_tap(broker):
 )
 def test_what_passes_a_walk_test(walks, ways, entered, left, matched, state):
     """`matched` is None where the cameras make no templates."""
-    window = Window(id="a", kind="walk", door="d", joins=Door(None, "hall"), walks=walks, ways=ways, start=0)
     passed = {"time": 1, "verdict": "passed", "has_template": matched is not None}
     marks = [Mark(**passed, way="in", visit="own")] * entered + [
         Mark(**passed, way="out", is_exit=True, visit="own" if n < (matched or 0) else "a stranger's")
         for n in range(left)
     ]
-    report = DoorReport(
-        id="a",
-        kind="walk",
-        door="d",
-        areas=[],
-        state="done",
-        started=moment(0),
-        ended=None,
-        ways=ways,
-        interruptions=[],
-    )
+    report, window = blank("walk", walks=walks, ways=ways)
     assert judge_walk(report, window, [*marks, Mark(time=1, verdict="still")]).state == state
 
 
@@ -276,3 +354,29 @@ def test_the_accuracy_found_is_the_true_one_whatever_the_lag_of_the_taps(gap, la
     agreed = len(audit.pair_up(sorted(taps), sorted(passages)))
     # A miss and a false count that fall within seconds of each other cancel, here as in the count.
     assert counted <= agreed <= counted + 12
+
+
+@pytest.mark.parametrize("groups", [False, True])
+@pytest.mark.parametrize("gap", [0.5, 2, 5, 30])
+@pytest.mark.parametrize("wrong", [0.02, 0.1])
+def test_the_interval_holds_the_true_accuracy_at_any_rate_of_traffic(wrong, gap, groups):
+    """20 audits of 400 people. The camera misses a share of them, and counts as many falsely."""
+    held, widths = 0, []
+    for seed in range(20):
+        rng, now, marks, both, false = random.Random(seed), 10.0, [], 0, 0
+        for _ in range(400):
+            pause = rng.expovariate(1 / gap)
+            now += pause if not groups else 3 * pause if rng.random() < 0.3 else rng.random()
+            marks.append(Mark(time=now + rng.gauss(0.7, 0.5), verdict="tapped", way="in"))
+            counted, extra = rng.random() > wrong, rng.random() < wrong
+            times = [now] * counted + [now + rng.uniform(-2, 2)] * extra
+            marks += [Mark(time=time, verdict="passed", way="in") for time in times]
+            both, false = both + counted, false + extra
+        way_in = audit.judge_audit(*blank("audit"), marks, 0).agreements[0]
+        low, high = way_in.interval
+        assert low <= way_in.accuracy <= high
+        held += low <= both / (400 + false) <= high
+        widths.append(high - low)
+    assert held >= 18
+    if gap >= 5:
+        assert statistics.median(widths) < (0.07 if wrong == 0.02 else 0.3)

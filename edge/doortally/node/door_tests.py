@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from doortally.errors import DoortallyError
-from doortally.protocol.door_tests import DoorAnswer, DoorRequest
+from doortally.protocol.door_tests import DoorAnswer, DoorRequest, Tap
 from doortally.protocol.link import Link, Message
 from doortally.protocol.messages import Malformed, Topics, decode, encode
 
@@ -28,6 +28,10 @@ class DoorTestRelay:
             self._link.publish(self._topic, encode(replace(request, serial=serial)), qos=0)
             return answer.result(ANSWER_S)
         except TimeoutError:
+            if request.start:
+                # The request may only be held up, and must not start a test when it arrives after all.
+                cancel = Tap(test=request.start.id, id=serial, button="cancel")
+                self._link.publish(self._topic, encode(DoorRequest(taps=(cancel,))), qos=0)
             raise DoortallyError("the coordinator does not answer") from None
         finally:
             self._waiting.pop(serial, None)

@@ -10,27 +10,30 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from doortally.protocol.messages import Word
+from doortally.protocol.tracks import Way
 
 Kind = Literal["walk", "audit"]
-Way = Literal["in", "out"]
 State = Literal["running", "finishing", "pass", "fail", "done", "interrupted"]
-WAYS: tuple[Way, ...] = ("in", "out")
 
 
 class Start(Struct, frozen=True, kw_only=True):
-    """The page chooses the test's `id`. Only a walk test has `walks`."""
+    """The page chooses the test's `id`. Only a walk test has `walks`, and each begins the way `first`."""
 
     id: Word
     kind: Kind
     walks: Annotated[int, Meta(ge=1, le=50)] = 10
+    first: Way | None = None
 
 
 class Tap(Struct, frozen=True, kw_only=True):
-    """A button that was pressed `ago_s` seconds ago. An `undo` has the `id` of the tap that it takes back."""
+    """A button that was pressed `ago_s` seconds ago. An `undo` has the `id` of the tap that it takes back.
+
+    A request that is held up makes its taps seem late, so of several copies the earliest time is believed.
+    """
 
     test: Word
     id: Word
-    button: Literal["in", "out", "undo", "finish"]
+    button: Literal["in", "out", "undo", "finish", "cancel"]
     ago_s: Annotated[float, Meta(ge=0, le=1e9)] = 0.0
 
 
@@ -65,6 +68,7 @@ class WalkStep(Struct, frozen=True, kw_only=True):
 class Agreement(Struct, frozen=True, kw_only=True):
     """One way of an audit. `accuracy` is the share of all who were tapped or counted that were both.
 
+    It allows for the misses and false counts that hide each other at a busy door, and are among the `agreed`.
     `interval` is its 95% confidence interval. A running audit shows only what has been `tapped`.
     """
 
@@ -88,7 +92,7 @@ class DoorReport(Struct, frozen=True, kw_only=True):
     """A test as it stands. The door joins `areas`, and its cameras count these `ways`.
 
     `glimpses` is the number of tracks that were too brief to list, and `left_out` that of an audit's people
-    who passed while a camera was blind.
+    who passed while a camera was blind. The `reversed` cameras took the walker's way in for the way out.
     """
 
     id: str
@@ -104,6 +108,7 @@ class DoorReport(Struct, frozen=True, kw_only=True):
     checks: list[WalkCheck] = []
     steps: list[WalkStep] = []
     glimpses: int = 0
+    reversed: list[str] = []
     agreements: list[Agreement] = []
     disagreements: list[Disagreement] = []
     left_out: int = 0

@@ -8,46 +8,38 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from doortally.coordinator.door_tests.accuracy import Person, agreement
 from doortally.coordinator.door_tests.window import TAPPED, Mark, Window
-from doortally.protocol.door_tests import WAYS, Agreement, Disagreement, DoorReport
+from doortally.protocol.door_tests import Agreement, Disagreement, DoorReport
 from doortally.protocol.events import moment
+from doortally.protocol.tracks import WAYS
 
 # A tap and a passage are of one person only if they are this close, in seconds, beyond the usual lag.
 MARGIN_S = 5.0
-# Standard deviations of a 95% confidence interval.
-_Z = 1.96
 
 
 def judge_audit(report: DoorReport, window: Window, marks: Collection[Mark], skew: float) -> DoorReport:
     """Until the report is `done` it shows only the taps, so that the count cannot sway whoever taps."""
-    agreements, disagreements, left_out = [], [], 0
+    agreements, disagreements, left_out, end = [], [], 0, window.end
+    if window.abandoned:
+        end = max((m.time for m in marks if m.verdict == TAPPED and m.time <= end), default=window.start)
+        report = replace(report, ended=moment(end + skew))
     for way in WAYS:
-        taps = sorted(m.time for m in marks if m.way == way and m.verdict == TAPPED and m.time <= window.end)
+        taps = sorted(m.time for m in marks if m.way == way and m.verdict == TAPPED and m.time <= end)
         if report.state != "done":
             agreements.append(Agreement(way=way, tapped=len(taps)))
             continue
         passages = sorted(mark.time for mark in marks if mark.way == way and mark.is_passage)
         pairs = pair_up(taps, passages)
         paired = set(pairs.values())
-        # Each person's time, whether they were tapped, and whether they were counted.
-        people = [(time, True, index in pairs) for index, time in enumerate(taps)] + [
-            (time, False, True)
+        people = [Person(time, tapped=True, counted=index in pairs) for index, time in enumerate(taps)] + [
+            Person(time, tapped=False, counted=True)
             for index, time in enumerate(passages)
-            if index not in paired and window.start <= time <= window.end
+            if index not in paired and window.start <= time <= end
         ]
-        seen = [person for person in people if not _was_blind(window, person[0])]
+        seen = [person for person in people if not _was_blind(window, person.time)]
         left_out += len(people) - len(seen)
-        agreed = sum(tapped and counted for _, tapped, counted in seen)
-        agreements.append(
-            Agreement(
-                way=way,
-                tapped=sum(tapped for _, tapped, _ in seen),
-                counted=sum(counted for _, _, counted in seen),
-                agreed=agreed,
-                accuracy=agreed / len(seen) if seen else None,
-                interval=wilson_interval(agreed, len(seen)) if seen else None,
-            )
-        )
+        agreements.append(agreement(way, seen))
         disagreements += [
             Disagreement(moment(time + skew), way, missed=tapped)
             for time, tapped, counted in seen
@@ -68,14 +60,11 @@ def pair_up(taps: Sequence[float], passages: Sequence[float]) -> dict[int, int]:
     A person taps late, and a camera sees people some steps from the door, so the usual lag is taken out.
     """
     pairs = _align(taps, passages)
-    lag = median(taps[tap] - passages[passage] for tap, passage in pairs.items()) if pairs else 0.0
-    return _align([time - lag for time in taps], passages)
-
-
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    middle = (successes + _Z**2 / 2) / (trials + _Z**2)
-    reach = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
-    return max(middle - reach, 0.0), min(middle + reach, 1.0)
+    # In a steady stream the first pairs are partly wrong, so the lag that they give is refined once.
+    for _ in range(2):
+        lag = median(taps[tap] - passages[passage] for tap, passage in pairs.items()) if pairs else 0.0
+        pairs = _align([time - lag for time in taps], passages)
+    return pairs
 
 
 class _Chain(NamedTuple):
@@ -99,7 +88,7 @@ def _align(taps: Sequence[float], passages: Sequence[float]) -> dict[int, int]:
         best += [best[-1]] * (end + 1 - len(best))
         before = best[first]
         for passage in range(first, end):
-            score = before.score + 1 - ((time - passages[passage]) / MARGIN_S) ** 2 / 2
+            score = before.score + 1 - abs(time - passages[passage]) / MARGIN_S / 2
             longer, before = _Chain(score, tap, passage, before), best[passage + 1]
             best[passage + 1] = max(longer, before, best[passage], key=lambda chain: chain.score)
     pairs, chain = {}, best[-1]

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from doortally.coordinator.door_tests.window import Mark, Window
-from doortally.counting.reports import Verdict
-from doortally.protocol.door_tests import WAYS, DoorReport, WalkCheck, WalkStep
+from doortally.coordinator.door_tests.window import FINISHED, SEEN_TWICE, Mark, Window
+from doortally.protocol.door_tests import DoorReport, WalkCheck, WalkStep
+from doortally.protocol.tracks import WAYS, Verdict
 
 # A count passes within this share of the walks, so ten walks must be counted exactly.
 COUNT_TOLERANCE = 0.05
@@ -41,17 +41,17 @@ def judge_walk(report: DoorReport, window: Window, marks: Iterable[Mark]) -> Doo
             seconds=round(mark.time - window.start, 1),
             camera=mark.camera,
             verdict=mark.verdict,
-            way=mark.way,
+            way=mark.way if mark.is_passage else None,
             has_template=mark.has_template,
             matched=mark.visit in own_visits if mark.is_exit else None,
             confidence=mark.confidence,
         )
         for mark in tracks
-        if mark.verdict != Verdict.TOO_BRIEF
+        if mark.verdict not in (Verdict.TOO_BRIEF, SEEN_TWICE, FINISHED)
     ]
-    state = report.state
+    state, backwards = report.state, _reversed_cameras(tracks, window, done=report.state == "done")
     if state == "done":
-        passed = bool(checks) and all(check.passed for check in checks)
+        passed = bool(checks) and all(check.passed for check in checks) and not backwards
         state = "pass" if passed else "interrupted" if report.interruptions else "fail"
     return replace(
         report,
@@ -59,5 +59,23 @@ def judge_walk(report: DoorReport, window: Window, marks: Iterable[Mark]) -> Doo
         walks=window.walks,
         checks=checks,
         steps=steps[-MAX_STEPS:],
-        glimpses=len(tracks) - len(steps),
+        glimpses=sum(mark.verdict == Verdict.TOO_BRIEF for mark in tracks),
+        reversed=backwards,
     )
+
+
+def _reversed_cameras(tracks: Iterable[Mark], window: Window, *, done: bool) -> list[str]:
+    """The cameras that saw the walker set out the wrong way and, once the test is done, end it so too.
+
+    One end alone proves nothing, since that crossing may have been missed.
+    """
+    crossings: dict[str, list[Mark]] = {}
+    for mark in tracks:
+        if mark.way and window.first:
+            crossings.setdefault(mark.camera, []).append(mark)
+    return [
+        camera
+        for camera, seen in crossings.items()
+        if seen[0].way != window.first
+        and (seen[-1].way == window.first if done else any(mark.way == window.first for mark in seen))
+    ]

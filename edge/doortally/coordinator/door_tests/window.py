@@ -5,11 +5,13 @@ import math
 from msgspec import Struct
 
 from doortally.coordinator.doubts import Spell
-from doortally.counting.reports import Verdict
 from doortally.occupancy.inputs import Door
-from doortally.protocol.door_tests import DoorReport, Kind, Way
+from doortally.protocol.door_tests import DoorReport, Kind
+from doortally.protocol.tracks import Verdict, Way
 
-TAPPED, UNDONE = "tapped", "undone"
+TAPPED, UNDONE, FINISHED = "tapped", "undone", "finished"
+# A camera saw someone cross in the direction that it does not count, or after another camera counted them.
+OTHER_WAY, SEEN_TWICE = "other_way", "seen_twice"
 
 
 class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -37,7 +39,11 @@ class Interruption(Struct, frozen=True):
 
 
 class Window(Struct, kw_only=True):
-    """Times are steady ones. Once the test has its final `report`, that is all that is kept of its marks."""
+    """Times are steady ones. A test has its `report` once it is over.
+
+    The walker first goes the way `first`. An audit that nobody finished is `abandoned`, and ends at its last
+    tap. One that `keeps_marks` beside its report can be judged again when taps arrive late.
+    """
 
     id: str
     kind: Kind
@@ -47,5 +53,8 @@ class Window(Struct, kw_only=True):
     ways: list[Way]
     start: float
     end: float = math.inf
+    first: Way | None = None
+    abandoned: bool = False
+    keeps_marks: bool = False
     interruptions: list[Interruption] = []
     report: DoorReport | None = None
