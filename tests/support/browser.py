@@ -79,6 +79,18 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def download(page, control):
+    """The name and the text of the file that a click hands to the browser. Firefox's driver tells of none."""
+    page.evaluate("""() => {
+        const create = URL.createObjectURL;
+        URL.createObjectURL = (file) => create((window.file = file));
+        HTMLAnchorElement.prototype.click = function () { document.body.dataset.saved = this.download; };
+    }""")
+    control.click()
+    name = page.locator("body[data-saved]").get_attribute("data-saved")
+    return name, page.evaluate("file.text()")
+
+
 def log_in(page, password=PASSWORD, username="admin"):
     page.get_by_label("User name").fill(username)
     page.get_by_label("Password").fill(password)

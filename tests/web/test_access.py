@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from doortally.app import coordinator as app_coordinator
 from doortally.config.manager import SignConfig
-from doortally.config.services import AreaConfig, WebConfig
+from doortally.config.services import AreaConfig, DoorConfig, WebConfig
 from doortally.config.values import Address
 from doortally.errors import UsageError
 from doortally.web import logins
@@ -83,7 +83,7 @@ def test_the_viewer_sees_counts_but_no_picture_and_changes_nothing(site):
     assert site.page.log_in("viewer", VIEWER_PASSWORD).status == 200
     state = site.page.json("/page/state")
     assert (state["view_only"], state["streams"]) == (True, False)
-    for path in ("/page/areas/hall", "/api/v1/areas/hall/totals", "/sign/hall"):
+    for path in ("/page/visitors", "/page/areas/hall", "/api/v1/areas/hall/totals", "/sign/hall"):
         assert site.page.ask(path).status == 200
     refused = [site.page.ask(path) for path in ("/page/stills/front-in", "/page/thumbnails/x")]
     assert [answer.status for answer in (*refused, site.page.ask(COMMAND, SET_SEVEN))] == [403] * 3
@@ -112,6 +112,19 @@ def test_a_sign_s_key_opens_that_sign_alone_until_its_number_changes(broker, tmp
         assert site.page.ask(f"{COMMAND}?key={key}", SET_SEVEN).status == 401
     with served(broker, web=web, areas={"hall": AreaConfig(sign=SignConfig(link_number=2))}) as site:
         assert site.page.ask(f"/sign/hall/state?key={key}").status == 401
+
+
+def test_a_room_s_sign_says_wait_while_its_door_leads_into_a_full_building(broker):
+    areas = {
+        "hall": AreaConfig(capacity=5),
+        "cafe": AreaConfig(within="hall"),
+        "lab": AreaConfig(within="hall"),
+    }
+    doors = {"street": DoorConfig(to="cafe"), "inner": DoorConfig(from_="hall", to="lab")}
+    with served(broker, areas=areas, doors=doors) as site:
+        for count, expected in ((4, ["Come in"] * 3), (5, ["Please wait", "Please wait", "Come in"])):
+            site.page.json(COMMAND, {"id": str(count), "command": "set_count", "count": count})
+            assert [site.page.json(f"/sign/{area}/state")["message"] for area in areas] == expected
 
 
 def test_a_command_that_was_held_up_is_dropped(open_site):

@@ -1,13 +1,16 @@
 """The aiming view's advice, on real footage of a well-placed camera and on spoilt copies of it."""
 
+import csv
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
+from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
+from doortally.counting.reports import TrackView
 from doortally.node.sources import Capture, open_source
 from doortally.web.advice import Adviser
 from support.pages import real_pack
@@ -62,15 +65,18 @@ def against_a_window(gray, tracks):
     ("spoil", "expected"),
     [
         (lambda gray: gray, []),
-        (lambda gray: cv2.resize(gray, None, fx=0.3, fy=0.3, interpolation=cv2.INTER_AREA), ["too small"]),
-        (lambda gray: cv2.GaussianBlur(gray, (0, 0), 3.5), ["blurred"]),
-        (lambda gray: gray // 5, ["too dark"]),
+        (
+            lambda gray: cv2.resize(gray, None, fx=0.3, fy=0.3, interpolation=cv2.INTER_AREA),
+            ["Faces are too small"],
+        ),
+        (lambda gray: cv2.GaussianBlur(gray, (0, 0), 3.5), ["Faces are blurred"]),
+        (lambda gray: gray // 5, ["The picture is too dark"]),
     ],
     ids=["as filmed", "small", "blurred", "dark"],
 )
 def test_a_spoilt_picture_gets_the_one_advice_that_mends_it(views, spoil, expected):
     found = advice(tracked((spoil(gray), time) for gray, time, _ in views))
-    assert found == [f"Faces are {words}" for words in expected]
+    assert found == expected
 
 
 def test_backlight_is_told_from_darkness(views):
@@ -113,3 +119,59 @@ def test_a_good_walk_is_not_praised_under_a_black_picture(views):
 def test_a_missing_face_matters_only_where_faces_are_matched(views):
     backs = [(gray, [replace(track, face=None) for track in tracks]) for gray, _, tracks in views]
     assert (advice(backs), advice(backs, faces=False)) == (["No face was seen"], [])
+
+
+def test_a_walk_that_shows_no_face_replaces_the_face_rows_of_the_walk_before(views):
+    adviser = Adviser()
+    over = walk_past(adviser, ((gray, tracks) for gray, _, tracks in views))
+    backs = ((gray, [replace(track, face=None) for track in tracks]) for gray, _, tracks in views)
+    findings = adviser.findings(walk_past(adviser, backs, over))
+    assert [finding.topic for finding in findings] == ["Person size", "Face"]
+
+
+@pytest.mark.parametrize("faces", [True, False])
+def test_a_nearly_black_picture_stays_too_dark_when_someone_walks_through_it(views, faces):
+    found = advice(((gray // 12, tracks) for gray, _, tracks in views), faces=faces)
+    assert found[:1] == ["The picture is too dark"]
+
+
+def crossing(x, side):
+    """Someone well lit, and `side` pixels long, walks down a dark floor of 400 by 300."""
+    for y in range(0, 300, 10):
+        gray, top = np.full((300, 400), 20, np.uint8), max(y - side // 2, 0)
+        gray[top : y + side // 2, x - side // 2 : x + side // 2] = 150
+        yield gray, [TrackView(1, (x - side / 2, top, side, min(y + side / 2, 300) - top), ((x, y),), 0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("x", "side", "line", "expected"),
+    [
+        (200, 80, ((0.3, 0.5), (0.7, 0.5)), []),
+        (200, 220, ((0.3, 0.5), (0.7, 0.5)), ["People fill the picture at the line"]),
+        (200, 80, ((0.3, 0.97), (0.7, 0.97)), ["People at the line are cut by the picture's bottom edge"]),
+        (40, 80, ((0.0, 0.5), (0.7, 0.5)), ["People at the line are cut by the picture's left edge"]),
+        (310, 80, ((0.3, 0.5), (0.7, 0.5)), ["People walk round the line's right end, uncounted"]),
+        (90, 80, ((0.7, 0.5), (0.3, 0.5)), ["People walk round the line's left end, uncounted"]),
+        # A passer-by who is nowhere near the door.
+        (350, 60, ((0.1, 0.5), (0.4, 0.5)), []),
+    ],
+)
+def test_the_advice_says_what_to_move_for_a_floor_line(x, side, line, expected):
+    adviser = Adviser(faces=False)
+    assert faults(adviser.findings(walk_past(adviser, crossing(x, side)), line)) == expected
+
+
+@pytest.mark.parametrize(("name", "speaks"), [("bus_door", True), ("caviar_corridor_1", False)])
+def test_the_view_is_faulted_at_a_real_bus_door_and_not_in_a_corridor(data, name, speaks):
+    with (data / "passages/doors.csv").open() as table:
+        door = next(row for row in csv.DictReader(table) if row["door"] == name)
+    x1, y1, x2, y2, *inside = map(float, f"{door['floor_line']},{door['inside']}".split(","))
+    doorway, adviser = Doorway(floor_line=((x1, y1), (x2, y2)), inside=tuple(inside)), Adviser(faces=False)
+    pipeline, said = Pipeline(real_pack(), doorway, direction="both", faces=False, clothes=False), []
+    with open_source(str(data / door["file"]), "clip", Capture()) as source:
+        for frame in source.frames(pipeline.wants):
+            pipeline.process(frame)
+            adviser.see(frame.gray, pipeline.tracks(), frame.time)
+            findings = adviser.findings(frame.time, doorway.floor_line)
+            said += [bool(each.advice) for each in findings if each.topic == "View of the line"]
+    assert np.mean(said) == pytest.approx(float(speaks), abs=0.25)

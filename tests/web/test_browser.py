@@ -31,7 +31,7 @@ def test_a_drawn_line_changes_what_is_counted(page, broker, tmp_path):
         assert [y for _, y in node.doorway.line] == pytest.approx([0.7, 0.7], abs=0.01)
         assert site.events == []
         node.walk(1)
-        expect(page.locator("#latest").get_by_text("Counted", exact=True)).to_have_count(1)
+        expect(page.locator("#latest").get_by_text("Counted in", exact=True)).to_have_count(1)
         assert wait_for(lambda: [event.event_type for event in site.events]) == ["entered"]
         expect(page.locator("#findings li")).to_have_count(6)
         look(page, "node")

@@ -10,7 +10,7 @@ from doortally.protocol.events import Command
 from doortally.protocol.messages import Health
 from doortally.system.clock import ManualClock
 from support.broker import free_port
-from support.browser import PHONE, button, log_in, look
+from support.browser import PHONE, button, download, log_in, look
 from support.pages import NAMES, PASSWORD, VIEWER_PASSWORD, secured, served
 from support.records import Records, at
 from support.site import deliver, passage, uplink
@@ -22,6 +22,14 @@ def corrections(site):
 
 def abort(route):
     route.abort()
+
+
+def month_comes_first(page):
+    """A date field follows the browser's own language, so this tries its first part on 5 May."""
+    page.keyboard.press("ArrowDown")
+    first = page.get_by_label("Date").input_value() == "2026-04-05"
+    page.keyboard.press("ArrowUp")
+    return first
 
 
 def test_log_in_watch_the_count_and_correct_it(page, broker, tmp_path):
@@ -194,6 +202,31 @@ def test_a_viewer_reads_history_in_the_site_s_time(new_page, broker, tmp_path):
         page.get_by_label("Date").fill("2026-05-03")
         expect(page.locator("#periods")).to_have_attribute("aria-label", "Entries. 9:00: 3")
 
+        # Typed slowly, the first digit makes a date of its own.
+        page.get_by_label("Date").fill("2026-05-05")
+        page.get_by_label("Date").click(position={"x": 14, "y": 19})
+        page.keyboard.type("0515" if month_comes_first(page) else "1505", delay=300)
+        expect(page.locator("#period")).to_contain_text("15 May")
+        expect(page.locator("#busiest")).to_contain_text("was 09:00 to 10:00 on Friday, 15 May 2026, when 4")
+        page.reload()
+        expect(page.locator("#history-totals")).to_contain_text("In15")
+
+        with uplink(broker, clock=clock) as entry:
+            deliver(entry, passage(time=-5 * 86400 - 3 * 3600))
+            expect(page.locator("#history-totals")).to_contain_text("In16")
+        name, text = download(page, page.get_by_role("link", name="days", exact=True))
+        assert (name, text.splitlines()[1].split(",").count("16")) == ("hall-days-2026-05-15.csv", 1)
+        expect(page.locator("#problems")).to_contain_text("Ask whoever has the admin login")
+
+        page.route("**/totals?*", abort)
+        page.get_by_role("link", name="days", exact=True).click()
+        expect(page.locator("#download-error")).to_contain_text("The download failed")
+        button(page, "Earlier").evaluate("button => button.scrollIntoView({ block: 'center' })")
+        place = button(page, "Earlier").bounding_box()
+        button(page, "Earlier").click()
+        expect(page.locator("#history-body")).to_be_hidden()
+        assert button(page, "Earlier").bounding_box() == place
+
 
 def test_a_sign_outlasts_its_login_and_a_restart_and_says_when_it_is_out_of_touch(new_page, broker, tmp_path):
     words = SignConfig(
@@ -219,3 +252,9 @@ def test_a_sign_outlasts_its_login_and_a_restart_and_says_when_it_is_out_of_touc
         expect(page.locator("#message")).to_have_text(words.please_wait)
         assert page.evaluate("document.documentElement.scrollHeight") <= PHONE["height"]
         look(page, "sign-full")
+    settings["areas"] = {"hall": AreaConfig(sign=SignConfig(link_number=2))}
+    with served(broker, tmp_path / "state", **settings):
+        expect(page.locator("#message")).to_contain_text("This link no longer works")
+        page.reload()
+        expect(page.locator("#message")).to_contain_text("This link no longer works")
+        look(page, "sign-revoked")

@@ -1,14 +1,20 @@
 """The walk test and the audit, on the phone of whoever stands at the door."""
 
+import re
+import signal
 import time
 
 import pytest
 from playwright.sync_api import expect
 
 from doortally.counting.reports import TrackOpened, Verdict
-from support.browser import button, in_one_browser, look
+from support.broker import broker_yaml
+from support.browser import button, download, in_one_browser, look
+from support.commands import started
 from support.pages import filming, real_pack, served
 from support.site import deliver, passage
+
+FLOOR = {"floor_line": ((0.1, 0.5), (0.9, 0.5)), "inside": (0.5, 0.8)}
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +68,8 @@ def test_a_double_tap_starts_one_test_and_a_walker_at_finish_gets_one_verdict(ne
         page.evaluate("""() => {
             const verdict = document.getElementById("walk-verdict");
             window.shown = [];
-            new MutationObserver(() => shown.push(verdict.textContent)).observe(verdict, { childList: true });
+            const changes = { childList: true, characterData: true, subtree: true };
+            new MutationObserver(() => shown.push(verdict.textContent)).observe(verdict, changes);
         }""")
         double_tap(page, "Start walk test")
         expect(button(page, "Finish")).to_be_enabled()
@@ -75,13 +82,86 @@ def test_a_double_tap_starts_one_test_and_a_walker_at_finish_gets_one_verdict(ne
         assert page.evaluate("shown") == ["Running", "Finishing…", "Pass"]
 
 
-@in_one_browser
-def test_a_test_needs_the_coordinator_to_start(page, broker, monkeypatch):
-    monkeypatch.setattr("doortally.node.door_tests.ANSWER_S", 0.1)
-    with filming(broker) as node:
+def test_a_reversed_door_fails_its_walk_test_and_only_a_finished_test_replaces_the_report(page, broker):
+    def start():
+        page.get_by_label("Walks").evaluate("input => input.value = 1")
+        page.get_by_label("I start").select_option("inside")
+        button(page, "Start walk test").click()
+
+    with filming(broker, "both", **FLOOR) as node:
         page.goto(node.page.url)
+        start()
+        expect(page.locator("#walk-refusal")).to_have_text("The coordinator does not answer.")
+        expect(page.locator("#link")).to_have_text("No coordinator")
+        with served(broker, pack=real_pack()) as site:
+            expect(page.locator("#walk-refusal")).to_be_hidden()
+            start()
+            expect(page.locator("#walk-verdict")).to_have_text("Running")
+            deliver(node.uplink, passage(direction="in"), passage(direction="out"))
+            button(page, "Finish").click()
+            expect(page.locator("#walk-verdict")).to_have_text("Fail")
+            look(page, "reversed")
+            button(page, "Swap the sides").click()
+            expect(page.locator("#walk-reversed")).to_contain_text("Its line has changed since")
+            expect(button(page, "Swap the sides")).to_be_hidden()
+            assert node.doorway.inside[1] < 0.5
+
+            start()
+            button(page, "Cancel").click()
+            expect(page.locator("#walk-refusal")).to_contain_text("was cancelled")
+            expect(page.locator("#walk-verdict")).to_have_text("Fail")
+            assert [report.state for report in site.door_reports()] == ["fail"]
+
+            button(page, "Start audit").click()
+            button(page, "Finish audit").click()
+            expect(page.locator("#audit-verdict")).to_have_text("Done")
+            # Firefox's driver cannot emulate a printer, so the print rules are given to the screen.
+            page.evaluate("""() => {
+                const rules = [...document.styleSheets[0].cssRules];
+                const paper = rules.find((rule) => rule.conditionText === "print");
+                window.print = () => (paper.media.mediaText = "all");
+            }""")
+            page.locator("#audit-print").click()
+            assert [page.locator(card).is_visible() for card in ("#audit", "#walk")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("browser", "stalled"), [("chromium", "coordinator"), ("firefox", "broker")], indirect=["browser"]
+)
+def test_an_audit_is_right_through_a_stall_and_takes_a_second_phone_s_late_taps(
+    new_page, mosquitto, tmp_path, stalled
+):
+    config = tmp_path / "coordinator.yaml"
+    settings = "{web: null, areas: {hall: {}}}"
+    config.write_text(f"broker: {broker_yaml(mosquitto.config)}\nstate_dir: state\ncoordinator: {settings}")
+    page, other = new_page(), new_page()
+    with (
+        started("coordinator", "--config", config) as coordinator,
+        filming(mosquitto, "both", **FLOOR) as node,
+    ):
+
+        def tap(phone, way):
+            button(phone, way.capitalize()).click()
+            node.uplink.send(passage(direction=way))
+
+        deliver(node.uplink)
+        page.goto(node.page.url), other.goto(node.page.url)
         button(page, "Start audit").click()
-        expect(page.locator("#audit-refusal")).to_have_text("The coordinator does not answer.")
+        expect(button(other, "Out")).to_be_enabled()
+        other.route("**/door-test", lambda route: route.abort())
+        process = coordinator if stalled == "coordinator" else mosquitto.process
+        process.send_signal(signal.SIGSTOP)
+        try:
+            for _ in range(3):
+                tap(page, "in"), tap(other, "out")
+            page.wait_for_timeout(8000)
+        finally:
+            process.send_signal(signal.SIGCONT)
+        button(page, "Finish audit").click()
+        expect(page.locator("#audit-accuracy li").first).to_contain_text("3 tapped, 3 counted, 3 in both")
+        expect(page.locator("#audit-disagreements li")).to_have_count(3)
+        other.unroute("**/door-test")
+        expect(page.locator("#audit-accuracy b")).to_have_text(["100.0%", "100.0%"])
 
 
 def test_an_audit_shows_on_both_pages_and_keeps_its_taps_through_an_outage(new_page, broker, tmp_path):
@@ -117,16 +197,10 @@ def test_an_audit_shows_on_both_pages_and_keeps_its_taps_through_an_outage(new_p
                 ["Going out: tapped, but not counted"]
             )
             look(page, "audit-report")
-            # Firefox's driver tells of no downloads, so the file is read as it is handed to the browser.
-            page.evaluate("""() => {
-                const create = URL.createObjectURL;
-                URL.createObjectURL = (file) => create((window.file = file));
-            }""")
-            button(page, "Download audit").click()
-            report = page.evaluate("file.text()")
+            _, report = download(page, button(page, "Download audit"))
             other.goto(site.page.url)
             expect(other.locator("#door-test-rows")).to_contain_text("Out: accuracy 0.0%")
             look(other, "door-tests")
             (test,) = site.page.json("/api/v1/door-tests")["tests"]
             assert (test["kind"], test["areas"], len(test["disagreements"])) == ("audit", ["hall"], 1)
-    assert "In: accuracy 100.0%, 95% confidence interval 34.2% to 100.0%; 2 tapped" in report
+    assert re.search(r"In: accuracy 100.0%, 95% confidence interval [\d.]+% to 100.0%; 2 tapped", report)

@@ -63,6 +63,13 @@ def test_the_aiming_view_switches_itself_off(broker, monkeypatch, limit):
         assert node.page.ask("/page/still").status == 409
 
 
+def test_the_aiming_view_stays_on_until_its_last_viewer_hides_it(broker):
+    with filming(broker) as node:
+        for viewer, on, status in (("a", True, 200), ("b", True, 200), ("b", False, 200), ("a", False, 409)):
+            node.page.json("/page/aiming", {"on": on, "viewer": viewer})
+            assert node.page.ask("/page/still?viewer=a").status == status
+
+
 def test_a_slow_picture_waits_in_proportion(monkeypatch):
     clocks = {"monotonic": 100.0, "thread_time": 0.0}
     monkeypatch.setattr(pictures, "time", type("Clocks", (), {k: lambda k=k: clocks[k] for k in clocks}))

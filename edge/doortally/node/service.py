@@ -171,9 +171,10 @@ class Node:
 
     def _explain(self, state: CameraState, problem: str) -> None:
         """Logs a new state of the camera, or a new reason for it."""
-        before, self.problem = self.problem, problem and f"{self.source.name} {problem}"
+        name = self.config.name or self.config.id
+        before, self.problem = self.problem, problem and f"{name} {problem} ({self.source.name})"
         if problem and (self.problem != before or state != self.health.camera):
-            log.warning("%s: camera %s: %s", self.config.id, state, self.problem)
+            log.warning("%s: camera %s: %s %s", self.config.id, state, self.source.name, problem)
         elif state != self.health.camera and self.source.live:
             log.info("%s: camera ok: %s", self.config.id, self.source.name)
 

@@ -4,16 +4,15 @@ import math
 import statistics
 from collections import deque
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 from msgspec import Struct
-from msgspec.structs import replace
 
+from doortally.counting.doorway import Point
 from doortally.counting.reports import TrackView
 from doortally.system.arrays import Image
-
-T = TypeVar("T")
+from doortally.web.line_advice import judge_line
 
 # The least length of a person at their nearest, as a share of the picture's longer side.
 MIN_PERSON = 0.1
@@ -21,16 +20,16 @@ MIN_PERSON = 0.1
 MIN_SIZE = 55
 # The strength of a face's edges over its contrast. Footage in focus gives 0.55 and more.
 MIN_SHARPNESS = 0.42
-# The mean grey of a face, and the same as a share of the bright part of its surroundings.
+# The grey of a face or of a picture, and the same as a share of the bright part of its surroundings.
 MIN_LIGHT = 40
 MIN_SHARE_OF_BACKGROUND = 0.35
 # In degrees.
 MAX_PITCH = 25
 MAX_YAW = 35
 
-# Advice rests on the latest walk, or on its last 8 s. While somebody is still in view it waits for a whole
+# Advice rests on the latest walk, or on its last 15 s. While somebody is still in view it waits for a whole
 # approach, or every face would first be called too small.
-_FRAMES = 80
+_FRAMES = 150
 _APPROACH_FRAMES = 40
 _FEWEST_FRAMES = 5
 # A pause of so many seconds ends a walk.
@@ -38,6 +37,7 @@ _PAUSE = 1.5
 # A walk says nothing about the present picture once that is this many times brighter or darker.
 _OTHER_LIGHT = 2.0
 _PATCH = 32
+_TOO_DARK = "The picture is too dark. Add light, or check the lens."
 _NO_FACE = (
     "No face was seen. Counting needs none. To match by faces, light people from the front and have them "
     "walk towards a camera near head height."
@@ -59,7 +59,7 @@ class Finding(Struct, frozen=True):
     topic: str
     value: str
     advice: str
-    ago_s: int = 0
+    ago_s: int
 
 
 def read_face(gray: Image, track: TrackView) -> Reading | None:
@@ -88,29 +88,12 @@ def _merit(reading: Reading) -> float:
     return min(reading.size, 2 * MIN_SIZE) / (1 + (reading.yaw / 35) ** 2 + (reading.pitch / 35) ** 2)
 
 
-class _LatestWalk(Generic[T]):
-    """What was measured on each frame of the latest walk, when that ended, and how bright the picture was."""
+class _Look(NamedTuple):
+    """One frame of a walk. `light` is that on its brightest person, and `face` its nearest face."""
 
-    def __init__(self) -> None:
-        self._latest: tuple[list[T], float, int] = [], 0.0, 0
-        self._open: deque[T] = deque(maxlen=_FRAMES)
-        self._seen, self._level = -math.inf, 0
-
-    def see(self, measure: T | None, level: int, now: float) -> None:
-        over = now - self._seen > _PAUSE
-        if len(self._open) >= (_FEWEST_FRAMES if over else _APPROACH_FRAMES):
-            self._latest = list(self._open), self._seen, self._level
-        if over:
-            self._open.clear()
-        if measure is not None:
-            self._open.append(measure)
-            self._seen, self._level = now, level
-
-    def in_light(self, level: int, now: float) -> tuple[list[T], int]:
-        """The measures and their age in seconds. There are none if the light has changed since."""
-        measures, ended, then = self._latest
-        same_light = max(level, then) + 1 <= _OTHER_LIGHT * (min(level, then) + 1)
-        return measures if same_light else [], round(now - ended)
+    tracks: Sequence[TrackView]
+    light: int
+    face: Reading | None
 
 
 class Adviser:
@@ -118,30 +101,48 @@ class Adviser:
 
     def __init__(self, *, faces: bool = True) -> None:
         self._wants_faces = faces
-        self._people, self._faces = _LatestWalk[float](), _LatestWalk[Reading]()
-        self._level: int | None = None
+        self._level, self._size = 255, (1, 1)
+        # The walk that is going on, when someone was last seen in it, and how bright the picture was then.
+        self._open: deque[_Look] = deque(maxlen=_FRAMES)
+        self._seen, self._seen_level = -math.inf, 0
+        # The same of the latest walk that is long enough to judge.
+        self._latest: tuple[list[_Look], float, int] = [], 0.0, 0
 
     def see(self, gray: Image, tracks: Sequence[TrackView], now: float) -> None:
-        level = self._level = _bright_level(gray)
-        lengths = (max(track.box[2:]) / max(gray.shape) for track in tracks)
-        self._people.see(max(lengths, default=None), level, now)
-        nearest = max(tracks, key=lambda track: track.face[2] if track.face else 0, default=None)
-        self._faces.see(read_face(gray, nearest) if nearest else None, level, now)
+        self._level, self._size = _bright_level(gray), (gray.shape[1], gray.shape[0])
+        over = now - self._seen > _PAUSE
+        if len(self._open) >= (_FEWEST_FRAMES if over else _APPROACH_FRAMES):
+            self._latest = list(self._open), self._seen, self._seen_level
+        if over:
+            self._open.clear()
+        if tracks:
+            nearest = max(tracks, key=lambda track: track.face[2] if track.face else 0)
+            light = max(_light_on(gray, track) for track in tracks)
+            self._open.append(_Look(tracks, light, read_face(gray, nearest)))
+            self._seen, self._seen_level = now, self._level
 
-    def findings(self, now: float) -> list[Finding]:
-        if (level := self._level) is None:
-            return []
-        lengths, age = self._people.in_light(level, now)
-        if not lengths:
-            dark = Finding("Light", "dark", "The picture is too dark. Add light, or check the lens.")
-            return [dark] if level < MIN_LIGHT else []
-        findings = [replace(_judge_person(max(lengths)), ago_s=age)]
-        readings, face_age = self._faces.in_light(level, now)
-        if readings and self._wants_faces:
-            findings += [replace(finding, ago_s=face_age) for finding in _judge_face(_typical(readings))]
+    def findings(self, now: float, floor_line: tuple[Point, Point] | None = None) -> list[Finding]:
+        (walk, ended, then), level = self._latest, self._level
+        if not walk or max(level, then) + 1 > _OTHER_LIGHT * (min(level, then) + 1):
+            return [Finding("Light", "dark", _TOO_DARK, 0)] if level < MIN_LIGHT else []
+        frames = [look.tracks for look in walk]
+        longest = max(max(track.box[2:]) for tracks in frames for track in tracks) / max(self._size)
+        rows = [_judge_person(longest), *(judge_line(frames, floor_line, self._size) if floor_line else ())]
+        readings = [look.face for look in walk if look.face]
+        if self._wants_faces and len(readings) >= _FEWEST_FRAMES:
+            rows += _judge_face(_typical(readings))
         elif self._wants_faces:
-            findings.append(Finding("Face", "not seen", _NO_FACE, age))
-        return findings
+            rows.append(("Face", "not seen", _NO_FACE))
+        # A dark floor does no harm if the people on it are lit.
+        if max(level, *(look.light for look in walk)) < MIN_LIGHT:
+            rows = [("Light", "dark", _TOO_DARK), *(row for row in rows if row[0] != "Light")]
+        return [Finding(topic, value, advice, round(now - ended)) for topic, value, advice in rows]
+
+
+def _light_on(gray: Image, track: TrackView) -> int:
+    x, y, width, height = (max(round(value), 0) for value in track.box)
+    person = gray[y : y + height, x : x + width]
+    return _bright_level(person) if person.size else 0
 
 
 def _typical(readings: list[Reading]) -> Reading:
@@ -150,12 +151,12 @@ def _typical(readings: list[Reading]) -> Reading:
     return Reading(*map(statistics.median, zip(*best, strict=True)))
 
 
-def _judge_person(length: float) -> Finding:
+def _judge_person(length: float) -> tuple[str, str, str]:
     advice = "People are too small to follow. Move the camera nearer, or zoom in."
-    return Finding("Person size", f"{length:.0%} of the picture", advice if length < MIN_PERSON else "")
+    return "Person size", f"{length:.0%} of the picture", advice if length < MIN_PERSON else ""
 
 
-def _judge_face(face: Reading) -> list[Finding]:
+def _judge_face(face: Reading) -> list[tuple[str, str, str]]:
     size = f"{face.size:.0f} px"
     height = f"{abs(face.pitch):.0f}° from {'above' if face.pitch >= 0 else 'below'}"
     side = f"{face.yaw:.0f}° from the side"
@@ -172,9 +173,9 @@ def _judge_face(face: Reading) -> list[Finding]:
         ("Direction", side, face.yaw > MAX_YAW, "seen from the side. Have people walk towards the camera"),
     ]
     well = {"Face size": size, "Sharpness": "", "Light": "", "Height": height, "Direction": side}
-    findings = {topic: Finding(topic, value, "") for topic, value in well.items()}
+    findings = {topic: (topic, value, "") for topic, value in well.items()}
     # In reverse, so that a topic's first fault is the one that stays.
     for topic, value, found, advice in reversed(faults):
         if found:
-            findings[topic] = Finding(topic, value, f"Faces are {advice}.")
+            findings[topic] = topic, value, f"Faces are {advice}."
     return list(findings.values())

@@ -4,7 +4,7 @@ import bisect
 import math
 import re
 from collections import Counter
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from msgspec import Raw, Struct, structs
@@ -35,7 +35,7 @@ _DWELL_EDGES = (10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 14400)
 
 
 # Everything but pictures.
-_VIEWABLE = ("/page/state", "/page/areas/", "/sign/", "/api/", "/metrics")
+_VIEWABLE = ("/page/state", "/page/visitors", "/page/areas/", "/sign/", "/api/", "/metrics")
 
 
 class _Deadline(Struct):
@@ -51,13 +51,14 @@ class CoordinatorPage:
         signs = Signs(coordinator, web.password_hash)
         routes = [
             Route("/page/state", self._state),
+            Route("/page/visitors", self._visitors),
             Route("/page/areas/{area}", self._today),
             Route("/page/areas/{area}/command", self._command, methods=["POST"]),
             Route("/page/stills/{node}", self._still),
             Route("/page/thumbnails/{visit}", self._thumbnail),
         ]
         self.app = Guarded(
-            web, "coordinator.html", [*routes, *signs.routes, *self._api.routes], _VIEWABLE, signs.has_key
+            web, "coordinator.html", [*routes, *signs.routes, *self._api.routes], _VIEWABLE, signs.admits
         )
 
     def _state(self, request: Request) -> Response:
@@ -73,7 +74,9 @@ class CoordinatorPage:
                 "midnight": midnight.timestamp(),
                 "view_only": view_only,
                 "streams": settings.streams and not view_only,
+                "connected": snapshot.connected,
                 "problems": snapshot.problems,
+                "within": {area: config.within for area, config in settings.areas.items()},
                 "doors": {
                     door: {"name": c.name, "sides": settings.sides(door)}
                     for door, c in settings.doors.items()
@@ -87,20 +90,38 @@ class CoordinatorPage:
             }
         )
 
+    def _visitors(self, _: Request) -> Response:
+        """Each area's entries today, and a week ago up to the same time. Null if nothing was recorded."""
+        now = self._coordinator.snapshot().time
+        week_ago = (datetime.fromtimestamp(now, self._zone) - timedelta(7)).timestamp()
+        return answer(
+            {
+                area: {
+                    name: day.entries if (day := self._day_until(area, until, now)) else None
+                    for name, until in (("today", now), ("last_week", week_ago))
+                }
+                for area in self._settings.areas
+            }
+        )
+
+    def _day_until(self, area: str, until: float, now: float) -> Period | None:
+        span = self._midnight(until).timestamp(), until + 1
+        days = Calendar(self._coordinator.history, area, "day", span, self._zone, now).periods()
+        return next((day for batch in days for day in batch), None)
+
     def _today(self, request: Request) -> Response:
         area, history = area_of(request, self._coordinator), self._coordinator.history
         now = self._coordinator.snapshot().time
         midnight = self._midnight(now).timestamp()
         dwells, pictures = history.dwells(area, midnight), self._coordinator.pictures
         bars = Counter(bisect.bisect(_DWELL_EDGES, dwell) for dwell in dwells)
-        days = Calendar(history, area, "day", (midnight, now + 1), self._zone, now)
-        today = next(days.periods(), [Period(0, 0, 0, 0, 0, 0, 0, False, False)])[0]
+        today = self._day_until(area, now, now)
         visits = self._coordinator.visits(area, _VISITS + 1)
         return answer(
             {
                 "time": now,
                 "midnight": midnight,
-                "totals": {"entries": today.entries, "exits": today.exits, "peak": today.peak},
+                "totals": {key: getattr(today, key, 0) or 0 for key in ("entries", "exits", "peak")},
                 "curve": self._curve(area, midnight, now),
                 "dwell": summarise(area, dwells),
                 "dwell_edges": _DWELL_EDGES,

@@ -46,7 +46,7 @@ class _Login(Struct):
 class Guarded:
     """An ASGI application: the page in the static file `home`, and its `routes`.
 
-    The user `viewer` may read the paths that start with one of `viewable`. A request that `has_key` accepts
+    The user `viewer` may read the paths that start with one of `viewable`. A request that `admits` accepts
     needs no login. Routes find out who asks from `request.state.role`.
     """
 
@@ -56,9 +56,9 @@ class Guarded:
         home: str,
         routes: Sequence[BaseRoute],
         viewable: tuple[str, ...] = (),
-        has_key: Callable[[Request], bool] = lambda _: False,
+        admits: Callable[[Request], bool] = lambda _: False,
     ) -> None:
-        self._web, self._home, self._viewable, self._has_key = web, home, viewable, has_key
+        self._web, self._home, self._viewable, self._admits = web, home, viewable, admits
         self._logins = Logins(web)
         # Browsers share cookies between the ports of a host, and one board may serve several pages.
         self._cookie = f"{'__Host-' if web.cert else ''}doortally-{web.listen.port}"
@@ -98,7 +98,7 @@ class Guarded:
             _check_host(request)
             return "admin"
         role = self._logins.session(request.cookies.get(self._cookie, ""))
-        if path in ("/", "/login", "/logout") or path.startswith("/static/") or self._has_key(request):
+        if path in ("/", "/login", "/logout") or path.startswith("/static/") or self._admits(request):
             return role
         # A browser would answer a challenge to the page's own script with a prompt of its own.
         from_script = (

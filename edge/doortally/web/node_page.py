@@ -11,19 +11,29 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from doortally.config.services import WebConfig
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.errors import UsageError
 from doortally.node.door_tests import DoorTestRelay
 from doortally.node.drawing import Drawings, Shapes
 from doortally.node.service import Node
 from doortally.protocol.door_tests import DoorRequest
+from doortally.protocol.messages import Word
+from doortally.protocol.tracks import Verdict, Way
 from doortally.web import walk
 from doortally.web.aiming import Aiming
-from doortally.web.answers import answer, body_of
+from doortally.web.answers import answer, body_of, query_of
 from doortally.web.guard import Guarded
 
+_TRAIL_POINTS = 24
 
-class _Switch(Struct):
+
+class _Viewer(Struct, kw_only=True):
+    """Each page that is open chooses a name for itself."""
+
+    viewer: Word = "-"
+
+
+class _Switch(_Viewer):
     on: bool
 
 
@@ -38,12 +48,13 @@ class NodePage:
         self._node, self._web, self._drawings = node, web, drawings
         self._aiming = Aiming(node)
         self._tests = DoorTestRelay(node.uplink.link, node.uplink.topics, node.config.id)
-        self._closed: deque[tuple[float, Verdict]] = deque(maxlen=5)
+        self._closed: deque[tuple[float, str, Way | None]] = deque(maxlen=5)
         node.on_closed.append(self._note)
         routes = [
             Route("/page/state", self._state),
             Route("/page/aiming", self._aim, methods=["POST"]),
             Route("/page/still", self._still),
+            Route("/page/proposal", self._proposal),
             Route("/page/drawing", self._draw, methods=["POST"]),
             Route("/page/door-test", self._door_test, methods=["POST"]),
         ]
@@ -51,9 +62,9 @@ class NodePage:
 
     def _note(self, track: TrackClosed) -> None:
         # Far faces come and go many times, so a glimpse is shown only until the next track.
-        if self._closed and self._closed[0][1] is Verdict.TOO_BRIEF:
+        if self._closed and self._closed[0][1] == Verdict.TOO_BRIEF:
             self._closed.popleft()
-        self._closed.appendleft((time.monotonic(), track.verdict))
+        self._closed.appendleft((time.monotonic(), track.verdict, track.direction))
 
     async def _state(self, _: Request) -> Response:
         node, config, uplink = self._node, self._node.config, self._node.uplink
@@ -67,27 +78,36 @@ class NodePage:
                 "connected": uplink.answered,
                 "problems": list(filter(None, problems)),
                 "aiming_s": round(self._aiming.seconds_left),
-                "findings": self._aiming.adviser.findings(time.monotonic()),
+                "findings": self._aiming.adviser.findings(time.monotonic(), node.doorway.floor_line),
+                "totals": self._aiming.totals,
                 "drawing": Shapes.of(node.doorway),
                 "latest": [
                     {
                         "ago_s": round(time.monotonic() - when),
-                        "counted": verdict is Verdict.PASSED,
-                        "detail": "" if verdict is Verdict.PASSED else walk.explain(verdict),
+                        "way": way,
+                        "detail": "" if way else walk.explain(verdict),
                     }
-                    for when, verdict in self._closed.copy()
+                    for when, verdict, way in self._closed.copy()
                 ],
             }
         )
 
     async def _aim(self, request: Request) -> Response:
-        self._aiming.switch((await body_of(request, _Switch)).on)
+        switch = await body_of(request, _Switch)
+        self._aiming.switch(switch.viewer, switch.on)
         return answer({})
 
-    async def _still(self, _: Request) -> Response:
+    async def _still(self, request: Request) -> Response:
         if not self._aiming.seconds_left:
             raise HTTPException(409, "the aiming view is off")
-        return answer(await self._aiming.still())
+        return answer(await self._aiming.still(query_of(request, _Viewer).viewer))
+
+    def _proposal(self, _: Request) -> Response:
+        proposal, paths = self._aiming.proposal()
+        if proposal is None:
+            raise HTTPException(409, "nobody has walked through yet; walk in and out a few times first")
+        trails = [path[:: len(path) // _TRAIL_POINTS + 1] for path in paths]
+        return answer(proposal._asdict() | {"trails": trails})
 
     async def _draw(self, request: Request) -> Response:
         change = await body_of(request, _Redrawn)

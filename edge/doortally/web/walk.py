@@ -1,6 +1,6 @@
 """Why a track was no passage, in words for whoever walks the door."""
 
-from doortally.counting.reports import Verdict
+from doortally.protocol.tracks import Verdict
 
 _WHY: dict[str, str] = {
     Verdict.TOO_BRIEF: "The person was seen too briefly to follow. If a walk is missing, check the light.",

@@ -55,7 +55,7 @@ function draw({ state, agreements, disagreements, left_out }, { waiting }) {
 const asText = ({ agreements, disagreements, left_out }) => [
   ...agreements.map((each) =>
     `${accuracy(each)}${each.interval ? `; ${totals(each)}` : ""}.`),
-  "Accuracy is the share of all who were tapped or counted that were both.",
+  "Accuracy is the share of all who were tapped or counted that were both, less an allowance for errors that hide each other at a busy door.",
   leftOut(left_out),
   ...disagreements.map((each) => `${when(each.time)}  ${what(each)}.`),
 ];

@@ -1,10 +1,11 @@
 // The coordinator's page. The address's fragment names the area that is shown.
+import { countOf, flags, nameOf, showAreas } from "./areas.js";
 import { curveChart, dwellBars, figures, meter } from "./charts.js";
 import { openCorrection } from "./correction.js";
 import { showHistory } from "./history.js";
 import { testRow } from "./door_report.js";
-import { condition, deviceRows, eventRows } from "./lists.js";
-import { $, ask, badge, duration, fill, follow, h, showProblems } from "./page.js";
+import { condition, deviceLink, deviceNotices, deviceRows, eventRows } from "./lists.js";
+import { $, ask, duration, fill, follow, h, sentence, showProblems } from "./page.js";
 import { showStreams } from "./streams.js";
 
 // Seconds after which an area's history is fetched again, even with no new event.
@@ -12,11 +13,12 @@ const TODAY_EVERY = 30;
 const portraits = new Map();
 let state, stateAt, area, today, formats, drawCurve, requests = 0;
 
-const nameOf = (each) => each.name ?? each.area;
 const doorName = (door) => state.doors[door]?.name ?? door;
 const sides = (node) => state.doors[node.door]?.sides ?? [null, node.area];
-const countOf = (each) => (each.quality === "ok" ? "" : "≈ ") + each.count.toLocaleString();
-const flags = (each) => [each.full ? badge("Full", "bad") : each.near_full && badge("Nearly full", "warn"), each.quality !== "ok" && badge("Doubtful", "warn")];
+const nests = (inner, outer) => Boolean(inner) && (inner === outer || nests(state.within[inner], outer));
+/** The nodes whose door leads into or out of the area that is shown. */
+const ownNodes = () => state.nodes.filter((node) => nests(sides(node)[0], area.area) !== nests(sides(node)[1], area.area));
+const matches = () => !ownNodes().length || ownNodes().some((node) => node.matches !== false);
 
 /** In the site's time zone, with the date if that is not today's. */
 function clock(time, withSeconds) {
@@ -28,7 +30,9 @@ function clock(time, withSeconds) {
 const refresh = follow(async (latest) => {
   [state, stateAt] = [latest, performance.now()];
   area = state.areas.find((each) => `#${each.area}` === location.hash) ?? state.areas[0];
-  showProblems(state.problems);
+  showProblems([...state.problems, ...(state.connected ? deviceNotices(state.nodes, doorName, state.view_only) : [])]);
+  showAreas(state.areas, area);
+  for (const part of document.querySelectorAll(".of-visits")) part.hidden = !matches();
   showCount();
   showDevices();
   const nodes = state.streams ? state.nodes.filter((node) => node.last_seen && sides(node).includes(area.area)) : [];
@@ -46,7 +50,7 @@ const refresh = follow(async (latest) => {
   setTodayShown(true);
   showToday();
   showVisits();
-});
+}, ({ connected }) => !connected && "No broker");
 
 /** Nothing of one area's day stays on show under another's name, or after its request has failed. */
 function setTodayShown(shown, error) {
@@ -63,26 +67,31 @@ addEventListener("hashchange", refresh);
 $("door").onchange = refresh;
 
 function showCount() {
-  const tile = (each) =>
-    h("a", { href: `#${each.area}`, "aria-current": each === area },
-      nameOf(each),
-      h("span", {}, h("b", {}, countOf(each)), each.capacity && h("span", { class: "quiet" }, ` of ${each.capacity.toLocaleString()}`)),
-      h("span", {}, flags(each)));
-  fill($("areas"), state.areas.length > 1 ? state.areas.map(tile) : []);
   document.title = `${countOf(area)} in ${nameOf(area)} · doortally`;
   fill($("place"), state.name);
   fill($("area"), nameOf(area));
   fill($("flags"), flags(area));
   fill($("count"), countOf(area));
   fill($("capacity"), area.capacity ? `of ${area.capacity.toLocaleString()} inside` : "inside");
+  fill($("range"), area.low < area.high && `Probably ${area.low.toLocaleString()} to ${area.high.toLocaleString()}`);
   $("correct").hidden = $("reset").hidden = state.view_only;
   $("sign").href = `sign/${area.area}`;
   $("meter").hidden = !area.capacity;
   fill($("meter"), meter(area.count / (area.capacity ?? 1)));
   $("occupancy").classList.toggle("full", area.full);
   $("occupancy").classList.toggle("doubtful", area.quality !== "ok");
-  const reasons = h("ul", {}, area.reasons.map((reason) => h("li", {}, reason)));
-  fill($("doubt"), area.reasons.length ? ["People may have been missed.", reasons, "Once the devices work, this ends when the area is seen to be empty or the count is corrected."] : []);
+  fill($("doubt"), area.reasons.length ? ["This count may be wrong.", h("ul", {}, area.reasons.map(reasonRow)), nextStep()] : []);
+}
+
+/** A reason that is about a node begins with its name, which becomes a link to it. */
+function reasonRow(reason) {
+  const label = ({ id, name }) => (name ? `${name} (${id})` : id), node = state.nodes.find((each) => reason.startsWith(`${label(each)}:`));
+  return h("li", {}, node ? [deviceLink(node, label(node)), reason.slice(label(node).length)] : sentence(reason));
+}
+
+function nextStep() {
+  const step = state.view_only ? "ask whoever has the admin login to count the people and correct the count" : "count the people and press Correct count";
+  return sentence(ownNodes().some((node) => condition(node).remedy) ? `once every device works again, ${step}.` : `${step}.`);
 }
 
 function showDevices() {
@@ -99,7 +108,7 @@ function showToday() {
   (drawCurve ??= curveChart($("curve"), state.time_zone, clock))(today.curve, state.time, area.capacity);
   fill($("dwell-totals"), dwell.visits ? figures({ Median: duration(dwell.median_s), Mean: duration(dwell.mean_s) }) : []);
   fill($("dwell"), dwellBars(today.dwell_bars, today.dwell_edges));
-  fill($("events"), eventRows(today.events, clock, doorName));
+  fill($("events"), eventRows(today.events, clock, doorName, matches()));
 }
 
 /** A visit keeps its element, because the browser may not store its thumbnail and would fetch it again. */
@@ -124,5 +133,15 @@ function showVisits() {
 }
 
 const coordinatorTime = () => state.time + (performance.now() - stateAt) / 1000;
-$("correct").onclick = () => openCorrection("set_count", area, nameOf(area), coordinatorTime, refresh);
-$("reset").onclick = () => openCorrection("reset", area, nameOf(area), coordinatorTime, refresh);
+const rooms = () => state.areas.filter((each) => each !== area && nests(each.area, area.area)).map((each) => ({ ...each, direct: state.within[each.area] === area.area }));
+$("correct").onclick = () => openCorrection("set_count", area, rooms(), coordinatorTime, refresh);
+$("reset").onclick = () => openCorrection("reset", area, rooms(), coordinatorTime, refresh);
+
+// The fragment names the area, so a link to a device moves the focus and leaves the address alone.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("[data-device]");
+  if (!link) return;
+  event.preventDefault();
+  $(link.hash.slice(1))?.scrollIntoView({ block: "center" });
+  $(link.hash.slice(1))?.focus();
+});

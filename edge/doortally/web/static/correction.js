@@ -1,15 +1,18 @@
 // The dialog that corrects or resets a count.
+import { nameOf } from "./areas.js";
 import { $, ask, fill } from "./page.js";
 
 // A correction by more people than this must be confirmed.
 const LARGE = 25;
 // Seconds for which the coordinator may still obey a command. The page waits a little longer for its answer.
 const PATIENCE = 12;
+// So many rooms are named in a warning.
+const NAMED = 5;
 const form = $("command").querySelector("form");
 
-/** `now()` is the coordinator's time. `done` is called once the count has changed. */
-export function openCorrection(command, area, name, now, done) {
-  const reset = command === "reset", id = `page ${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+/** `rooms` lie within the area, some of them `direct`ly. `now()` is the coordinator's time. `done` is called once the count has changed. */
+export function openCorrection(command, area, rooms, now, done) {
+  const name = nameOf(area), reset = command === "reset", id = `page ${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
   fill($("command-title"), reset ? `Reset ${name}?` : `Correct the count of ${name}`);
   fill($("command-text"), reset ? "The count becomes 0 and every open visit ends. History stays." : "Count the people yourself, and give the number.");
   fill($("confirm"), reset ? "Reset to 0" : "Set count");
@@ -22,6 +25,7 @@ export function openCorrection(command, area, name, now, done) {
     const count = form.count.valueAsNumber, change = count - area.count;
     $("large").hidden = form.sure.disabled = !(Math.abs(change) > LARGE);
     form.sure.checked = false;
+    fill($("rooms"), aboutRooms(rooms, reset ? 0 : count));
     const than = `${Math.abs(change).toLocaleString()} ${change > 0 ? "more" : "fewer"} than the count`;
     fill($("question"), `That is ${than}. Are ${count.toLocaleString()} people really inside?`);
   };
@@ -44,6 +48,15 @@ export function openCorrection(command, area, name, now, done) {
     $("confirm").disabled = false;
   };
   $("command").showModal();
+}
+
+/** No room holds more than its building, so a low count changes theirs too. */
+function aboutRooms(rooms, count) {
+  const occupied = rooms.filter((room) => room.count), held = rooms.reduce((sum, room) => sum + room.direct * room.count, 0);
+  if (!(count < held)) return "";
+  const named = occupied.slice(0, NAMED).map((room) => `${nameOf(room)} (${room.count.toLocaleString()} inside)`).join(", ");
+  const others = occupied.length > NAMED ? ` and ${occupied.length - NAMED} more` : "";
+  return `This also ${count ? "lowers the count of" : "empties"} the rooms within it: ${named}${others}.`;
 }
 
 $("cancel").onclick = () => $("command").close();

@@ -17,5 +17,5 @@ export const accuracy = (each) =>
 export function testRow(report, door, timeZone) {
   const results = report.agreements.filter((each) => each.counted !== null).map(accuracy);
   return row(h("b", {}, `${report.kind === "audit" ? "Audit" : "Walk test"} of ${door}`), stateBadge(report.state),
-    [`${report.areas.join(" and ")} · ${when(report.started, timeZone)}`, ...results, ...report.interruptions].map(quiet));
+    [`${report.areas.join(" and ")} · ${when(report.started, timeZone)}`, ...results, ...report.reversed.map((id) => `In and out are reversed at ${id}`), ...report.interruptions].map(quiet));
 }

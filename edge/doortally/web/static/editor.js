@@ -1,18 +1,18 @@
 // Drawing a line and the ignore zones over the picture, by finger, mouse or keyboard.
 // A shape has a kind and a list of [x, y] points, as shares of the picture. A floor line's third point lies inside.
-import { $, fill, h, sentence, svg } from "./page.js";
+import { $, fill, h, keep, recall, sentence, svg } from "./page.js";
 
 // A point this near an edge goes onto it: a finger cannot reach the last pixel, and people can.
 const SNAP = 0.04;
-const SMALLEST = 0.05;
+const SMALLEST = 0.05, MOST_UNDONE = 100;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const TOOLS = {
   floor: {
     name: "floor line",
     handles: ["end 1", "end 2", "inside"],
     hint: "Drag across the floor, where people step in. Or tap its two ends, or press Enter.",
-    rule: "People count when they cross the floor line. Keep the Inside dot on the area's side of it.",
-    shape: (from, to) => [from, to, besideLine(from, to)],
+    rule: "People count when they cross the floor line. The arrow shows the way in.",
+    shape: (from, to) => [from, to, besideLine(from, to, inward)],
     middle: [[0, 0.7], [1, 0.7]],
   },
   line: {
@@ -48,16 +48,47 @@ function toDrawing(list) {
   return structuredClone({ line: of("line")[0] ?? null, ignore: of("zone"), floor_line: floor?.slice(0, 2) ?? null, inside: floor?.[2] ?? null });
 }
 
-let shapes = [], saved = null, history = [], direction;
+// `inward` is the way in across the floor line that was last saved. It outlasts the line, for the next one.
+let { saved, history, inward } = recall("drawing") ?? { saved: null, history: [], inward: null };
+let shapes = saved ? toShapes(saved) : [], trails = [], direction;
 let enabled = false, tool = null, anchor = null, draft = null, chosen = -1, dragged = null;
 let saving = 0, queue = Promise.resolve(), send, note = "";
 
-/** A first guess at the inside: the camera's side of the line, unless the camera faces those who leave. */
-function besideLine([x1, y1], [x2, y2]) {
-  const step = 0.15 / (Math.hypot(x2 - x1, y2 - y1) || 1), [x, y] = [(x1 + x2) / 2, (y1 + y2) / 2];
-  const sides = [1, -1].map((sign) => [x - sign * step * (y2 - y1), y + sign * step * (x2 - x1)].map(inside));
-  sides.sort((one, other) => (direction === "out" ? 1 : -1) * (one[1] - other[1]));
-  return sides.find(([across, down]) => Math.hypot(across - x, down - y) > SNAP) ?? sides[0];
+/** The direction across a line that leads to the side of a point. */
+function across([x1, y1], [x2, y2], [x, y]) {
+  const scale = Math.sign((x - x1) * (y1 - y2) + (y - y1) * (x2 - x1)) / (Math.hypot(x2 - x1, y2 - y1) || 1);
+  return [scale * (y1 - y2), scale * (x2 - x1)];
+}
+
+/** A point beside the middle of a line, on the side that the direction `way` leads to. */
+function besideLine(from, to, way) {
+  // A first guess is the camera's side of the line, unless the camera faces those who leave.
+  way ??= [0.001, direction === "out" ? -1 : 1];
+  const middle = from.map((value, axis) => (value + to[axis]) / 2);
+  // A line that runs exactly the same way as `way` needs a nudge to have a side at all.
+  const normal = across(from, to, [middle[0] + way[0] + 1e-6, middle[1] + way[1] + 2e-6]);
+  return middle.map((value, axis) => inside(value + 0.15 * normal[axis]));
+}
+
+/** An arrow through the line towards its inside. The picture's shape is allowed for, so that it stands upright. */
+function arrow(points) {
+  const size = [stage.clientWidth || 1, stage.clientHeight || 1], inPixels = points.map((point) => point.map((value, axis) => value * size[axis]));
+  const [[x1, y1], [x2, y2]] = inPixels, [x, y] = across(...inPixels);
+  const at = ([along, aside]) => [((x1 + x2) / 2 + along * x - aside * y) / size[0], ((y1 + y2) / 2 + along * y + aside * x) / size[1]];
+  return svg("polyline", { class: "arrow", points: [[-22, 0], [22, 0], [11, -9], [22, 0], [11, 9]].map(at).join(" ") });
+}
+
+/** Moves one point of a shape. When that is an end of the floor line, the inside keeps to its side. */
+function move({ number, corner }, point) {
+  const { kind, points } = shapes[number];
+  points[corner] = point;
+  if (kind === "floor" && corner < 2) points[2] = besideLine(points[0], points[1], inward);
+}
+
+function setSaved(drawing) {
+  saved = drawing;
+  if (drawing.floor_line) inward = across(...drawing.floor_line, drawing.inside);
+  keep("drawing", { saved, history, inward });
 }
 
 function pointOf(event) {
@@ -71,7 +102,9 @@ function render() {
     const mark = { class: number === chosen ? "chosen" : "" }, [[x1, y1], [x2, y2]] = shape.points;
     return isLine(shape) ? svg("line", { ...mark, x1, y1, x2, y2 }) : svg("polygon", { ...mark, points: shape.points.join(" ") });
   };
-  fill(stage.querySelector("svg"), (draft ? [...shapes, draft] : shapes).map(outline));
+  const floor = [draft, ...shapes].find((shape) => shape?.kind === "floor");
+  fill(stage.querySelector("svg"), trails.map((trail) => svg("polyline", { class: "trail", points: trail.join(" ") })),
+    (draft ? [...shapes, draft] : shapes).map(outline), floor && arrow(floor.points));
 
   // Handles are kept and moved, so that the one in use keeps the pointer and the focus.
   const corners = enabled ? shapes.flatMap((shape, number) => shape.points.map((_, corner) => [number, corner])) : [];
@@ -82,6 +115,7 @@ function render() {
     const [x, y] = shape.points[corner].map((value) => `${(100 * value).toFixed(1)}%`);
     const { name, handles } = TOOLS[shape.kind], role = handles?.[corner] ?? `corner ${corner + 1}`;
     Object.assign(handle, { number, corner, className: `handle ${role === "inside" ? role : shape.kind}` });
+    handle.classList.toggle("above", role === "inside" && across(...shape.points)[1] < 0);
     Object.assign(handle.style, { left: x, top: y });
     handle.setAttribute("aria-label", `${sentence(name)}, ${role}: ${x} across, ${y} down`);
   });
@@ -92,6 +126,8 @@ function render() {
     $(`draw-${name}`).setAttribute("aria-pressed", tool === name);
   }
   $("draw-line").hidden = direction === "both";
+  $("propose").disabled = !enabled;
+  $("swap").disabled = !enabled || !floor;
   $("remove").disabled = !enabled || !shapes[chosen];
   $("undo").disabled = !enabled || !history.length;
   fill($("remove"), shapes[chosen] ? `Remove ${TOOLS[shapes[chosen].kind].name}` : "Remove");
@@ -100,14 +136,15 @@ function render() {
 }
 
 /** Sends the shapes, one change after another. If the node refuses, they return to what it has. */
-function save({ undoable = true } = {}) {
+function save({ undoable = true, told = "Saved, and in use." } = {}) {
   const drawing = toDrawing(shapes);
   [saving, note] = [saving + 1, ""];
   render();
   queue = queue.then(async () => {
     if (!same(drawing, saved) && (await send({ ...drawing, was: saved }))) {
-      if (undoable) history.push(saved);
-      [saved, note] = [drawing, "Saved, and in use."];
+      if (undoable) history = [...history.slice(1 - MOST_UNDONE), saved];
+      note = told;
+      setSaved(drawing);
     }
     if (!--saving && !dragged) shapes = toShapes(saved);
     render();
@@ -115,17 +152,30 @@ function save({ undoable = true } = {}) {
 }
 
 function choose(name) {
-  [tool, anchor, draft] = [name, null, null];
+  [tool, anchor, draft, trails] = [name, null, null, []];
   render();
   if (name) stage.focus({ preventScroll: true });
 }
 
-function place(from, to) {
-  const shape = { kind: tool, points: TOOLS[tool].shape(from, to) };
+function place(from, to, kind = tool, told = undefined) {
+  const shape = { kind, points: TOOLS[kind].shape(from, to) };
   shapes = isLine(shape) ? [shape, ...shapes.filter((other) => !isLine(other))] : [...shapes, shape];
   chosen = shapes.indexOf(shape);
   choose(null);
-  save();
+  save({ told });
+}
+
+/** Puts the node's proposal in the place of the line, over the paths that it was fitted to. */
+export function showProposal({ line, crossed, paths, trails: walked }) {
+  place(...line, "floor", `Saved, and in use. This line is crossed by ${crossed} of the ${paths} paths seen. Check its arrow, or press Undo.`);
+  trails = walked;
+  render();
+}
+
+export function swapSides() {
+  const { points } = shapes.find(({ kind }) => kind === "floor");
+  points[2] = besideLine(points[0], points[1], across(...points).map((value) => -value));
+  save({ told: "The sides are swapped, and in use." });
 }
 
 stage.onpointerdown = (event) => {
@@ -140,7 +190,7 @@ stage.onpointermove = (event) => {
   else if (!dragged) return;
   // A tap only chooses the shape.
   else if ((dragged.moved ||= Math.hypot(event.clientX - dragged.from.clientX, event.clientY - dragged.from.clientY) > 5)) {
-    shapes[dragged.handle.number].points[dragged.handle.corner] = pointOf(event);
+    move(dragged.handle, pointOf(event));
   }
   render();
 };
@@ -163,14 +213,14 @@ stage.onkeydown = (event) => {
   else if (key === "Enter" && tool) place(...structuredClone(TOOLS[tool].middle));
   else if (key === "Delete" && handle) $("remove").click();
   else if (ARROWS[key] && handle) {
-    const shape = shapes[target.number].points;
-    shape[target.corner] = shape[target.corner].map((value, axis) => inside(value + 0.02 * ARROWS[key][axis]));
+    move(target, shapes[target.number].points[target.corner].map((value, axis) => inside(value + 0.02 * ARROWS[key][axis])));
     save();
   } else return;
   event.preventDefault();
 };
 
 for (const name of Object.keys(TOOLS)) $(`draw-${name}`).onclick = () => choose(tool === name ? null : name);
+$("swap").onclick = swapSides;
 $("remove").onclick = () => {
   shapes.splice(chosen, 1);
   chosen = -1;
@@ -192,7 +242,8 @@ export function showDrawing(drawing, cameraDirection, editable) {
   if (!saving && !dragged && !same(drawing, saved)) {
     // Undo would now take back another person's work too.
     if (saved) [history, chosen, note] = [[], -1, "Someone else has changed the drawing."];
-    [saved, shapes] = [drawing, toShapes(drawing)];
+    shapes = toShapes(drawing);
+    setSaved(drawing);
   }
   if (enabled) render();
   else choose(null);

@@ -1,6 +1,6 @@
 // An area's history: any day, week, month or year, beside the one before. Every figure comes from `totals`.
 import { bars, figures, periodChart } from "./charts.js";
-import { $, ask, duration, fill, h, sentence } from "./page.js";
+import { $, ask, duration, fill, h, saveFile, sentence } from "./page.js";
 
 // Dates here are the site's calendar days, held as midnight in UTC so that the browser's zone plays no part.
 const DAY = 86400e3;
@@ -29,10 +29,12 @@ const VIEWS = {
     bar: (row) => +row.start.slice(5, 7) - 1, bars: () => 12, label: (n, start) => MONTH.format(months(start, n)),
   },
 };
-// While the count changes, what is shown is fetched again after this many times as long as that took.
-const REST = 50;
-// `chosen` is null while the page follows today.
-let site, chosen = null, shown = {}, drawBars;
+// While the count changes, what is shown is fetched again after this many times as long as that took, or these milliseconds.
+const REST = 50, LONGEST_REST = 15000;
+// `chosen` is null while the page follows today. The address keeps it and the view, for a reload or a bookmark.
+const address = new URLSearchParams(location.search), bookmarked = dayOf(address.get("date") ?? "");
+let site, chosen = bookmarked >= 0 ? bookmarked : null, shown = {}, drawBars;
+if (Object.hasOwn(VIEWS, address.get("view") ?? "")) $("view").value = address.get("view");
 
 /** `latest` has the `area`, `today`, the `zone`, a `version` that changes with the count, and `doorName`. */
 export function showHistory(latest) {
@@ -45,39 +47,63 @@ async function load() {
   const { area, today, version } = site, kind = $("view").value, view = VIEWS[kind], date = chosen ?? dayOf(today);
   const [earlier, start, end] = [-1, 0, 1].map((n) => view.start(date, n)), last = days(end, -1);
   const key = `${area} ${kind} ${iso(start)}`;
-  if (key !== shown.key) $("history-body").hidden = true;
+  if (key !== shown.key) setShown(false), fill($("download-error"));
   const began = performance.now(), turn = (shown = { key, area, today, version, freshUntil: Infinity });
-  $("date").value = iso(date);
-  $("date").max = today;
+  // Any change to a date field makes it forget the digits that are being typed.
+  if (document.activeElement !== $("date")) showDate();
   $("later").disabled = iso(end) > today;
 
   const span = (from, to) => `since=${iso(from)}&until=${iso(to)}`, api = `api/v1/areas/${area}`;
-  for (const link of $("downloads").querySelectorAll("a")) link.href = `${api}/${link.dataset.rows}format=excel&${span(start, last)}`;
+  for (const link of $("downloads").querySelectorAll("a")) {
+    link.href = `${api}/${link.dataset.rows}format=excel&${span(start, last)}`;
+    link.download = `${area}-${link.textContent.replace(" ", "-")}-${iso(start)}${kind === "day" ? "" : `-to-${iso(last)}`}.csv`;
+  }
   // A day or a week alone would make a poor map, so theirs is of four weeks.
   const mapped = kind === "day" || kind === "week" ? days(end, -28) : start;
   try {
-    const [rows, before, doors, hours] = await Promise.all([
+    const answers = await Promise.all([
       ask(`${api}/totals?interval=${view.interval}&${span(start, last)}`),
       ask(`${api}/totals?interval=hour&${span(earlier, days(start, -1))}`),
       ask(`${api}/totals?interval=week&by=door&${span(start, last)}`),
       ask(`${api}/totals?interval=hour&${span(mapped, last)}`),
     ]);
     if (turn !== shown) return;
-    shown.freshUntil = iso(end) > today ? began + REST * (performance.now() - began) : Infinity;
+    // A row has no figures if no camera was counting then.
+    const [rows, before, doors, hours] = answers.map((answer) => answer.filter((row) => row.entries !== null));
+    // A past period changes too, when a node delivers its backlog.
+    shown.freshUntil = began + Math.min(REST * (performance.now() - began), LONGEST_REST);
     fill($("history-error"));
-    $("history-body").hidden = false;
+    setShown(true);
     fill($("period"), kind === "day" ? format({ dateStyle: "full" }).format(start) : DATE.formatRange(start, last));
     showFigures(rows, before, sameMoment(hours.at(-1), earlier, start, end), kind, before[0]?.start.startsWith(iso(earlier)));
     (shown.draw = () => showBars(view, start, rows, before))();
     showDoors(doors);
+    showBusiest(hours.filter((row) => row.start >= iso(start)));
     showMap(hours);
     fill($("mapped"), DATE.formatRange(mapped, last));
   } catch (error) {
     if (turn !== shown) return;
-    $("history-body").hidden = true;
+    setShown(false);
     fill($("history-error"), `The history cannot be shown. ${error.message}`);
     Object.assign(shown, { version: null, freshUntil: performance.now() + 2000 });
   }
+}
+
+/** The figures keep their room while they are hidden, and never give it up, so that nothing moves under a thumb. */
+function setShown(visible) {
+  const body = $("history-body");
+  body.style.minHeight = `${body.offsetHeight}px`;
+  body.classList.toggle("loading", !visible);
+}
+
+function showDate() {
+  Object.assign($("date"), { value: iso(chosen ?? dayOf(site.today)), max: site.today });
+}
+
+function showBusiest(hours) {
+  const best = hours.reduce((most, row) => (row.entries > (most?.entries ?? 0) ? row : most), null);
+  const when = best && `${best.start.slice(11, 16)} to ${best.end.slice(11, 16)} on ${format({ dateStyle: "full" }).format(dayOf(best.start))}`;
+  fill($("busiest"), best && `The busiest hour was ${when}, when ${best.entries.toLocaleString()} came in.`);
 }
 
 /** While a period goes on, it is compared with the one before only up to the same hour. Null once it is over. */
@@ -140,18 +166,34 @@ function showMap(hours) {
   const head = h("tr", {}, h("th"), columns.map((hour) => h("th", { scope: "col" }, hour % every ? "" : `${hour}`)));
   const body = means.map((day, n) => h("tr", {}, h("th", { scope: "row" }, name(n)), columns.map((hour) => cell(day[hour], n, hour))));
   fill($("map"), columns.length ? h("table", {}, head, body) : []);
-  fill($("map-key"), columns.length ? `The strongest colour is a usual peak of ${Math.round(most)}.` : "");
+  const day = means.findIndex((hours) => columns.some((hour) => hours[hour] === most)), hour = columns.find((hour) => means[day]?.[hour] === most);
+  fill($("map-key"), day >= 0 && `It is usually fullest on ${name(day)} at ${hour}:00, with ${Math.round(most)} inside. That is the strongest colour.`);
 }
 
 function choose(date) {
-  chosen = iso(date) >= site.today ? null : date;
+  chosen = !date || iso(date) >= site.today ? null : date;
+  const query = new URLSearchParams({ view: $("view").value, ...(chosen && { date: iso(chosen) }) });
+  history.replaceState(null, "", `?${query}${location.hash}`);
   load();
 }
 
-const step = (n) => choose(VIEWS[$("view").value].start(chosen ?? dayOf(site.today), n));
+function step(n) {
+  choose(VIEWS[$("view").value].start(chosen ?? dayOf(site.today), n));
+  showDate();
+}
+
 $("earlier").onclick = () => step(-1);
 $("later").onclick = () => step(1);
 // While a year is being typed, it passes through 2, 20 and 202.
 $("date").onchange = () => $("date").value >= "1970" && $("date").validity.valid && choose($("date").valueAsDate);
-$("view").onchange = load;
+$("date").onblur = showDate;
+$("view").onchange = () => choose(chosen);
 $("measure").onchange = () => shown.draw?.();
+// A browser that followed the link itself would put a failure in the page's place.
+$("downloads").onclick = async (event) => {
+  const { href, download } = event.target;
+  if (!href) return;
+  event.preventDefault();
+  fill($("download-error"));
+  await ask(href, null, { file: true }).then((file) => saveFile(file, download), (error) => fill($("download-error"), `The download failed. ${error.message}`));
+};

@@ -3,6 +3,7 @@ import { $, repeat } from "./page.js";
 
 // Milliseconds without news after which the sign stops showing a count.
 const OUT_OF_TOUCH = 8000;
+const REVOKED = "This link no longer works. Open the sign's new link.";
 let state = { name: "", out_of_touch: "…" }, heardAt = -Infinity;
 
 /** Gives a line the largest letters with which it fits its row, up to `data-most` of its width. */
@@ -26,7 +27,8 @@ function show() {
 
 repeat(1000, async () => {
   const response = await fetch(`${location.pathname}/state${location.search}`, { signal: AbortSignal.timeout(OUT_OF_TOUCH) });
-  if (!response.ok) return;
+  if ([401, 404].includes(response.status)) [state, heardAt] = [{ name: state.name, out_of_touch: REVOKED }, -Infinity];
+  if (!response.ok) return show();
   state = await response.json();
   if (state.in_touch) heardAt = performance.now();
   document.title = state.name;
