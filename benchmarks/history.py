@@ -41,7 +41,7 @@ CHOOSE_VIEW = """async (view) => {
     choice.value = view;
     choice.onchange();
     do await new Promise(requestAnimationFrame);
-    while (document.getElementById("history-body").hidden);
+    while (document.getElementById("history-body").matches(".loading"));
     return performance.now() - began;
 }"""
 
@@ -109,7 +109,7 @@ def main(folder):
         EmbeddedBroker() as broker,
         served(broker, folder, retention=400 * DAY, time_zone="Europe/Lisbon") as site,
     ):
-        for path in ("/page/state", "/page/areas/hall", "/sign/hall/state", "/metrics"):
+        for path in ("/page/state", "/page/visitors", "/page/areas/hall", "/sign/hall/state", "/metrics"):
             print(f"{path:52}{request_ms(site, path):8.1f} ms")
         missed = f"/api/v1/areas/hall/events?after={VISITS}"
         print(f"{'1,000 missed events':52}{request_ms(site, missed):8.1f} ms")

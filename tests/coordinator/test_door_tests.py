@@ -380,3 +380,11 @@ def test_the_interval_holds_the_true_accuracy_at_any_rate_of_traffic(wrong, gap,
     assert held >= 18
     if gap >= 5:
         assert statistics.median(widths) < (0.07 if wrong == 0.02 else 0.3)
+
+
+def test_a_short_rush_that_was_tapped_punctually_has_an_interval_that_says_something():
+    marks = [Mark(time=n, verdict="passed", way="in") for n in range(40)]
+    marks += [Mark(time=n + 1 + n % 3 / 10, verdict="tapped", way="in") for n in range(40)]
+    low, high = audit.judge_audit(*blank("audit"), marks, 0).agreements[0].interval
+    assert 0.7 < low < 0.92
+    assert high == pytest.approx(1)

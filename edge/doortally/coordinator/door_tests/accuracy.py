@@ -7,6 +7,7 @@ the more errors hide each other in this way, so their number is estimated from t
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 from doortally.protocol.door_tests import Agreement
@@ -20,9 +21,12 @@ _REACH_S, _LONGEST_REACH_S = 5.0, 10.0
 
 
 class Person(NamedTuple):
+    """If they were both tapped and counted, `lag` is the seconds by which the tap came later."""
+
     time: float
     tapped: bool
     counted: bool
+    lag: float = 0.0
 
 
 def agreement(way: Way, people: Sequence[Person]) -> Agreement:
@@ -30,15 +34,19 @@ def agreement(way: Way, people: Sequence[Person]) -> Agreement:
         return Agreement(way=way, tapped=0, counted=0, agreed=0)
     missed, false = sum(not each.counted for each in people), sum(not each.tapped for each in people)
     agreed, times = total - missed - false, sorted(each.time for each in people)
+    lags = [each.lag for each in people if each.tapped and each.counted] or [0.0]
+    usual = median(lags)
+    # Two errors that hide each other are seldom within a second, so punctual taps leave little room for them.
+    room = min(sum(abs(lag - usual) for lag in lags), agreed)
 
     def accuracy(more_errors: float, reach: float) -> float:
         errors = missed + more_errors / 2, false + more_errors / 2
-        hidden = min(_hidden_pairs(*errors, _neighbours(times, reach) / total), agreed)
+        hidden = min(_hidden_pairs(*errors, _neighbours(times, reach) / total), room)
         return max(total - sum(errors) - hidden, 0) / (total + hidden)
 
     low = accuracy(agreed - total * _wilson(agreed, total)[0], _LONGEST_REACH_S)
-    # If the taps' lag is misjudged by a second, that second's people go unpaired at both ends of a stream.
-    unpaired = min(missed, false, round(_neighbours(times, 0.5)))
+    # If the taps' lag is misjudged by some seconds, those seconds' people go unpaired at a stream's ends.
+    unpaired = min(missed, false, round(_neighbours(times, _REACH_S) / 2))
     return Agreement(
         way=way,
         tapped=total - false,

@@ -32,7 +32,10 @@ def judge_audit(report: DoorReport, window: Window, marks: Collection[Mark], ske
         passages = sorted(mark.time for mark in marks if mark.way == way and mark.is_passage)
         pairs = pair_up(taps, passages)
         paired = set(pairs.values())
-        people = [Person(time, tapped=True, counted=index in pairs) for index, time in enumerate(taps)] + [
+        people = [
+            Person(time, True, index in pairs, time - passages[pairs[index]] if index in pairs else 0)
+            for index, time in enumerate(taps)
+        ] + [
             Person(time, tapped=False, counted=True)
             for index, time in enumerate(passages)
             if index not in paired and window.start <= time <= end
@@ -41,9 +44,9 @@ def judge_audit(report: DoorReport, window: Window, marks: Collection[Mark], ske
         left_out += len(people) - len(seen)
         agreements.append(agreement(way, seen))
         disagreements += [
-            Disagreement(moment(time + skew), way, missed=tapped)
-            for time, tapped, counted in seen
-            if tapped != counted
+            Disagreement(moment(each.time + skew), way, missed=each.tapped)
+            for each in seen
+            if each.tapped != each.counted
         ]
     return replace(
         report,
