@@ -2,6 +2,7 @@
 
     python benchmarks/recordings.py cuts          # each clip whole, in files of 5 s, and with nothing skipped
     python benchmarks/recordings.py line check    # totals across the proposed line; tune on `train` only
+    python benchmarks/recordings.py skips check   # whether every passage is decoded, in poor footage
     python benchmarks/recordings.py hour          # CPU time for a mostly empty hour of 1080p
     python benchmarks/recordings.py files         # peak memory for 100 files, and for 10,000
 
@@ -32,11 +33,14 @@ from doortally.config.values import parse_line, parse_point
 from doortally.counting.pipeline import INTERVAL
 from doortally.node.service import make_pipeline
 from doortally.node.sources import Capture
+from doortally.node.sources.stillness import Stillness
+from doortally.node.sources.video import VideoFile
 
 DATA = Path(os.environ.get("DOORTALLY_DATA", Path(__file__).parents[2] / "shared/data"))
 MADE = Path(__file__).parents[1] / "build/recordings"
 CAPTURE, PACK = Capture(interval=INTERVAL), load_pack("lbp")
 DOORS = {row["door"]: row for row in csv.DictReader((DATA / "passages/doors.csv").read_text().splitlines())}
+MARKS = list(csv.DictReader((DATA / "passages/passages.csv").read_text().splitlines()))
 # The noise is ffmpeg's, in grey levels. All have a key frame every 2 s but the last.
 CODINGS = {
     "light noise": (4, "-c:v libx264 -preset veryfast -crf 23 -g 50"),
@@ -107,8 +111,7 @@ def line(use):
     for door in DOORS.values():
         if door["use"] == use:
             groups[door["scene"], door["floor_line"]].append(door)
-    marks = csv.DictReader((DATA / "passages/passages.csv").read_text().splitlines())
-    true = Counter(mark["door"] for mark in marks if mark["sure"] == "yes")
+    true = Counter(mark["door"] for mark in MARKS if mark["sure"] == "yes")
     for (scene, _), doors in groups.items():
         files = [DATA / door["file"] for door in doors]
         proposal, _ = propose_line(footage_of(files), camera(), threading.Event(), lambda _: None) or (
@@ -126,6 +129,28 @@ def line(use):
     for found, base in (("proposed", "labelled"), ("proposed", "true"), ("labelled", "true")):
         near = sum(abs(each[found] - each[base]) <= 0.1 * each[base] for each in scenes.values())
         print(f"{found} is within 10% of {base} at {near} of {len(scenes)} scenes")
+
+
+def skips(use):
+    """At 40% brightness, with noise, and with a key frame every 10 s."""
+    spoiling = "-an -vf fps=15,lutyuv=y=val*0.4,noise=alls=6:allf=t -preset veryfast -g 150 -sc_threshold 0"
+    codings = {
+        "H.264": "-c:v libx264 -b:v 300k -maxrate 300k -bufsize 150k -bf 0",
+        "H.264 at a constant quality": "-c:v libx264 -crf 28",
+        "H.265 at a constant quality": "-c:v libx265 -crf 28 -x265-params log-level=none:scenecut=0",
+    }
+    for name, coding in codings.items():
+        tally = Counter()
+        for door in (door for door in DOORS.values() if door["use"] == use):
+            options = f"{spoiling} {coding}".split()
+            path = ffmpeg(MADE / f"skips/{door['door']}-{name}.mp4", "-i", DATA / door["file"], *options)
+            with VideoFile(path, "", CAPTURE) as file:
+                stillness = Stillness(file.stream)
+                moments = [moment for stretch in file.stretches() for moment in stillness.moments(stretch)]
+            for mark in (mark for mark in MARKS if mark["door"] == door["door"]):
+                found = any(-1 <= moment - float(mark["time"]) <= 2 for moment in moments)
+                tally.update(passages=1, decoded=found)
+        print(name, dict(tally), flush=True)
 
 
 def decoding_s(path):
@@ -196,4 +221,4 @@ def files():
 
 
 if __name__ == "__main__":
-    {"cuts": cuts, "line": line, "hour": hour, "files": files}[sys.argv[1]](*sys.argv[2:])
+    {"cuts": cuts, "line": line, "skips": skips, "hour": hour, "files": files}[sys.argv[1]](*sys.argv[2:])

@@ -30,9 +30,13 @@ _TOP, _BOTTOM = 0.12, 0.9
 _FAINT = 1.5
 # On the key frame, it is a change of one cell by this much. Noise raises the bar, up to a limit.
 _MARK, _ABOVE_NOISE, _SURE_MARK = 10.0, 8.0, 24.0
+# People are faint in a dark picture, so the bar is never over this share of its brightness.
+_CONTRAST = 0.15
 # A picture that is over this share of its key frame's size is too noisy to be judged on plain grey.
-_NOISY = 0.4
+_NOISY = 0.2
 _OPTIONS = {
+    # Otherwise a picture that cannot be decoded alone comes out as a copy of some earlier one.
+    "err_detect": "explode",
     "flags": "+output_corrupt",
     "flags2": "+showall",
     "skip_loop_filter": "all",
@@ -67,15 +71,15 @@ class Stillness:
 
     def _moves(self, key: Packet, changes: list[Packet]) -> bool:
         """The look on plain grey is cheap, and clears most empty footage. That on the key frame is surer."""
-        if changes[0].size < _NOISY * key.size:
-            for cells in self._cells(changes[0]):
+        for change in changes:
+            for cells in self._cells(change) if change.size < _NOISY * key.size else []:
                 if cv2.blur(abs(cells - np.median(cells)), (5, 5)).max() < _FAINT:
                     return False
-        for change in changes:
-            # FFmpeg withholds a picture whose number makes it seem older than the key frame.
+            # Some pictures cannot be decoded out of turn. The next largest is then tried.
             if len(pictures := self._cells(key, change)) == 2:
                 marks = abs(pictures[1] - pictures[0])
-                return bool(marks.max() > min(_MARK + _ABOVE_NOISE * np.median(marks), _SURE_MARK))
+                bars = _MARK + _ABOVE_NOISE * np.median(marks), _SURE_MARK, _CONTRAST * np.median(pictures[0])
+                return bool(marks.max() > np.min(bars))
         return True
 
     def _cells(self, *packets: Packet) -> list[Floats]:
