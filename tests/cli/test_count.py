@@ -108,6 +108,12 @@ def test_a_gap_is_unfilmed_and_a_damaged_file_is_named(whole, tmp_path):
         assert 10 < container.duration / av.time_base < 35
 
 
+def test_a_recorder_that_pauses_within_a_file_leaves_that_time_unfilmed(whole, tmp_path):
+    ffmpeg("-i", whole, "-vf", "setpts='PTS+gte(T,8)*3600/TB'", "-vsync", "vfr", tmp_path / named(0, "mkv"))
+    rows = count(tmp_path, tmp_path)[0]
+    assert [row.split(",", 2)[2] for row in rows[1:]] == ["2,0,8", "0,0,2", "0,1,5"]
+
+
 def test_parts_on_several_cores_give_the_passages_of_one(whole, monkeypatch):
     monkeypatch.setattr(counter, "_PART", 5.0)
     monkeypatch.setattr(counter, "_MARGIN", 4.0)

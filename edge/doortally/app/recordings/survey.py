@@ -112,9 +112,10 @@ def survey(
             )
         recordings.append(Recording(path, began, length, bool(stated)))
     recordings.sort(key=lambda recording: (recording.start, -recording.length))
-    if recordings and recordings[-1].end - recordings[0].start > _LONGEST_YEARS * 366 * 86400:
+    last = max(recordings, key=lambda recording: recording.end, default=None)
+    if last and last.end - recordings[0].start > _LONGEST_YEARS * 366 * 86400:
         raise UsageError(
-            f"{recordings[0].path} and {recordings[-1].path} are over {_LONGEST_YEARS} years apart; "
+            f"{recordings[0].path} and {last.path} are over {_LONGEST_YEARS} years apart; "
             "leave out the files whose date is wrong"
         )
     _check_overlaps(recordings, capture)

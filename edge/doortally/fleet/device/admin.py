@@ -91,8 +91,7 @@ class State(Struct, frozen=True, kw_only=True):
     release: str
     time: float
     refusal: str | None = None
-    # None from 0.1.0, which takes no updates.
-    route: Route | None = None
+    route: Route
     updating: Literal["installing", "on trial"] | None = None
     outcome: Outcome | None = None
 

@@ -96,7 +96,7 @@ def _check(project: Project, remote: Remote, device: str) -> list[Finding]:
 
 
 def _release(state: State) -> Finding:
-    detail = f"{state.release}, from the {state.route}" if state.route else state.release
+    detail = f"{state.release}, from the {state.route}"
     if state.updating:
         return Finding("release", "warning", f"{detail}; an update is {state.updating}", "check again soon")
     if state.outcome and state.outcome.problem:

@@ -134,8 +134,6 @@ class Remote:
         """What `doortally export` prints on the coordinator, compressed by gzip."""
         hub = self._project.site.hub
         try:
-            if self.state(hub).route is None:
-                raise DoortallyError("runs 0.1.0, which cannot export to a laptop; update it")
             return self.ask(hub, "export", arguments=arguments)
         except DoortallyError as error:
             raise DoortallyError(f"{hub} {error}") from None

@@ -53,8 +53,6 @@ class Rollout:
 
     def _plan(self, device: str) -> Payload | str:
         state = self._remote.state(device)
-        if state.route is None:
-            raise DoortallyError(f"runs {state.release}, which cannot update itself; see the changelog")
         if (payload := self._bundle.get(state.route)) is None:
             raise DoortallyError(f"needs a bundle with the {state.route} in it")
         if state.updating:

@@ -78,8 +78,10 @@ class Stillness:
             # Some pictures cannot be decoded out of turn. The next largest is then tried.
             if len(pictures := self._cells(key, change)) == 2:
                 marks = abs(pictures[1] - pictures[0])
-                bars = _MARK + _ABOVE_NOISE * np.median(marks), _SURE_MARK, _CONTRAST * np.median(pictures[0])
-                return bool(marks.max() > np.min(bars))
+                noise, brightness = float(np.median(marks)), float(np.median(pictures[0]))
+                return bool(
+                    marks.max() > min(_MARK + _ABOVE_NOISE * noise, _SURE_MARK, _CONTRAST * brightness)
+                )
         return True
 
     def _cells(self, *packets: Packet) -> list[Floats]:

@@ -26,6 +26,8 @@ _STATES_LENGTH = ("mov", "matroska", "avi")
 _LENGTH_SLACK = 0.5
 # Some encoders send only one key frame. A stretch ends at this many bytes even without another.
 _LARGEST_STRETCH = 32 << 20
+# It also ends where the camera recorded nothing for this many seconds.
+_GAP = 3.0
 
 
 @dataclass(slots=True)
@@ -110,10 +112,11 @@ class VideoFile(Source):
                 self._container.seek(first + int(since / self.stream.time_base), stream=self.stream)
             origin = float(first * self.stream.time_base)
         for packet in self._packets():
-            if stretch.packets and (packet.is_keyframe or size > _LARGEST_STRETCH):
+            stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
+            is_late = stamp is not None and origin is not None and stamp - origin > stretch.end + _GAP
+            if stretch.packets and (packet.is_keyframe or is_late or size > _LARGEST_STRETCH):
                 yield stretch
                 stretch, size = Stretch(stretch.end, stretch.end), 0
-            stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
             if stamp is None or self._given_fps:
                 stretch.end += self.period
             elif not packet.is_discard:
