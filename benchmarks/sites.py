@@ -1,24 +1,45 @@
-"""The count's error at nine kinds of site, beside a plain counter's, for five days from new.
+"""The count and its range at eleven kinds of site, beside a plain counter, for some days from new.
 
-    python benchmarks/sites.py --pack fair [--folds 7,8] [--seed 2000] [--site office ...]
+    python benchmarks/sites.py --pack plain-fair [--folds 7,8] [--seed 7000] [--site office ...]
     python benchmarks/sites.py --no-faces
 
-Each cell gives our mean error and the counter's in people, over the hours in which somebody is inside. A cell
-is marked if ours is over 1.1 times the counter's plus 0.3, over those hours or over all.
+Sites that empty at night have a `daily_reset`, and the counter is reset with them. Every figure is over the
+hours in which somebody is inside. Each cell of the first table gives our mean error, the counter's, and how
+often the range held the truth. It is marked if the range held it under 85% of the time, or if our error is
+over 1.1 times the counter's plus 0.3. The second table is of the sites with a reset, from their fourth day.
 """
 
 import argparse
 import sys
 
-from face_data import DATA  # isort: skip
+from face_data import DATA, table  # isort: skip
 
 from doortally.face.pack import load_pack
-from doortally.lab.evaluation.days import count_errors
+from doortally.lab.evaluation.days import count_days
 from doortally.lab.evaluation.site_report import people_in
 from doortally.lab.simulation.sites import SITES, simulate_site
 
 # The shares of entries and of exits that are missed.
 MISSED = [(0, 0), (0.02, 0.02), (0.05, 0.05), (0.02, 0), (0.05, 0), (0, 0.02), (0, 0.05)]
+COMPARED = [(0.05, 0), (0, 0.05), (0.05, 0.05)]
+
+
+def passes(counts):
+    return counts.never_worse and counts.while_open().in_range >= 0.85
+
+
+def cell(counts):
+    ours, plain = counts.while_open().errors
+    return f"{ours:.1f} / {plain:.1f}, {counts.while_open().in_range:.0%}" + " **fails**" * (
+        not passes(counts)
+    )
+
+
+def once_measured(row):
+    late = {missed: counts.while_open(first_day=4) for missed, counts in row.items()}
+    shares = [late[missed].errors[0] / late[missed].errors[1] for missed in COMPARED]
+    widest = int((late[0, 0].high - late[0, 0].low).max())
+    return *shares, min(float(counts.ok.mean()) for counts in late.values()), widest
 
 
 def main():
@@ -26,27 +47,31 @@ def main():
     parser.add_argument("--pack", default="lbp", help="one that never saw these people")
     parser.add_argument("--folds", default="7,8")
     parser.add_argument("--no-faces", action="store_true")
-    parser.add_argument("--seed", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=7000)
+    parser.add_argument("--days", type=int, default=5)
     parser.add_argument("--site", action="append", choices=SITES)
     options = parser.parse_args()
     pack = load_pack(options.pack)
     people = [] if options.no_faces else people_in(DATA / "lfw", None, options.folds, pack)
+    found = {}
 
-    print("| missed in, out | " + " | ".join(f"{a:.0%}, {b:.0%}" for a, b in MISSED) + " |")
-    print("|---" * (len(MISSED) + 1) + "|")
-    worse = 0
-    for row, (name, kind) in enumerate(SITES.items()):
-        if name not in (options.site or SITES):
-            continue
-        cells = []
-        for seed, missed in enumerate(MISSED, options.seed + row * len(MISSED)):
-            run = simulate_site(kind, 5, missed, people, seed)
-            errors = count_errors(run, pack, nightly_reset=kind.empties)
-            ours, plain = errors.means(while_open=True)
-            cells.append(f"{ours:.1f} / {plain:.1f}" + ("" if errors.never_worse else " **worse**"))
-            worse += not errors.never_worse
-        print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
-    sys.exit(f"{worse} cells are worse than the plain counter" if worse else 0)
+    def rows():
+        for number, (name, kind) in enumerate(SITES.items()):
+            if name in (options.site or SITES):
+                row = found[name] = {}
+                for seed, missed in enumerate(MISSED, options.seed + number * len(MISSED)):
+                    run = simulate_site(kind, options.days, missed, people, seed)
+                    row[missed] = count_days(run, pack, daily_reset=kind.empties)
+                yield name, *map(cell, row.values())
+
+    table(["missed in, out", *(f"{a:.0%}, {b:.0%}" for a, b in MISSED)], rows())
+    shares = (f"share of the counter's error at {a:.0%}, {b:.0%}" for a, b in COMPARED)
+    table(
+        ["from the fourth day", *shares, "`ok`, at least", "widest range at 0%, 0%"],
+        ((name, *once_measured(row)) for name, row in found.items() if SITES[name].empties),
+    )
+    failed = sum(not passes(counts) for row in found.values() for counts in row.values())
+    sys.exit(f"{failed} cells fail" if failed else 0)
 
 
 if __name__ == "__main__":

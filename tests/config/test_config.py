@@ -46,7 +46,7 @@ def test_the_two_smallest_files_and_their_defaults(load, tmp_path):
 
 def test_every_example_in_the_manual_loads(load):
     examples = re.findall(r"```yaml\n(broker:.*?)```", (ROOT / "docs/configuration.md").read_text(), re.S)
-    assert len(examples) >= 3
+    assert len(examples) == 2
     for example in examples:
         load(example)
 

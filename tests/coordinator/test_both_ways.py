@@ -1,8 +1,9 @@
-"""Cameras that count both ways, beside each other and beside nodes of version 1."""
+"""Cameras that count both ways, beside each other and beside nodes of the release before."""
 
 import numpy as np
 import pytest
 
+from doortally.config.services import DoorConfig
 from doortally.protocol import messages
 from doortally.protocol.link import Link
 from doortally.system.clock import ManualClock
@@ -42,7 +43,7 @@ def test_two_cameras_on_one_door_give_one_event_a_passage(broker, seed, lag):
         for camera in (0, 1)
     ]
     with (
-        coordinator(broker, clock=clock) as service,
+        coordinator(broker, clock=clock, doors={"front": DoorConfig(to="hall", views="same")}) as service,
         uplink(broker, "both", clock=clock, id="outer") as outer,
         uplink(broker, "both", clock=clock, id="inner") as inner,
     ):
@@ -52,15 +53,19 @@ def test_two_cameras_on_one_door_give_one_event_a_passage(broker, seed, lag):
         assert (kinds(service).count("entered"), kinds(service).count("exited")) == (20, 20)
 
 
-def test_a_node_of_version_1_is_heard(broker):
-    """The fields are those that release 0.1.0 sends."""
+def test_a_node_of_version_2_is_heard(broker):
+    """The fields are those that release 0.2.0 sends."""
     report = {
-        **{"version": 1, "run": "r", "serial": 1, "name": None, "area": "hall", "door": "front"},
+        **{"version": 2, "run": "r", "serial": 1, "name": None, "area": "hall", "door": "front"},
         **{"direction": "in", "pack": PACK.fingerprint, "boot": "b", "sent": 10.0, "echo": None},
-        **{"blind_spells": 0, "trial": False, "walk": None},
-        "passages": [["r", 1, "b", 9.0, 8.0, 0.0, False, None, None]],
+        **{"blind_spells": 0, "trial": False, "watching_since": 1.0, "epoch": None, "losses": 0},
+        "last_stop": {"run": "q", "boot": "b", "time": 0.0, "passages_per_s": 0.1, "approaching": False},
+        "passages": [["r", 1, "b", 9.0, 8.0, 0.0, False, None, None, "in", None]],
     }
     with coordinator(broker) as service, Link(broker.config, "old", "doortally/nodes/old/status") as link:
         wait_for(lambda: link.session and service.wait_ready(0))
         link.publish(service.topics.from_node("old", "report"), messages.encode(report))
         assert wait_for(lambda: kinds(service)) == ["entered"]
+        notice = {"version": 2, "track": 1, "verdict": "did_not_leave"}
+        link.publish(service.topics.from_node("old", "track"), messages.encode(notice))
+        wait_for(lambda: service.snapshot().nodes[0].tracks == {"passed": 1, "did_not_leave": 1})

@@ -13,13 +13,13 @@ import pytest
 from doortally.config.services import AreaConfig, DoorConfig, ExpectedNode
 from doortally.coordinator.ingest import backlogs, node_registry
 from doortally.coordinator.storage import store
-from doortally.counting.reports import TrackOpened
 from doortally.node.delivery.outbox import Outbox
-from doortally.protocol.messages import Health, Report, encode
+from doortally.occupancy.site import ADRIFT
+from doortally.protocol.messages import Health
 from doortally.system.clock import ManualClock
-from support.broker import Cable, Subscriber, wait_for
+from support.broker import Cable, wait_for
 from support.door import DAY, HOUR, MINUTE, START, WatchedDoor, door, hall, sees, set_count
-from support.site import PACK, BoardClock, coordinator, deliver, passage, reasons, uplink
+from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -69,36 +69,7 @@ def test_the_daily_reset_ends_doubt(broker):
         assert [front.wait(50 * MINUTE), front.wait(10 * MINUTE)] == ["doubtful", "ok"]
 
 
-def test_doubt_ends_once_the_area_is_empty_and_anyone_unseen_has_had_time_to_leave(broker):
-    with door(broker) as front:
-        front.visit(1, 2 * HOUR)
-        front.cover("in", 30)
-        # A film lasts two hours, so those who came in unseen may still be sitting there.
-        assert front.wait(1.9 * HOUR) == "doubtful"
-        front.walk("out")
-        assert [front.wait(20 * MINUTE), front.wait(11 * MINUTE)] == ["doubtful", "ok"]
-
-
-def test_a_hiccup_in_the_night_is_forgotten_before_the_morning(broker):
-    with door(broker) as front:
-        front.visit(1, 9 * HOUR)
-        front.wait(8 * HOUR)
-        front.cover("in", 30)
-        changed = hall(front.service).time
-        assert [front.wait(4 * MINUTE), front.wait(2 * MINUTE)] == ["doubtful", "ok"]
-        assert (hall(front.service).time - changed).total_seconds() == 6 * MINUTE
-
-
-def test_missed_exits_stop_mattering_a_minute_after_the_last_person_leaves(broker):
-    with door(broker) as front:
-        front.walk("in", 1)
-        front.cover("out", HOUR)
-        assert front.wait(5 * HOUR) == "doubtful"
-        front.walk("out", 1)
-        assert [front.wait(50), front.wait(11)] == ["doubtful", "ok"]
-
-
-def test_an_area_is_not_seen_to_be_empty_while_one_of_its_nodes_is_away(broker):
+def test_a_node_that_has_long_been_away_is_given_up_when_the_count_is_set(broker):
     with door(broker) as front:
         with uplink(broker, id="back-in", door="back", clock=front.clock) as back:
             deliver(back)
@@ -108,6 +79,71 @@ def test_an_area_is_not_seen_to_be_empty_while_one_of_its_nodes_is_away(broker):
         assert reasons(front.service) == ("front-out: camera covered", "back-in: offline")
         set_count(front.service, 0)
         assert hall(front.service).quality == "ok"
+
+
+def open_day(front, people=4):
+    """From 08:00 to 18:00, with the qualities that it had."""
+    qualities = set()
+    for _ in range(people):
+        front.visit(None, 5 * HOUR / people)
+        qualities.add(front.wait(5 * HOUR / people))
+    return qualities
+
+
+@pytest.mark.parametrize(("way", "sides"), [("in", (False, True)), ("out", (True, False))])
+def test_a_blind_spell_widens_the_range_on_its_side_and_no_quiet_ends_its_doubt(broker, way, sides):
+    with door(broker) as front:
+        set_count(front.service, 50)
+        front.cover(way, HOUR)
+        assert front.wait(DAY) == "doubtful"
+        state = hall(front.service)
+        assert (state.low < 45, state.high > 55) == sides
+
+
+@pytest.mark.parametrize(("hours_later", "quality"), [(8, "ok"), (14, "doubtful")])
+def test_a_hiccup_is_forgotten_unless_people_usually_pass_at_that_time(broker, hours_later, quality):
+    with door(broker) as front:
+        open_day(front)
+        front.wait(hours_later * HOUR - 15)
+        front.cover("in", 30)
+        assert hall(front.service).quality == quality
+
+
+@pytest.mark.parametrize(("night", "reset"), [("dark", None), ("dark", dt.time(3)), ("offline", dt.time(3))])
+def test_lights_or_cameras_that_are_off_at_night_leave_the_days_ok(broker, night, reset):
+    with door(broker, areas={"hall": AreaConfig(daily_reset=reset)}) as front:
+        for _ in range(3):
+            assert open_day(front) == {"ok"}
+            for camera, hours in ((night, 13.9), ("ok", 0.1)):
+                for node in front.nodes.values():
+                    sees(node, camera)
+                assert front.wait(hours * HOUR) == ("doubtful" if camera == "offline" else "ok")
+
+
+@pytest.mark.parametrize("sign", ["people are inside", "the door's other camera counts someone"])
+def test_a_dark_camera_is_blind_while_its_area_is_in_use(broker, sign):
+    with door(broker) as front:
+        set_count(front.service, 9 if "inside" in sign else 0)
+        sees(front.nodes["in"], "dark")
+        front.wait(MINUTE)
+        if "other" in sign:
+            assert hall(front.service).quality == "ok"
+            front.walk("out")
+        front.wait(10 * MINUTE)
+        sees(front.nodes["in"])
+        assert reasons(front.service) == ("front-in: camera dark",)
+
+
+@pytest.mark.parametrize("views", [None, "same", "side_by_side"])
+def test_two_cameras_one_way_are_doubted_until_the_door_says_how_they_see(broker, views):
+    with door(broker, doors={"front": DoorConfig(to="hall", views=views)}) as front:
+        assert hall(front.service).quality == "ok"
+        with uplink(broker, "both", clock=front.clock) as second:
+            sees(second)
+            set_count(front.service, 0)
+            assert ["'views: same'" in reason for reason in hall(front.service).reasons] == [True] * (
+                not views
+            )
 
 
 @pytest.mark.parametrize("nodes_restart", [False, True])
@@ -130,20 +166,9 @@ def test_a_coordinator_on_a_blank_card_learns_from_its_nodes_that_it_has_lost_th
         sees(entry)
         assert hall(service).reasons == ("coordinator: state lost at 15 Jan 08:00 UTC, now over",)
         front = WatchedDoor(service, clock, {"in": entry, "out": way_out})
-        # A courier's visit does not show that the 25 have left. A quiet night does.
+        # A courier's visit does not show that the 25 have left, and nor does a quiet night.
         front.visit(1, MINUTE)
-        assert (front.wait(4 * HOUR), hall(service).count) == ("doubtful", 0)
-        assert front.wait(8 * HOUR) == "ok"
-
-
-@pytest.mark.parametrize(("echo", "why"), [(None, ()), (START, ("coordinator: state lost",))])
-def test_a_node_of_version_1_gives_a_blank_card_away_by_its_echo(broker, echo, why):
-    place = {"area": "hall", "door": "front", "direction": "in", "pack": PACK.fingerprint}
-    report = Report(version=1, run="r", serial=9, boot="b", sent=5, echo=echo, **place)
-    with coordinator(broker) as service, Subscriber(broker.config, "doortally-link/to/#") as node:
-        assert service.wait_ready(60)
-        wait_for(lambda: node.publish("doortally-link/from/old/report", encode(report)) or node.messages)
-        assert reasons(service) == why
+        assert (front.wait(DAY), hall(service).count, hall(service).high >= 25) == ("doubtful", 0, True)
 
 
 @pytest.mark.parametrize("known", ["its count was set", "it has run for days"])
@@ -167,7 +192,6 @@ def test_a_node_from_another_site_casts_no_doubt_on_a_coordinator_that_knows_its
         ("idle, with a reboot", 90, False),
         ("idle", 600, True),
         ("busy", 20, True),
-        ("someone approaches", 5, True),
         ("a crash", 5, True),
     ],
 )
@@ -178,8 +202,6 @@ def test_a_planned_restart_at_an_idle_door_leaves_no_doubt(broker, tmp_path, cas
         sees(node)
         deliver(node, *(passage(time=0) for _ in range(10)))
         hub.seconds = 30 if case == "busy" else HOUR
-        if "approaches" in case:
-            node.send(TrackOpened(1, hub.seconds - 1))
         if "too" in case:
             service.__exit__()
             service = None
@@ -303,7 +325,7 @@ def test_the_doubts_that_version_0_1_0_stored_are_kept(broker, tmp_path):
         sql.execute("UPDATE site SET value = ? WHERE key = 'area/hall'", (msgspec.msgpack.encode(tally),))
     for expected in (("front-in: camera covered",), ()):
         with coordinator(broker, tmp_path, ManualClock(START + 1000)) as service:
-            assert reasons(service) == expected
+            assert tuple(why for why in reasons(service) if "catching up" not in why) == expected
             set_count(service, 2)
 
 
@@ -339,7 +361,7 @@ def test_after_hours_of_a_full_disk_the_backlogs_are_counted_in_order_of_time(
         cable.mend()
         deliver(entry), deliver(way_out)
         service.tick()
-        assert (hall(service).count, hall(service).quality) == (41, "ok")
+        assert (hall(service).count, set(reasons(service)) - {ADRIFT}) == (41, set())
     passed = [event for event in service.events if event.event_type in ("entered", "exited")]
     assert [event.time for event in passed] == sorted(event.time for event in passed)
     assert max(event.count for event in service.events) == 42

@@ -177,7 +177,7 @@ def test_rows_say_when_the_count_was_doubtful_across_a_restart(broker, tmp_path)
             site.command("hall", Command(id="a", command="reset"))
             assert site.snapshot().areas["hall"].quality == "ok"
             assert column(totals(site.history, NOON + 11_000, **FROM_NOON), "doubtful") == [
-                *(False, True, True, False)
+                *(False, True, True, None)
             ]
             assert column(totals(site.history, NOON + 11_000, interval="day", by="door"), "doubtful") == [
                 True
@@ -220,7 +220,7 @@ def test_hours_of_version_1_stay_whole_beside_the_events_that_are_left(tmp_path)
     assert [(r["entries"], r["exits"], r["peak"], r["mean_dwell_s"], r["doubtful"]) for r in rows] == [
         (4, 3, 4, 30, None),
         (5, 0, 6, None, None),
-        (0, 0, 6, None, False),
+        (None, None, None, None, None),
     ]
     assert [(row["door"], row["entries"]) for row in doors] == [(None, 7), ("front", 2)]
 

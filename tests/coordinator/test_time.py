@@ -7,10 +7,12 @@ import time
 import pytest
 
 from doortally.config.services import AreaConfig
-from doortally.coordinator.ingest.timeline import Anchors, Timeline
+from doortally.coordinator.ingest.timeline import STEP_LASTS_S, Anchors, Timeline
 from doortally.protocol.messages import Health, Report
 from doortally.system.clock import ManualClock
 from support.broker import wait_for
+from support.door import HOUR, START, door, hall, sees
+from support.records import column, totals
 from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
 
 DAY = 86400
@@ -33,15 +35,50 @@ def test_dwell_survives_a_step_of_every_clock(broker, step):
         hub.wrong += step
         board.wrong -= step
         service.tick()
+        hub.skip(STEP_LASTS_S), board.skip(STEP_LASTS_S)
         deliver(way_out, passage(1, began + 600, shot=1))
         entered, exited = service.events[:2]
         assert exited.visit == entered.visit
         assert exited.dwell_s == pytest.approx(600, abs=2)
         assert not exited.time_uncertain
-        # Published times are those of the coordinator's clock as it is then.
+        # Published times are those of the coordinator's clock, once its step has lasted.
         assert (exited.time - entered.time).total_seconds() == pytest.approx(600 + step, abs=2)
         assert (exited.time - exited.entered_at).total_seconds() == pytest.approx(exited.dwell_s, abs=0.01)
         assert len(service.history.recent("hall")) == len(service.events)
+
+
+@pytest.mark.parametrize("step", [10 * YEAR - 9 * HOUR, DAY, -DAY])
+def test_a_date_that_is_wrong_for_minutes_changes_neither_the_daily_reset_nor_the_totals(broker, step):
+    with door(broker, areas={"hall": AreaConfig(daily_reset=dt.time(3))}) as front:
+        for wrong in (0, step, step, 0):
+            front.clock.start = START + wrong
+            front.wait(120), front.walk("in")
+        assert (front.wait(18 * HOUR), hall(front.service).count) == ("ok", 4)
+        assert (front.wait(HOUR), hall(front.service).count) == ("ok", 0)
+        days = totals(front.service.history, START + DAY, interval="day")
+    assert column(days, "entries") == [4, 0]
+
+
+def test_the_first_date_from_ntp_is_believed_at_once():
+    clock = BoardClock("hub", wrong=-YEAR)
+    timeline = Timeline(clock)
+    for wrong in (0, YEAR):
+        clock.wrong, clock.ntp = wrong, True
+        timeline.follow_wall()
+        assert timeline.wall() == pytest.approx(time.time(), abs=2)
+
+
+def test_time_in_which_no_camera_counted_has_no_totals(broker):
+    """The site is installed at 08:00. Its cameras are blind from 10:00 until noon."""
+    with door(broker) as front:
+        front.walk("in")
+        for hours, camera in ((1.9, "stalled"), (2.1, "ok"), (1.5, "ok")):
+            front.wait(hours * HOUR)
+            for node in front.nodes.values():
+                sees(node, camera)
+        for wanted in ({}, {"by": "door"}):
+            rows = totals(front.service.history, START + 5.5 * HOUR, **wanted)
+            assert column(rows, "entries") == [None] * 8 + [1, 0, None, None, 0, 0]
 
 
 @pytest.mark.parametrize("wrong", [-50 * YEAR, 2 * YEAR, 50 * YEAR])

@@ -96,7 +96,7 @@ def test_what_the_release_before_an_update_left_is_understood():
     layout = SimpleNamespace(updates=SECOND, release="0.3.0")
     assert trial.on_trial(layout).excused == ["front-in/camera"]
     assert trial.read_outcome(layout).problem == "the new release did not start"
-    assert Handover(SECOND, "run", Clock()).last_stop.approaching is False
+    assert Handover(SECOND, "run", Clock()).last_stop.time > 0
 
 
 def test_a_pack_keeps_its_fingerprint():

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from doortally.lab.evaluation.days import count_errors
-from doortally.lab.evaluation.site import SimulatedSite, counter, evaluate, sample_times
+from doortally.lab.evaluation.days import count_days
+from doortally.lab.evaluation.site import evaluate
 from doortally.lab.simulation.day import Plan, drawn_people, simulate
 from doortally.lab.simulation.sites import SITES, simulate_site
-from doortally.occupancy.dwell import BINS, dwell_bins, fit_dwell
+from doortally.occupancy.matching.dwell import BINS, dwell_bins, fit_dwell
 from support.hall import PACK
 
 PEOPLE = drawn_people(PACK.bayes, PACK.fingerprint, 300, np.random.default_rng(0))
@@ -37,37 +37,16 @@ def test_a_passage_that_is_reported_twice_counts_once():
         ("office", (0.05, 0.05)),
         ("cinema", (0, 0.05)),
         ("hotel", (0, 0)),
-        ("hotel", (0.05, 0)),
-        ("shifts", (0, 0)),
+        ("hostel", (0.05, 0)),
+        ("never empty", (0, 0.05)),
     ],
 )
-def test_the_count_is_never_worse_than_a_plain_counters(name, missed):
+def test_the_count_is_never_worse_than_a_plain_counters_and_its_range_holds(name, missed):
     run = simulate_site(SITES[name], 4, missed, [], seed=0)
-    errors = count_errors(run, PACK, nightly_reset=SITES[name].empties, tick=1800)
-    assert errors.never_worse
-    assert missed != (0, 0) or not errors.ours.any()
-
-
-def running(days, **plan):
-    """The count error on the last of some days at one site, and the counter's."""
-    replay, plan = SimulatedSite(PACK), Plan(**SHORT | plan)
-    *before, day = (simulate(plan, PEOPLE, seed) for seed in range(days))
-    for earlier in before:
-        replay(earlier, last=False)
-    times = sample_times(day)
-    return [
-        np.abs(o.counts(times) - day.inside(times)).mean() for o in (replay(day, last=True), counter(day))
-    ]
-
-
-@pytest.mark.parametrize("missed", [{"missed_out": 0.1}, {"missed_in": 0.1}])
-def test_passages_that_were_missed_before_are_allowed_for_today(missed):
-    ours, plain = running(3, **missed)
-    assert ours < plain / 3
-
-
-def test_doubtful_faces_prove_no_misses_at_a_site_that_empties_every_night():
-    assert running(3, hidden=0.15)[0] < 0.1
+    counts = count_days(run, PACK, daily_reset=SITES[name].empties, tick=1800)
+    assert counts.never_worse
+    assert counts.while_open().in_range >= 0.85
+    assert missed != (0, 0) or counts.errors[0] == 0
 
 
 @pytest.mark.parametrize("seed", range(5))

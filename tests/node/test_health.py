@@ -62,25 +62,25 @@ def room(t):
 
 
 @pytest.mark.parametrize(
-    "cover",
+    ("cover", "state"),
     [
-        lambda t: ROOM * 0,
-        lambda t: ROOM * 0 + 128,
-        lambda t: noisy(ROOM * 0 + 20, t, 6),
-        lambda t: noisy(ROOM * 0 + np.linspace(40, 160, 320), t),
-        lambda t: noisy(SMEARED, t),
-        lambda t: stamped(noisy(ROOM * 0 + 16, t), t),
+        (lambda t: ROOM * 0, "dark"),
+        (lambda t: ROOM * 0 + 128, "covered"),
+        (lambda t: noisy(ROOM * 0 + 20, t, 6), "dark"),
+        (lambda t: noisy(ROOM * 0 + np.linspace(40, 160, 320), t), "covered"),
+        (lambda t: noisy(SMEARED, t), "covered"),
+        (lambda t: stamped(noisy(ROOM * 0 + 16, t), t), "dark"),
     ],
-    ids=["black", "paper", "tape with gain", "hand", "paint", "under its clock"],
+    ids=["black", "paper", "night with gain", "hand", "paint", "night under its clock"],
 )
-def test_a_covered_lens_shows_within_ten_seconds(cover):
+def test_a_covered_lens_or_darkness_shows_within_ten_seconds(cover, state):
     seen = states(room, cover)
-    assert set(seen) == {"ok", "covered"}
-    assert 0 < seen["covered"] < 10
+    assert set(seen) == {"ok", state}
+    assert 0 < seen[state] < 10
 
 
 def test_a_plain_scene_can_be_covered_too():
-    assert 0 < states(lambda t: noisy(PLAIN, t), lambda t: ROOM * 0)["covered"] < 10
+    assert 0 < states(lambda t: noisy(PLAIN, t), lambda t: ROOM * 0 + 128)["covered"] < 10
 
 
 def test_a_camera_turned_to_a_plainer_view_is_trusted_once_someone_passes():
@@ -112,6 +112,7 @@ def test_a_frozen_picture_shows_within_ten_seconds():
         (lambda t: noisy(ROOM * 0 + 20, t, 8), lambda t: noisy(ROOM * 0 + 20, t, 8)),
         (room, lambda t: noisy(ROOM * (t % 6 > 3), t)),
         (lambda t: noisy(PLAIN, t), lambda t: noisy(PLAIN * 0.08 + 16, t, 4)),
+        (lambda t: noisy(ROOM * 0 + 150, t),) * 2,
     ],
     ids=[
         "quiet",
@@ -123,6 +124,7 @@ def test_a_frozen_picture_shows_within_ten_seconds():
         "noisy night",
         "brushing past",
         "plain",
+        "bare floor",
     ],
 )
 def test_a_quiet_or_dark_scene_raises_no_alarm(before, after):
@@ -149,7 +151,7 @@ def freeze(camera):
 
 
 def cover(camera):
-    camera.lens.show = lambda _: np.full((240, 320, 3), 12, np.uint8)
+    camera.lens.show = lambda _: np.full((240, 320, 3), 120, np.uint8)
 
 
 def stutter(camera):

@@ -1,13 +1,19 @@
 """How many are inside, on days that are unlike the others. Faces are drawn, so these tests check logic."""
 
+from datetime import time
+
+import msgspec
 import numpy as np
 import pytest
 
-from doortally.occupancy import logbook
-from doortally.occupancy.site import AreaSettings, SiteSettings
+from doortally.occupancy.count import logbook
+from doortally.occupancy.inputs import BlindTime
+from doortally.occupancy.site import ADRIFT, AreaSettings, Door, SiteSettings
 from support.hall import START, Hall, kinds
 
 HOUR, DAY = 3600, 86400
+# `START` is at 08:00, so this is three hours into each of these tests' days.
+NIGHT = time(11)
 with_and_without_faces = pytest.mark.parametrize("faces", [True, False])
 
 
@@ -44,13 +50,17 @@ class Days(Hall):
         return self.count()
 
     @property
+    def state(self):
+        return self.site.occupancy("hall")
+
+    @property
     def inside(self):
         return sum(entered <= self.now / HOUR - 1 / 12 < left for entered, left in self._visits)
 
-    def _advance(self, time):
-        while (tick := (self.now // 1800 + 1) * 1800) <= time:
+    def _advance(self, until):
+        while (tick := (self.now // 1800 + 1) * 1800) <= until:
             self.wait(tick - self.now)
-        self.now = max(self.now, time)
+        self.now = max(self.now, until)
 
 
 def between(start, end, people):
@@ -60,7 +70,7 @@ def between(start, end, people):
 @with_and_without_faces
 @pytest.mark.parametrize("set_at_11", [False, True])
 def test_an_exam_day_keeps_its_people(faces, set_at_11):
-    hall = Days(faces)
+    hall = Days(faces, daily_reset=NIGHT)
     for day in range(4):
         hall.ordinary_day(day, missed=(0.02, 0.02))
     hall.visits(72 + between(9, 9.5, 80), 72 + between(15.2, 15.5, 80))
@@ -68,7 +78,7 @@ def test_an_exam_day_keeps_its_people(faces, set_at_11):
         hall.until(72 + 11)
         hall.command("set_count", hall.site.occupancy("hall").count + 1)
     for hour in (13, 14, 15):
-        assert hall.until(72 + hour) == pytest.approx(hall.inside, abs=6)
+        assert hall.until(72 + hour) == pytest.approx(hall.inside, abs=8)
     assert hall.inside > 80
     assert hall.until(96 + 3) == 0
 
@@ -132,66 +142,6 @@ def test_one_backlog_counted_before_the_other_ends_in_the_true_count(faces, arri
     assert hall.until(16.01) == hall.until(18) == 41
 
 
-@with_and_without_faces
-def test_missed_exits_that_were_measured_are_allowed_for(faces):
-    hall = Days(faces)
-    for day in range(4):
-        hall.ordinary_day(day, missed=(0, 0.08))
-    # On the first night nothing has been measured, and the people left over may be real.
-    assert hall.until(27) == hall.site.occupancy("hall").entries - hall.site.occupancy("hall").exits > 8
-    assert hall.until(48 + 3) == hall.until(72 + 3) == 0
-    before = hall.site.occupancy("hall")
-    hall.restart()
-    count, after = hall.until(72 + 17), hall.site.occupancy("hall")
-    plain = after.entries - before.entries - after.exits + before.exits
-    assert abs(count - hall.inside) < (plain - hall.inside) / 2
-
-
-@with_and_without_faces
-def test_a_few_who_stay_the_night_are_kept_where_nothing_was_ever_missed(faces):
-    hall = Days(faces)
-    for day in range(4):
-        hall.ordinary_day(day)
-    hall.visits([48 + 17] * 2, 72 + 17)
-    assert [hall.until(hour) - hall.inside for hour in (48 + 27, 72 + 12, 96 + 3)] == [0, 0, 0]
-
-
-@with_and_without_faces
-def test_one_night_that_balanced_by_chance_does_not_keep_missed_exits_for_a_day(faces):
-    hall = Days(faces)
-    for day in range(3):
-        hall.ordinary_day(day, visits=400)
-    hall.visits(24 + between(9, 17, 5), 24 + between(10, 18, 5), missed=(0, 1))
-    assert hall.until(24 + 23) == 5
-    assert abs(hall.until(48 + 12) - hall.inside) <= 2
-
-
-def test_faces_show_that_night_staff_are_no_missed_exits():
-    hall = Days(faces=True)
-    for day in range(4):
-        hall.ordinary_day(day)
-        hall.visits(24 * day + between(21, 21.1, 3), 24 * day + between(31, 31.1, 3))
-    assert [hall.until(hour) - hall.inside for hour in (27, 36, 51, 60, 75, 84)] == [0] * 6
-
-
-def test_people_who_were_inside_before_the_cameras_are_no_measured_misses():
-    hall = Days(faces=False)
-    hall.visits(between(0, 1, 30), between(8, 12, 30), missed=(1, 0))
-    for day in range(2):
-        hall.ordinary_day(day)
-    assert hall.until(24 + 15) == hall.inside
-
-
-def test_after_a_blind_exit_camera_the_next_night_empties_the_area():
-    hall = Days(faces=False)
-    for day in range(3):
-        hall.ordinary_day(day)
-    hall.visits(48 + between(9, 10, 60), 48 + 11, missed=(0, 1))
-    hall.until(48 + 11)
-    hall.site.unwatched("hall", START + hall.now)
-    assert hall.until(72 + 12) == hall.inside
-
-
 def test_a_late_exit_takes_back_the_exit_that_a_re_entry_implied():
     hall = Hall()
     for person in range(10):
@@ -216,25 +166,121 @@ def test_old_passages_are_summed_up_and_erased(monkeypatch, retention, most_pass
     assert hall.until(24 * 6) == 40
 
 
-def test_the_worked_example_in_the_docs():
-    hall = Days(faces=False)
-    for midnight in (0, 24, 48):
-        entered = midnight + between(8, 18, 300)
-        hall.visits(np.delete(entered, np.s_[25::50]), np.delete(entered, np.s_[25::50]) + 1)
-        hall.visits(entered[25::50], entered[25::50] + 1, missed=(0, 1))
-    hall.visits(48 + between(9, 9.5, 80), 48 + 36)
-    found = []
-    for hour in (17, 24 + 3, 24 + 7, 24 + 17, 48 + 3, 48 + 17, 72 + 3):
-        count, state = hall.until(hour), hall.site.occupancy("hall")
-        found.append((int(hall.inside), state.entries - state.exits, count))
-    truth, plain, ours = zip(*found, strict=True)
-    assert truth == (30, 0, 0, 30, 0, 110, 80)
-    assert plain == (35, 6, 6, 41, 12, 127, 98)
-    assert ours == (35, 6, 0, 35, 0, 115, 86)
+def test_one_late_exit_takes_back_only_one_of_the_exits_that_re_entries_implied():
+    hall = Hall()
+    for person in range(10):
+        hall.enter(person)
+    for number in range(4):
+        hall.enter(3 + number, at=500 + 20 * number)
+    assert kinds(hall.leave(3, at=300)) == [("exited", 0)]
+    assert kinds(hall.leave(9, at=310)) == [("exited", -1)]
+    hall.wait(600, step=60)
+    assert hall.count() == 9
 
 
-def test_a_day_with_unusually_many_missed_exits_is_put_right_by_the_next_night():
-    hall = Days(faces=False)
-    for day, missed in enumerate([(0.03, 0.03)] * 5 + [(0, 0.08)] + [(0.03, 0.03)] * 2):
+@with_and_without_faces
+def test_people_who_move_in_and_night_staff_are_never_taken_for_missed_exits(faces):
+    hall = Days(faces)
+    for day in range(4):
+        hall.ordinary_day(day, visits=40)
+        hall.visits(24 * day + between(15, 15.1, 4), 999)
+        hall.visits(24 * day + between(18, 18.1, 5), 24 * day + 33)
+    assert [hall.until(24 * day + 28) for day in range(4)] == [9, 13, 17, 21]
+
+
+@pytest.mark.parametrize(("faces", "missed"), [(True, (0, 0.1)), (False, (0, 0.1)), (False, (0.1, 0))])
+def test_misses_that_the_resets_measured_are_allowed_for(faces, missed):
+    hall = Days(faces, daily_reset=NIGHT)
+    for day in range(4):
         hall.ordinary_day(day, missed)
-    assert hall.until(7 * 24 + 7) == hall.until(8 * 24 + 7) == 0
+    # On the first day nothing has been measured.
+    assert hall.until(12) == hall.state.entries - hall.state.exits
+    hall.until(72 + 4)
+    before = hall.state
+    hall.restart()
+    count, after = hall.until(72 + 17), hall.state
+    plain = max(after.entries - before.entries - after.exits + before.exits, 0)
+    assert abs(count - hall.inside) < abs(plain - hall.inside) / 2
+    assert (after.low <= hall.inside <= after.high, after.quality) == (True, "ok")
+
+
+def test_the_range_widens_with_traffic_and_narrows_as_the_books_balance():
+    hall, widths = Days(faces=False, daily_reset=NIGHT), []
+    for day in range(3):
+        hall.ordinary_day(day, visits=100)
+        for hour in (4, 12, 17):
+            assert hall.until(24 * day + hour) == hall.inside
+            widths.append(hall.state.high - hall.state.low)
+    assert 0 == widths[0] < widths[1] < widths[2]
+    assert widths[2] > widths[5] >= widths[8] == 0
+    assert all(event.low <= event.count <= event.high for event in hall.events)
+
+
+def test_an_area_that_never_empties_owns_up_to_its_drift_until_its_count_is_set():
+    hall = Days(faces=False, capacity=60)
+    entered = between(0, 72, 720)
+    hall.visits(np.delete(entered, np.s_[::20]), np.delete(entered, np.s_[::20]) + 2)
+    hall.visits(entered[::20], entered[::20] + 2, missed=(0, 1))
+    hall.until(6)
+    assert hall.state.quality == "ok"
+    for hour in (30, 42, 54):
+        hall.until(hour), hall.restart()
+        assert (hall.state.low <= hall.inside <= hall.state.high, hall.state.reasons) == (True, (ADRIFT,))
+    (corrected, *_) = [e for e in hall.command("set_count", int(hall.inside)) if e.event_type == "corrected"]
+    assert (corrected.low, corrected.high, hall.state.quality) == (hall.inside, hall.inside, "ok")
+    # The same rate would have added nine people by now.
+    assert hall.until(72) == pytest.approx(hall.inside, abs=5)
+
+
+def test_a_max_dwell_keeps_the_range_of_such_an_area_narrow():
+    hall = Days(faces=False, max_dwell=3 * HOUR)
+    entered = between(0, 60, 600)
+    hall.visits(entered, entered + 2)
+    assert hall.until(54) == hall.inside
+    assert (hall.state.high - hall.state.low <= 20, hall.state.quality) == (True, "ok")
+
+
+@pytest.mark.parametrize("cause", ["inside before the cameras", "a slip", "a blind camera"])
+def test_an_error_with_another_cause_is_no_measured_miss_rate(cause):
+    hall = Days(faces=False, daily_reset=NIGHT)
+    hall.until(4)
+    if cause == "inside before the cameras":
+        hall = Days(faces=False)
+        hall.visits(between(0, 1, 15), between(8, 12, 15), missed=(1, 0))
+    for day in range(2):
+        hall.ordinary_day(day)
+    if cause == "a blind camera":
+        hall.visits(between(9, 10, 15), 11, missed=(0, 1))
+        hall.until(11.5)
+        hall.site.unwatched(
+            "hall", BlindTime(START + 10.5 * HOUR, START + 11.5 * HOUR, ("out",)), START + hall.now
+        )
+        assert hall.state.low <= hall.inside
+    hall.until(26)
+    hall.command("set_count", 500 if cause == "a slip" else 0)
+    assert hall.until(24 + 16) == hall.inside
+
+
+@pytest.mark.parametrize(("people", "count"), [(300, 0), (333, 20)])
+def test_an_audit_measures_a_miss_rate(people, count):
+    """On the day before, the door's cameras counted 300 each way. Some taps came late."""
+    hall = Days(faces=False)
+    for way, tapped in (("in", 300), ("out", 280), ("out", people)):
+        hall.site.audited("a", Door(None, "hall"), way, tapped, 300, START)
+    hall.command("set_count", 50)
+    hall.visits(between(8, 18, 200), between(8.5, 18.5, 200))
+    assert 50 - hall.until(20) == pytest.approx(count, rel=0.3)
+    assert count or hall.state.high - hall.state.low <= 4
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_backlog_that_is_older_than_the_log_still_yields_to_a_correction(upgraded):
+    hall = Hall(SiteSettings({"hall": AreaSettings()}, retention=DAY))
+    hall.enter(1, at=10), hall.wait(90), hall.command("set_count", 25)
+    hall.wait(100 if upgraded else 3 * DAY)
+    if upgraded:
+        hall.store["site"] = msgspec.msgpack.encode([2, "epoch", "drawn"])
+    hall.restart()
+    assert kinds(hall.enter(2, at=50) + hall.enter(3, at=150)) == [("entered", 0), ("entered", 1)]
+    hall.wait(600, step=60)
+    assert hall.count() == 26

@@ -5,7 +5,7 @@ import pytest
 
 from doortally.face.template import Template
 from doortally.occupancy import area
-from doortally.occupancy.gallery import Gallery, Sighting
+from doortally.occupancy.matching.gallery import Gallery, Sighting
 from doortally_kernels.matching import logistic_line
 from support.hall import PACK, START, Hall, kinds
 
@@ -200,36 +200,6 @@ def test_a_doubtful_match_settles_when_the_window_ends():
     assert not hall.matches()[exited.id].final
     hall.wait(360)
     assert hall.matches()[exited.id].final
-
-
-@pytest.mark.parametrize("direction", ["in", "out"])
-@pytest.mark.parametrize("faces", [True, False])
-@pytest.mark.parametrize("backlog", [False, True])
-def test_two_cameras_on_one_door_count_each_person_once(direction, faces, backlog):
-    hall = Hall()
-    views = [
-        (1.5 * person + lag, camera, person) for camera, lag in (("a", 0), ("b", 0.4)) for person in range(20)
-    ]
-    for at, camera, person in views if backlog else sorted(views):
-        hall.passage(direction, person if faces or camera == "a" else None, at, camera=camera)
-    occupancy = hall.site.occupancy("hall")
-    assert occupancy.entries + occupancy.exits == len(hall.events) == 20
-
-
-def test_two_cameras_that_see_different_people_count_them_all():
-    hall = Hall()
-    for person in range(20):
-        hall.enter(person, at=0.7 * person, camera="ab"[person % 2])
-    assert hall.count() == 20
-
-
-def test_a_second_camera_lends_its_template():
-    hall = Hall()
-    (entered,) = hall.enter(None, at=1, camera="a")
-    assert hall.enter(7, at=1.3, camera="b") == []
-    fill(hall, range(5))
-    hall.restart()
-    assert hall.leave(7)[0].visit == entered.visit
 
 
 def test_a_broken_track_counts_once_but_twins_side_by_side_count_twice():

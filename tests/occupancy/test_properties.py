@@ -1,9 +1,11 @@
 """What holds whatever happens, in whatever order."""
 
 import math
+import random
 from collections import Counter
 from datetime import time
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -11,15 +13,19 @@ from doortally.occupancy.site import AreaSettings, Door, SiteSettings
 from support.hall import START, Hall, latest_matches
 
 SITE = SiteSettings(
-    {"hall": AreaSettings(max_dwell=3000, daily_reset=time(9)), "lab": AreaSettings(max_dwell=60)},
-    {"lab": Door("hall", "lab")},
+    {
+        "hall": AreaSettings(max_dwell=3000, daily_reset=time(9)),
+        "lab": AreaSettings(max_dwell=60),
+        "booth": AreaSettings(max_dwell=3000, within="hall"),
+    },
+    {"lab": Door("hall", "lab"), "booth": Door("hall", "booth")},
 )
 passages = st.tuples(
     st.just("passage"),
     st.sampled_from(["in", "out"]),
     st.none() | st.integers(0, 5),
     st.sampled_from([0, 0.3, 4, 30, -2, -100, -5000]),
-    st.sampled_from(["front", "front", "lab"]),
+    st.sampled_from(["front", "front", "lab", "booth"]),
     st.sampled_from("aab"),
     st.sampled_from([False, False, False, True]),
 )
@@ -27,7 +33,12 @@ steps = st.lists(
     st.one_of(
         *[passages.map(tuple) for _ in range(4)],
         st.tuples(st.just("wait"), st.sampled_from([1, 40, 700, 4000])),
-        st.tuples(st.just("command"), st.sampled_from(["reset", "set_count"]), st.integers(0, 4)),
+        st.tuples(
+            st.just("command"),
+            st.sampled_from(["reset", "set_count"]),
+            st.integers(0, 4),
+            st.sampled_from(["hall", "booth"]),
+        ),
         st.tuples(st.just("restart")),
     ),
     min_size=15,
@@ -69,20 +80,48 @@ def anonymous(events):
 
 @quick
 @given(steps)
-def test_the_deltas_add_up_to_a_count_that_is_never_negative(script):
-    hall = play(script)
+def test_the_deltas_add_up_to_a_count_that_is_in_its_range_and_within_its_buildings(script):
+    hall, counts = play(script), Counter()
+    for event in hall.events:
+        counts[event.area] = event.count
+        assert counts["booth"] <= counts["hall"]
     for area in hall.site.areas:
         count, events = 0, [event for event in hall.events if event.area == area]
         for seq, event in enumerate(events, 1):
             count += event.delta
             assert (event.seq, event.count) == (seq, count)
-            assert count >= 0
+            assert 0 <= event.low <= count <= event.high
         occupancy, kinds = hall.site.occupancy(area), Counter(event.event_type for event in events)
         assert (occupancy.count, occupancy.entries, occupancy.exits) == (
             count,
             kinds["entered"],
             kinds["exited"],
         )
+
+
+@pytest.mark.parametrize("faces", [0, 0.6, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_with_nothing_missed_the_count_is_exact_at_every_moment(seed, faces):
+    """Bursts and quiet days, visits of seconds and of weeks, regulars, true counts set, and restarts."""
+    chance, hall, inside, outside = random.Random(seed), Hall(seed=seed), [], list(range(60))
+    for _ in range(16):
+        pace, entering = chance.choice([1, 20, 600, 5000]), chance.choice([0.15, 0.5, 0.5, 0.9])
+        for _ in range(chance.randrange(25)):
+            hall.wait(0.5 + chance.expovariate(1 / pace), step=4 * 3600)
+            way = "in" if not inside or (outside and chance.random() < entering) else "out"
+            here, there = (outside, inside) if way == "in" else (inside, outside)
+            there.append(here.pop(chance.choice([0, -1, chance.randrange(len(here))])))
+            assert hall.count() == len(inside) + (-1 if way == "in" else 1)
+            face = there[-1] if chance.random() < faces else None
+            hall.passage(way, face, hall.now, since=START + hall.now - 3)
+            assert hall.count() == len(inside)
+        hall.wait(chance.choice([60, 5 * 3600, 14 * 3600, 3 * 86400]), step=5 * 3600)
+        if chance.random() < 0.2:
+            hall.command("set_count", len(inside))
+        if chance.random() < 0.2:
+            hall.restart()
+    # A re-entry that was wrongly taken for a missed exit would show here even if it was put right at once.
+    assert not [e for e in hall.events if e.delta and e.event_type not in ("entered", "exited")]
 
 
 @quick

@@ -99,3 +99,24 @@ def test_a_second_cameras_template_reaches_both_sides_of_an_inner_door(restart):
 def test_an_impossible_nesting_is_named(tmp_path, areas, message):
     with pytest.raises(UsageError, match=message):
         settings(f"areas: {areas}", tmp_path)
+
+
+def test_a_correction_of_a_room_or_its_building_keeps_the_room_the_smaller(library):
+    library.command("set_count", 20, "booth")
+    library.restart(), library.wait(600, step=60)
+    assert counts(library) == [20, 20, 20, 0]
+    library.command("set_count", 5)
+    library.enter(1), library.wait(600, step=60)
+    assert counts(library) == [6, 5, 5, 0]
+    study = library.site.occupancy("study")
+    assert (study.low, study.high) == (0, 5)
+
+
+def test_a_room_waits_for_the_backlog_of_its_buildings_door(library):
+    for person in range(3):
+        library.enter(person, at=100 + 10 * person, door="study")
+    assert (counts(library), library.site.occupancy("study").high) == ([0, 0, 0, 0], 3)
+    for person in range(3):
+        library.enter(person, at=10 * person + 1)
+    library.wait(600, step=60)
+    assert counts(library) == [3, 3, 0, 0]

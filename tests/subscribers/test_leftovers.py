@@ -22,14 +22,3 @@ def test_a_removed_areas_topics_are_cleared_and_another_coordinators_are_not(bro
         late.wait("doortally/areas/a/occupancy", theirs)
         late.wait("doortally/areas/hall/count", b"0")
         assert not [message for message in late.messages if message.topic in ANNEX]
-
-
-def test_a_cameras_path_that_an_old_node_left_in_its_health_is_removed(broker):
-    topic, problem = "doortally/nodes/gone/health", "rtsp://192.0.2.1:7447{} does not answer; check its power"
-    with Subscriber(broker.config) as subscriber:
-        old = '{"camera":"stalled","checks":{"camera":"' + problem.format("/5nPr7RCmueGTKMP7") + '"}}'
-        subscriber.publish(topic, old, retain=True)
-        with served(broker, web=None):
-            subscriber.wait(topic, {"checks": {"camera": problem.format("")}})
-    with Subscriber(broker.config) as late:
-        late.wait(topic, {"camera": "stalled", "checks": {"camera": problem.format("")}})

@@ -4,6 +4,7 @@ import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from doortally.coordinator.storage.curve import quarter_of
 from doortally.coordinator.storage.store import Batch, Store
 from doortally.protocol.events import Corrected, Entered, Exited, moment
 from doortally.subscribers.export import Exporter, TotalsSelection
@@ -18,6 +19,7 @@ class Records:
 
     def __init__(self, folder=None):
         self.store, self.count, self.now, self._waiting = Store(folder), 0, 0.0, []
+        self._doors = {}
 
     def _head(self, time, heard, count):
         delta, self.count, self.now = count - self.count, count, max(self.now, heard or time)
@@ -44,7 +46,15 @@ class Records:
         self._waiting.append(Corrected(**self._head(time, None, count), reason=reason))
 
     def commit(self):
-        self.store.commit(Batch(events=self._waiting), self.now)
+        """Each door's camera has counted since the day before its first passage."""
+        for event in self._waiting:
+            self._doors.setdefault(
+                getattr(event, "door", "front"), quarter_of(event.time.timestamp() - 86400)
+            )
+        watched = [
+            ("hall", door, since, quarter_of(max(self.now, since))) for door, since in self._doors.items()
+        ]
+        self.store.commit(Batch(events=self._waiting, watched=watched), self.now)
         self._waiting = []
 
     def totals(self, zone="UTC", table="totals", **wanted):

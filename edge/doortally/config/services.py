@@ -40,6 +40,8 @@ from doortally.errors import UsageError
 
 # Which ways a camera counts. It is a word that people type, and `protocol` stands on this layer.
 Direction = Literal["in", "out", "both"]
+# Whether a door's cameras see the same people, or each has its own stretch of the line.
+Views = Literal["same", "side_by_side"]
 # As a door's `from` or `to`, this is the same as leaving the key out.
 OUTSIDE = "outside"
 MAX_NESTING = 16
@@ -207,6 +209,8 @@ class DoorConfig(Struct, frozen=True, kw_only=True):
     name: Name | None = None
     from_: Id | None = field(default=None, name="from")
     to: Id | None = None
+    # Needed where two cameras count the same way.
+    views: Views | None = None
 
 
 class ExpectedNode(Struct, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import sqlite3
 import threading
 import time
@@ -14,11 +15,11 @@ import msgspec
 from msgspec.structs import replace
 
 from doortally.config.services import Config
-from doortally.coordinator.doubts import COORDINATOR, Spell
 from doortally.coordinator.ingest.dispatcher import Answer, Dispatcher
 from doortally.coordinator.ingest.inbox import Inbox
 from doortally.coordinator.ingest.node_registry import NodeState
 from doortally.coordinator.publisher import AreaStates, Publisher
+from doortally.coordinator.spells import COORDINATOR, Spell
 from doortally.coordinator.storage.store import Batch, Store
 from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy.inputs import Matcher
@@ -90,6 +91,7 @@ class Coordinator:
         self._on_progress: list[Callable[[], object]] = []
         self._tick_due = self._chores_due = self._state_due = self._prune_due = self._scrub_due = 0.0
         self._patient_until = time.monotonic() + PATIENCE_S
+        self._ticked = math.floor(self._clock.monotonic())
         self._lock = threading.RLock()
         self._ready, self._stop = threading.Event(), threading.Event()
         self._failure: Exception | None = None
@@ -196,12 +198,16 @@ class Coordinator:
             return result
 
     def tick(self) -> None:
-        """Lets time pass. With a clock that runs, the service does so by itself."""
-        self._apply(self._dispatcher.tick)
+        """Lets time pass now. The service does so by itself soon after its clock reaches each second."""
+        self._apply(self._tick)
 
     def flush(self) -> None:
         """Makes every pending match final. For when files end, not for a shutdown."""
         self._apply(self._dispatcher.flush)
+
+    def _tick(self) -> None:
+        self._ticked = math.floor(self._clock.monotonic())
+        self._dispatcher.tick()
 
     def _apply(self, change: Callable[[], None]) -> None:
         with self._lock:
@@ -241,8 +247,9 @@ class Coordinator:
                 self._patient_until = began + PATIENCE_S
             elif self._patient_until and self._dispatcher.caught_up:
                 self._patient_until = 0.0
-            if self._clock.runs and not self._stuck and began >= self._patient_until:
-                self._dispatcher.tick()
+            due = self._clock.monotonic() >= self._ticked + 1 or self._dispatcher.site.reviews_wait
+            if due and not self._stuck and began >= self._patient_until:
+                self._tick()
         if began >= self._chores_due:
             self._chores_due = began + CHORES_S
             self._chores(began)

@@ -1,4 +1,4 @@
-"""Whether a camera can see: stalled, unplugged, slow, frozen or covered, and not merely quiet or dark."""
+"""Whether a camera can see: stalled, unplugged, slow, frozen, covered or dark, and not merely quiet."""
 
 import cv2
 import numpy as np
@@ -39,7 +39,7 @@ class Sight:
     def __init__(self) -> None:
         self.moved_at = -np.inf
         self.hidden_since: float | None = None
-        self.blank = False
+        self.blank = self.dark = False
         self._due = -np.inf
         self._resting: Floats | None = None
         self._usual: Floats = np.zeros((_THUMBNAIL[1] - 2, _THUMBNAIL[0] - 2), np.float32)
@@ -60,13 +60,13 @@ class Sight:
         # A hand or a cloth on the lens leaves smooth shading, which this takes out.
         edges = (thumbnail - cv2.blur(thumbnail, (3, 3)))[1:-1, 1:-1]
         detail, usual_detail = _detail(edges), _detail(self._usual)
-        dark = float(np.median(thumbnail)) < _DARK
-        self.blank = bool(detail[0 if dark else 1] < _BLANK)
+        self.dark = float(np.median(thumbnail)) < _DARK
+        self.blank = bool(detail[0 if self.dark else 1] < _BLANK)
         # Dimmed lights leave a faint copy of the usual view. Dusk takes the usual view down with it.
         lost = (
             (usual_detail > 2 * _BLANK) & (detail < np.maximum(_DETAIL_LEFT * usual_detail, _BLANK))
         ).any()
-        if (lost or (self.blank and not dark)) and _resemblance(edges, self._usual) < _RESEMBLANCE:
+        if lost and _resemblance(edges, self._usual) < _RESEMBLANCE:
             self.hidden_since = frame.time if self.hidden_since is None else self.hidden_since
         else:
             self.hidden_since = None
@@ -147,7 +147,8 @@ class CameraWatch:
             return "stalled", self._source.silence
         sight = self._sight
         if sight.hidden_since is not None and self._taken - sight.hidden_since > _COVERED:
-            return "covered", "shows nothing; uncover the lens, or light the doorway"
+            # A light switch and black tape look alike. The coordinator knows whether anyone is there.
+            return ("dark", "") if sight.dark else ("covered", "shows nothing; uncover the lens")
         since = self._repeating_since
         if since is not None and not sight.blank and now - max(since, sight.moved_at) > _FROZEN:
             if now >= self._thaw_at:

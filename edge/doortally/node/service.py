@@ -176,7 +176,7 @@ class Node:
         if problem and (self.problem != before or state != self.health.camera):
             log.warning("%s: camera %s: %s %s", self.config.id, state, self.source.name, problem)
         elif state != self.health.camera and self.source.live:
-            log.info("%s: camera ok: %s", self.config.id, self.source.name)
+            log.info("%s: camera %s: %s", self.config.id, state, self.source.name)
 
     def _publish(self, health: Health, now: float) -> None:
         elapsed = now - self._health_at

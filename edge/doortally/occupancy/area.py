@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
-from doortally.occupancy import tuning
+from doortally.face.bayes import JointBayes
 from doortally.occupancy.area_records import AreaRecords
-from doortally.occupancy.duplicates import Doorstep
-from doortally.occupancy.dwell import dwell_bins
-from doortally.occupancy.gallery import Sighting
-from doortally.occupancy.headcount import Headcount
-from doortally.occupancy.inputs import AreaSettings
+from doortally.occupancy.count import tuning
+from doortally.occupancy.count.headcount import Headcount
+from doortally.occupancy.count.logbook import Logbook
+from doortally.occupancy.duplicates import Doorsteps
+from doortally.occupancy.inputs import AreaSettings, BlindTime, SiteSettings
 from doortally.occupancy.ledger import Ledger, SiteOutput
-from doortally.occupancy.logbook import Logbook
+from doortally.occupancy.matching.dwell import dwell_bins
+from doortally.occupancy.matching.gallery import Sighting
+from doortally.occupancy.pages import Pages
+from doortally.occupancy.records import AtLeast, Audit, Blind, UnseenExit
 from doortally.protocol.events import CorrectionReason, ExpiryReason
 
 MAX_VISITS = 50_000
@@ -36,15 +40,20 @@ _BUSY, _QUIET, _IDLE = 0.8, 15.0, 300.0
 
 
 class Area:
+    """`saved` holds this area's records."""
+
     def __init__(
-        self, name: str, settings: AreaSettings, output: SiteOutput, records: AreaRecords, logbook: Logbook
+        self, name: str, site: SiteSettings, bayes: JointBayes, output: SiteOutput, saved: Mapping[str, bytes]
     ) -> None:
-        self.settings, self.records, self.tally = settings, records, records.tally
-        self.ledger = Ledger(name, self.tally, output, records.assignment.by_times_alone)
-        self._assignment = records.assignment
+        self.settings = site.areas.get(name, AreaSettings())
+        self.records = AreaRecords(name, bayes, output.journal, output.now, saved)
+        self.tally, self._assignment = self.records.tally, self.records.assignment
         self.visits, self.exits = self._assignment.visits, self._assignment.exits
-        self._headcount = Headcount(logbook, self._assignment, self.tally, settings.max_dwell)
-        self._doorsteps: dict[tuple[str, bool], Doorstep] = {}
+        self._logbook = Logbook(name, output.journal, saved, site.logbook_span)
+        self._headcount = Headcount(self._logbook, self._assignment, self.tally, self.settings)
+        self.ledger = Ledger(name, self.tally, output, self._headcount, self._assignment.by_times_alone)
+        views = Pages(f"views/{name}/", output.journal)
+        self.doorsteps = Doorsteps(self._assignment, views, saved, site.logbook_span)
         self._reviewed = self._fitted = self._oldest = -math.inf
         self._last_passage = self.tally.time
         self._unfitted = 0
@@ -52,12 +61,10 @@ class Area:
         self._lone_visit: str | None = None
         # The time of the latest exit that settled without a sure match. It is not known after a restart.
         self._doubtful_exit = self.tally.time if self.tally.exits else -math.inf
-        for sighting in (*self.visits, *self.exits):
-            self._doorstep(sighting).remember(sighting)
 
-    def original(self, new: Sighting) -> Sighting | None:
-        """The earlier sighting of this passage, if it has been counted already."""
-        return self._doorstep(new).original(new)
+    def lie_within(self, building: Area) -> None:
+        self._headcount.building = building.tally
+        building.ledger.rooms.append(self.ledger)
 
     def twin(self, elsewhere: Sighting, leaving: bool) -> Sighting | None:
         """This area's open sighting of a passage that another area on the same door holds."""
@@ -82,7 +89,6 @@ class Area:
 
     def passage(self, sighting: Sighting, now: float) -> None:
         self._expire_overdue(min(now, sighting.time))
-        self._doorstep(sighting).remember(sighting)
         self._last_passage = now
         if sighting.leaving:
             sighting.lone_visit, self._lone_visit = self._lone_visit, None
@@ -94,10 +100,11 @@ class Area:
     def tick(self, now: float) -> float:
         """Expire what is overdue. Returns for how long a review has been due; negative if it is not."""
         self._expire_overdue(now)
-        self._headcount.logbook.sum_up_old(now)
+        self._logbook.sum_up_old(now)
+        self.doorsteps.forget_old(now)
         if self._last_passage >= self._reviewed:
             return now - self._reviewed - _BUSY * (1 + len(self.exits) / 200)
-        if not (self.visits or self.exits or self.tally.count or now - self._last_passage < 2 * tuning.LULL):
+        if not (self.visits or self.exits or self.tally.high):
             return -1
         return now - self._reviewed - min(max((now - self._last_passage) / 10, _QUIET), _IDLE)
 
@@ -114,7 +121,7 @@ class Area:
     def correct(self, reason: CorrectionReason, count: int, time: float, now: float) -> None:
         """Exactly `count` people were inside at `time`. Only a reset may lie in the past."""
         self._settle_all(now)
-        self._headcount.correct(count, time, now)
+        self._headcount.check(count, time)
         ended = [] if count else [visit for visit in self.visits if visit.time <= time or time >= now]
         for visit in ended:
             self._close(visit, now - visit.time)
@@ -127,18 +134,39 @@ class Area:
         self._assignment.solve(now, 0)
         self._reconcile(now)
 
-    def watch_from(self, time: float) -> None:
-        """People may have passed unseen until this time."""
-        self.tally.watched_since = self._assignment.watched_since = time
-        self._headcount.logbook.add_unwatched(time)
+    def hold_at_least(self, count: int, now: float) -> None:
+        """Somebody said that so many are in one of this area's rooms."""
+        if count > self.tally.count:
+            self._logbook.mark(AtLeast(now, count))
+            self._headcount.raise_to(count)
+            self.ledger.corrected("inferred", self._headcount.count, now)
+            self._reconcile(now)
 
-    def _doorstep(self, sighting: Sighting) -> Doorstep:
-        key = (sighting.door, sighting.leaving)
-        if key not in self._doorsteps:
-            self._doorsteps[key] = Doorstep(
-                self.exits if sighting.leaving else self.visits, self._assignment.looks.faces
-            )
-        return self._doorsteps[key]
+    def hold_at_most(self, count: int, now: float) -> None:
+        """Somebody said that so many are in the building around this room. Any of them may be elsewhere."""
+        if count < self.tally.count:
+            # The room was not counted, so the difference says nothing about its miss rates.
+            self._logbook.mark(Blind(now, 0, self.tally.count))
+            self.correct("inferred", count, now, now)
+            self._logbook.mark(Blind(now, 0, count))
+            self._reconcile(now)
+
+    def unwatched(self, blind: BlindTime, now: float) -> float:
+        people = self._logbook.add_blind(blind)
+        if "in" in blind.ways and people >= 1:
+            self.tally.watched_since = self._assignment.watched_since = blind.until
+            self.ledger.touch(publish=False)
+        self._headcount.review(now)
+        self._publish_range(now)
+        return people
+
+    def audited(self, audit: Audit, now: float) -> None:
+        for old in self._logbook.marks(Audit):
+            if (old.id, old.leaving) == (audit.id, audit.leaving):
+                self._logbook.unmark(old)
+        self._logbook.mark(audit)
+        self._headcount.review(now)
+        self._publish_range(now)
 
     def _enter(self, visit: Sighting, now: float) -> None:
         assignment = self._assignment
@@ -286,7 +314,7 @@ class Area:
     def _surely_left_unseen(self, visit: Sighting) -> bool:
         """Whether the face that came back is beyond doubt, and every exit in between was someone else's."""
         odds = self._assignment.returned[visit.slot]
-        rarity = self.tally.entries / (1 + self._headcount.logbook.unseen_exits)
+        rarity = self.tally.entries / (1 + len(self._logbook.marks(UnseenExit)))
         if odds < tuning.SURE_RETURN * rarity or self._doubtful_exit >= visit.time:
             return False
         pending = [(exit_, self._assignment.confidence(exit_)) for exit_ in self.exits]
@@ -308,6 +336,15 @@ class Area:
         self._headcount.review(now)
         if (count := self._headcount.count) != self.tally.count:
             self.ledger.corrected("inferred", count, now)
+        self._publish_range(now)
+
+    def _publish_range(self, now: float) -> None:
+        tally, adrift = self.tally, self._headcount.is_adrift(now)
+        low, high = self._headcount.range(tally.count)
+        # A small change of the range waits for the next event.
+        if adrift != tally.adrift or abs(low - tally.low) + abs(high - tally.high) > 2 + (high - low) / 10:
+            tally.adrift = adrift
+            self.ledger.touch()
 
 
 def _latest_doubtful(exits: list[tuple[Sighting, float]]) -> float:

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from doortally.body.vectors import MODEL, is_clothes
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
-from doortally.occupancy.area_statistics import AreaStatistics
-from doortally.occupancy.assignment import Assignment
-from doortally.occupancy.calibration import MAX_CAMERAS
-from doortally.occupancy.gallery import Sighting
-from doortally.occupancy.looks import Looks
+from doortally.occupancy.matching.area_statistics import AreaStatistics
+from doortally.occupancy.matching.assignment import Assignment
+from doortally.occupancy.matching.calibration import MAX_CAMERAS
+from doortally.occupancy.matching.gallery import Sighting
+from doortally.occupancy.matching.looks import Looks
 from doortally.occupancy.records import Journal, Learnt, Seen, Tally, decode, template_keys
 
 _COMMANDS_REMEMBERED = 1000

@@ -2,117 +2,148 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, insort
 from collections import defaultdict
+from collections.abc import Mapping
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
-from doortally.occupancy.camera_lag import WINDOW, CameraLag
-from doortally.occupancy.face_calibration import FaceCalibration
-from doortally.occupancy.gallery import Gallery, Sighting
+from doortally.config.services import Views
+from doortally.occupancy.matching.assignment import Assignment
+from doortally.occupancy.matching.gallery import Sighting
+from doortally.occupancy.pages import Pages
 from doortally.system.arrays import Floats
 
-# Seconds by which the two halves of a broken track may differ, and usually do; and how often a track breaks.
-_BROKEN_WINDOW, _USUAL_GAP, _BROKEN = 2.5, 1.0, 0.005
+# Seconds by which two cameras' times for one person may differ.
+WINDOW = 10.0
+# For two passages: the odds that they are one person's, before their times and looks are compared, and the
+# seconds by which that person's two times usually differ. Cameras with the same view may have their lines
+# some steps apart. Where nobody has said that the view is the same, different looks count for more.
+_SAME_VIEW, _SAME_VIEW_ASSUMED = (25.0, 3.0), (3.0, 3.0)
+# Cameras side by side share one line. A passage with no floor line may have been at the seam, or anywhere.
+_AT_THE_SEAM, _SEAM_UNKNOWN = (1.0, 0.3), (0.02, 0.3)
+# Merging two look-alikes loses a person, so one camera's own passages need overwhelming evidence.
+_BROKEN_TRACK = (5e-5, 1.0)
+# The halves of a broken track, and the two views of someone at a seam, are at most so many seconds apart.
+_BROKEN_WINDOW, _SEAM_WINDOW = 2.5, 1.5
 # People a second who follow someone through a door, at least.
 _FOLLOWING = 0.15
 _NEAREST = 12
-# Passages remembered, so that a camera that was cut off for a while counts nobody again.
-_REMEMBERED_ALONE, _REMEMBERED = 256, 4096
+# Passages remembered each way at a door with one camera, and at one where another may yet send a backlog.
+_REMEMBERED_ALONE, REMEMBERED = 256, 20_000
 
 _time = attrgetter("time")
+# A passage's time, id, door and camera number, then one of its cameras and whether it was at a line's end.
+_Page = list[tuple[float, str, str, int, str, bool | None]]
 
 
-class _CameraView(NamedTuple):
-    """One camera's own time for a passage, which a merged sighting no longer has."""
+class Doorsteps:
+    """The recent passages at an area's doors. Those of a door with several cameras outlast a restart."""
 
-    time: float
-    counted_as: Sighting
+    def __init__(self, assignment: Assignment, pages: Pages, saved: Mapping[str, bytes], keep: float) -> None:
+        self._assignment, self._pages, self._keep = assignment, pages, keep
+        self._forgotten = -math.inf
+        # Each of these is by door, and by whether people leave.
+        self._recent: dict[tuple[str, bool], list[Sighting]] = defaultdict(list)
+        self._shared: set[tuple[str, bool]] = set()
+        known = {sighting.id: sighting for sighting in (*assignment.visits, *assignment.exits)}
+        for time, id_, door, number, camera, at_end in pages.read(saved, _Page):
+            sighting = known.setdefault(id_, Sighting(id_, door, number, time, None))
+            sighting.seen_by, sighting.at_end = list(dict.fromkeys([*sighting.seen_by, camera])), at_end
+            self._shared.add((door, sighting.leaving))
+        for sighting in sorted(known.values(), key=_time):
+            self._recent[sighting.door, sighting.leaving].append(sighting)
 
-
-class Doorstep:
-    """The recent sightings at one door in one direction."""
-
-    def __init__(self, gallery: Gallery, calibration: FaceCalibration) -> None:
-        self._gallery, self._calibration = gallery, calibration
-        self._recent: list[Sighting] = []
-        self._cameras: set[str] = set()
-        self._views: dict[str, list[_CameraView]] = defaultdict(list)
-        self._lags: dict[tuple[str, str], CameraLag] = defaultdict(CameraLag)
-
-    def remember(self, sighting: Sighting) -> None:
-        self._cameras.update(sighting.seen_by)
-        insort(self._recent, sighting, key=_time)
-        if len(self._recent) > self._remembered:
-            del self._recent[0]
-
-    def original(self, new: Sighting) -> Sighting | None:
-        """The earlier sighting of the same passage, if there is one."""
-        camera = new.seen_by[0]
-        self._cameras.add(camera)
-        at = bisect_left(self._recent, new.time, key=_time)
-        near = [
-            old
-            for old in self._recent[max(at - _NEAREST, 0) : at + _NEAREST]
-            if abs(old.time - new.time) <= WINDOW
-        ]
-        candidates = [
-            old
-            for old in near
-            if camera not in old.seen_by
-            or (abs(old.time - new.time) <= _BROKEN_WINDOW and not new.seen_with(old))
-        ]
-        found = self._likeliest(new, candidates, len(near)) if candidates else None
-        self._learn_lags(new, found or new)
+    def original(self, new: Sighting, views: Views | None) -> Sighting | None:
+        """The earlier sighting of the same passage. If there is none, this one is remembered."""
+        way, camera = (new.door, new.leaving), new.seen_by[0]
+        recent = self._recent[way]
+        if way not in self._shared and (views or (recent and recent[-1].seen_by != new.seen_by)):
+            self._shared.add(way)
+            for old in recent:
+                self._store(old, old.seen_by[0])
+        at = bisect_left(recent, new.time, key=_time)
+        around = recent[max(at - _NEAREST, 0) : at + _NEAREST]
+        near = [old for old in around if abs(old.time - new.time) <= WINDOW]
+        if way in self._shared:
+            self._learn_strangers(new, [old for old in around if old not in near and old.slot >= 0])
+        found = self._likeliest(new, near, views)
+        if way in self._shared:
+            self._store(found or new, camera)
+        if found is None:
+            insort(recent, new, key=_time)
+            if len(recent) > (REMEMBERED if way in self._shared else _REMEMBERED_ALONE):
+                del recent[0]
         return found
 
-    def _learn_lags(self, new: Sighting, counted_as: Sighting) -> None:
-        camera = new.seen_by[0]
-        for other in self._cameras - {camera}:
-            views, (lag, sign) = self._views[other], self._lag(camera, other)
-            first, last = (bisect_left(views, new.time + gap, key=_time) for gap in (-WINDOW, WINDOW))
-            gaps = [sign * (new.time - view.time) for view in views[first:last]]
-            lag.learn(
-                gaps, self._ratios(new, [view.counted_as for view in views[first:last]]) if gaps else ()
-            )
-        insort(self._views[camera], _CameraView(new.time, counted_as), key=_time)
-        del self._views[camera][: -self._remembered]
+    def forget_old(self, now: float) -> None:
+        """Call now and then."""
+        if self._shared and now - self._forgotten > self._keep / 100:
+            self._forgotten, lists = now, [self._recent[way] for way in self._shared]
+            oldest = min((recent[0].time for recent in lists if recent), default=now)
+            until = max(now - self._keep, math.nextafter(oldest, -math.inf))
+            self._pages.erase_until(until)
+            for recent in lists:
+                del recent[: bisect_left(recent, until, key=_time)]
 
-    @property
-    def _remembered(self) -> int:
-        return _REMEMBERED if len(self._cameras) > 1 else _REMEMBERED_ALONE
+    def _store(self, sighting: Sighting, camera: str) -> None:
+        self._pages.append(
+            sighting.time, sighting.id, sighting.door, sighting.camera, camera, sighting.at_end
+        )
 
-    def _lag(self, camera: str, other: str) -> tuple[CameraLag, int]:
-        """A pair of cameras has one lag, and the sign turns it round for the second of them."""
-        return self._lags[min(camera, other), max(camera, other)], 1 if camera < other else -1
-
-    def _odds_by_time(self, new: Sighting, old: Sighting, rate: float) -> float:
-        gap = new.time - old.time
-        if new.seen_by[0] in old.seen_by:
-            return _BROKEN / (np.pi * _USUAL_GAP * (1 + (gap / _USUAL_GAP) ** 2)) / rate
-        lag, sign = self._lag(new.seen_by[0], old.seen_by[0])
-        return lag.odds(sign * gap, rate)
-
-    def _likeliest(self, new: Sighting, candidates: list[Sighting], crowd: int) -> Sighting | None:
-        same_camera = [new.seen_by[0] in old.seen_by for old in candidates]
-        rate = max(_FOLLOWING, crowd / WINDOW / 2)
-        odds = np.array([self._odds_by_time(new, old, rate) for old in candidates])
-        odds *= self._ratios(new, candidates)
-        # People keep their order, so of those who fit about equally well, the earliest is taken.
-        best = int((odds >= 0.7 * odds.max()).argmax())
-        # Merging two look-alikes loses a person, so one camera's own passages need overwhelming evidence.
-        return candidates[best] if odds[best] > (100 if same_camera[best] else 1) else None
+    def _likeliest(self, new: Sighting, near: list[Sighting], views: Views | None) -> Sighting | None:
+        times = [new.time, *map(_time, near)]
+        rate = max((len(near) - 1) / (max(times) - min(times) + 1), _FOLLOWING)
+        odds = np.array([_odds_by_time(new, old, views, rate) for old in near])
+        if not odds.any():
+            return None
+        ratios = self._ratios(new, near)
+        odds *= ratios
+        if views == "side_by_side":
+            return near[int(odds.argmax())] if odds.max() > 1 else None
+        # However dense the crowd, only looks can make two people of two views.
+        others = np.array([new.seen_by[0] not in old.seen_by for old in near])
+        ratios *= (odds > 1) | (others & (ratios == 1))
+        # People keep their order, so of those who look about as alike, the earliest is taken.
+        return near[int((ratios >= ratios.max() / 2).argmax())] if ratios.any() else None
 
     def _ratios(self, new: Sighting, others: list[Sighting]) -> Floats:
-        """How much likelier the face of `new` is if it is each of the others than if it is not.
-
-        Clothes have no say here: two colleagues in one uniform must never become one person.
-        """
-        slots = np.array([old.slot for old in others])
-        # A sighting that is closed has no template any more.
-        scores = np.where(slots < 0, np.nan, self._gallery.scores(new.template, np.maximum(slots, 0)))
-        cells = self._calibration.cells(new.camera, np.array([old.camera for old in others]), scores)
-        ratios: Floats = self._calibration.ratio[cells]
+        """How much likelier the looks of `new` are if it is each of the others than if it is not."""
+        assignment, ratios = self._assignment, np.ones(len(others))
+        gallery = assignment.exits if new.leaving else assignment.visits
+        # A sighting that is closed has no looks any more.
+        slots = assignment.rows(others)
+        cells = assignment.looks.compare(new, gallery, slots[slots >= 0])
+        # Two colleagues in one uniform who follow each other past one camera must never become one person.
+        own = np.array([new.seen_by[0] in old.seen_by for old in others])[slots >= 0]
+        faces = assignment.looks.faces.ratio[cells[:, 0]]
+        ratios[slots >= 0] = np.where(own, faces, assignment.looks.ratios(cells))
         return ratios
+
+    def _learn_strangers(self, new: Sighting, others: list[Sighting]) -> None:
+        """Passages a while apart are different people's, which shows how alike clothes are at this door."""
+        assignment = self._assignment
+        if others and new.clothes:
+            gallery = assignment.exits if new.leaving else assignment.visits
+            assignment.looks.clothes.strangers(
+                assignment.looks.compare(new, gallery, assignment.rows(others))[:, 1]
+            )
+            assignment.looks.clothes.fit_camera(new.camera)
+
+
+def _odds_by_time(new: Sighting, old: Sighting, views: Views | None, rate: float) -> float:
+    """The odds that two passages are one person's, before their looks, where `rate` people pass a second."""
+    gap = abs(new.time - old.time)
+
+    def odds(prior: float, usual_gap: float) -> float:
+        return prior / (math.pi * usual_gap * (1 + (gap / usual_gap) ** 2)) / rate
+
+    if new.seen_by[0] in old.seen_by:
+        return odds(*_BROKEN_TRACK) if gap <= _BROKEN_WINDOW and not new.seen_with(old) else 0
+    if views != "side_by_side":
+        return odds(*(_SAME_VIEW if views else _SAME_VIEW_ASSUMED))
+    if False in (new.at_end, old.at_end) or gap > _SEAM_WINDOW:
+        return 0
+    return odds(*(_AT_THE_SEAM if new.at_end and old.at_end else _SEAM_UNKNOWN))

@@ -6,9 +6,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, time, tzinfo
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from doortally.occupancy import tuning
+from doortally.config.services import Views
+from doortally.occupancy.count import tuning
+from doortally.protocol.tracks import WAYS, Way
 
 if TYPE_CHECKING:
     from doortally.face.bayes import JointBayes
@@ -56,10 +58,11 @@ class SiteSettings:
     doors: Mapping[str, Door] = field(default_factory=dict)
     timezone: tzinfo = UTC
     retention: float = math.inf
+    views: Mapping[str, Views] = field(default_factory=dict)
 
     @property
     def logbook_span(self) -> float:
-        """For how long the bare times of passages are kept. Telling a lull takes a day of them."""
+        """For how long the bare times of passages are kept. Judging a blind spell takes a day of them."""
         return min(max(self.retention, tuning.DAY), tuning.LATEST)
 
     def nest(self, area: str | None) -> list[str]:
@@ -70,7 +73,7 @@ class SiteSettings:
             area = self.areas[area].within if area in self.areas else None
         return nest
 
-    def crossings(self, door: Door, direction: Literal["in", "out"] = "in") -> list[tuple[str, bool]]:
+    def crossings(self, door: Door, direction: Way = "in") -> list[tuple[str, bool]]:
         """The areas whose count a passage changes, each with whether it is left. Those left come first."""
         ends = (door.source, door.target) if direction == "in" else (door.target, door.source)
         left, entered = map(self.nest, ends)
@@ -92,19 +95,34 @@ class Passage:
 
     `area` stands for a door from outside, and is read only if the site declares no such `door`. `since` is
     when the camera first saw the person: those it saw at the same moment are different people.
-    `template` is the face.
+    `template` is the face. `along` is where they crossed the floor line: 0 at its start, and 1 at its end.
     """
 
     id: str
     camera: str
     door: str
-    direction: Literal["in", "out"]
+    direction: Way
     time: float
     template: Template | None = None
     time_uncertain: bool = False
     area: str | None = None
     since: float | None = None
     clothes: Template | None = None
+    along: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BlindTime:
+    """A time in which people may have gone these `ways` of an area unseen; `at_least` so many of them.
+
+    A `routine` one may come every day, as darkness does.
+    """
+
+    since: float
+    until: float
+    ways: tuple[Way, ...] = WAYS
+    at_least: int = 0
+    routine: bool = False
 
 
 class Matcher(Protocol):

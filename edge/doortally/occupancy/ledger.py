@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from doortally.occupancy.gallery import Sighting
+from doortally.occupancy.count.headcount import Headcount
+from doortally.occupancy.matching.gallery import Sighting
 from doortally.occupancy.records import Journal, Tally
 from doortally.protocol.events import (
     Corrected,
@@ -40,12 +41,22 @@ class SiteOutput:
 
 
 class Ledger:
-    """A doubtful match that rests on `times_alone` is a guess: it ends its visit, but has no dwell."""
+    """A doubtful match that rests on `times_alone` is a guess: it ends its visit, but has no dwell.
+
+    `rooms` are the ledgers of the areas within this one.
+    """
 
     def __init__(
-        self, area: str, tally: Tally, output: SiteOutput, times_alone: Callable[[Sighting], bool]
+        self,
+        area: str,
+        tally: Tally,
+        output: SiteOutput,
+        headcount: Headcount,
+        times_alone: Callable[[Sighting], bool],
     ) -> None:
         self.area, self.tally, self._output, self._times_alone = area, tally, output, times_alone
+        self._headcount = headcount
+        self.rooms: list[Ledger] = []
 
     def entered(self, visit: Sighting, delta: int) -> None:
         self.tally.entries += 1
@@ -77,12 +88,17 @@ class Ledger:
         """Store the tally again, and have the occupancy published."""
         self._output.journal.records[f"area/{self.area}"] = self.tally
         if publish:
+            self.tally.low, self.tally.high = self._headcount.range(self.tally.count)
             self.tally.time = self._output.now
             self._output.journal.areas.add(self.area)
 
     def _head(self, id_: str, delta: int, time: float, time_uncertain: bool = False) -> dict[str, Any]:
         tally, output = self.tally, self._output
         delta = max(delta, -tally.count)
+        for room in self.rooms:
+            # The room goes first, so that no subscriber ever sees it hold more than its building.
+            if room.tally.count > tally.count + delta:
+                room.corrected("inferred", tally.count + delta, output.now)
         tally.count += delta
         tally.seq += 1
         self.touch()
@@ -95,8 +111,8 @@ class Ledger:
             "recorded_at": moment(output.now + output.skew),
             "delta": delta,
             "count": tally.count,
-            "low": tally.count,
-            "high": tally.count,
+            "low": tally.low,
+            "high": tally.high,
             "time_uncertain": time_uncertain,
         }
 

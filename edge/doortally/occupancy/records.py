@@ -7,6 +7,7 @@
 | `cameras/<area>`, `commands/<area>` | lists of ids |
 | `learnt/<area>` | `Learnt`: histograms, written now and then |
 | `opening/<area>`, `marks/<area>`, `passages/<area>/<page>` | the logbook |
+| `views/<area>/<page>` | which cameras saw each passage, at doors that have several |
 | `visit/<area>/<id>`, `exit/<area>/<id>` | `Seen` |
 | `template/<id>`, `template/<id>.clothes` | the face and the clothes, which no other record describes |
 
@@ -15,15 +16,14 @@ Structs are stored by position: a later release may append fields that have defa
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import msgspec
 
 from doortally.errors import DoortallyError
-from doortally.occupancy import area_statistics, calibration
+from doortally.occupancy.matching import area_statistics, calibration
 
-FORMAT = 2
+FORMAT = 3
 CLOTHES = ".clothes"
 T = TypeVar("T")
 
@@ -35,7 +35,10 @@ class Head(msgspec.Struct, array_like=True):
 
 
 class Tally(msgspec.Struct, array_like=True):
-    """`added` people were put into the count by the correction at `corrected_at`, and have no visit."""
+    """`added` people were put into the count by the correction at `corrected_at`, and have no visit.
+
+    The true count is probably from `low` to `high`. The area is `adrift` while that is too wide to act on.
+    """
 
     time: float
     watched_since: float
@@ -46,6 +49,9 @@ class Tally(msgspec.Struct, array_like=True):
     added: int = 0
     corrected_at: float | None = None
     reset_day: int | None = None
+    low: int = 0
+    high: int = 0
+    adrift: bool = False
 
 
 class Opening(msgspec.Struct, array_like=True):
@@ -56,19 +62,52 @@ class Opening(msgspec.Struct, array_like=True):
     arrays: bytes = b""
     entries: int = 0
     exits: int = 0
-    unwatched: bool = False
+    unseen_in: float = 0.0
+    unseen_out: float = 0.0
+    checked: bool = False
 
 
-class Marks(msgspec.Struct, array_like=True):
-    """A logbook's corrections (time and count), times not watched, and spans in which someone left unseen.
+class _Mark(msgspec.Struct, array_like=True, tag=True):
+    """Something in a logbook other than a passage. It is stored with its class's name."""
 
-    `stays` gives a time in a lull, and how many faces are known to have stayed through it.
-    """
+    time: float
 
-    corrections: list[tuple[float, int]] = []
-    unwatched: list[float] = []
-    unseen_exits: list[tuple[float, float]] = []
-    stays: dict[float, int] = {}
+
+class Check(_Mark):
+    """Somebody said that exactly so many people were inside."""
+
+    count: int
+
+
+class AtLeast(_Mark):
+    """Somebody said that so many people were in one of this area's rooms."""
+
+    count: int
+
+
+class Audit(_Mark):
+    """Someone at a door saw so many `people` go one way, while its cameras `counted` so many."""
+
+    id: str
+    leaving: bool
+    people: int
+    counted: int
+
+
+class UnseenExit(_Mark):
+    """A face came in again, so its person left unseen after `since`."""
+
+    since: float
+
+
+class Blind(_Mark):
+    """About so many passed while a camera could not see."""
+
+    entries: float
+    exits: float
+
+
+Mark: TypeAlias = Check | AtLeast | Audit | UnseenExit | Blind
 
 
 class Seen(msgspec.Struct, array_like=True):
@@ -105,38 +144,6 @@ def decode(key: str, value: bytes, kind: type[T]) -> T:
         return msgspec.msgpack.decode(value, type=kind)
     except msgspec.DecodeError as error:
         raise DoortallyError(f"the stored record {key} is damaged: {error}") from None
-
-
-def upgraded(saved: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The records that change or are added when those of format 1 become format 2."""
-    changes: dict[str, object] = {}
-    for key, value in saved.items():
-        kind, _, area = key.partition("/")
-        if kind == "area":
-            old = decode(key, value, _TallyOfFormat1)
-            changes[key] = Tally(
-                old.time, old.watched_since, old.count, old.entries, old.exits, old.seq, round(old.extra),
-                old.corrected_at, old.reset_day,
-            )  # fmt: skip
-            changes[f"opening/{area}"] = Opening(old.time, old.count)
-        elif kind == "learnt":
-            learnt = changes[key] = decode(key, value, Learnt)
-            # The sixth sum measured how clear the matches were, which nothing reads any more.
-            del learnt.statistics.origins[5:6]
-    return {key: msgspec.msgpack.encode(value) for key, value in changes.items()}
-
-
-class _TallyOfFormat1(msgspec.Struct, array_like=True):
-    time: float
-    watched_since: float
-    count: int
-    entries: int
-    exits: int
-    seq: int
-    extra: float
-    debt: float
-    corrected_at: float | None
-    reset_day: int | None
 
 
 class Journal:

@@ -13,19 +13,23 @@ from msgspec.structs import replace
 from doortally.body.vectors import is_clothes
 from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy.area import Area
-from doortally.occupancy.area_records import AreaRecords
-from doortally.occupancy.gallery import Sighting
-from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
+from doortally.occupancy.inputs import AreaSettings, BlindTime, Door, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.ledger import SiteOutput, new_id
-from doortally.occupancy.logbook import Logbook
-from doortally.occupancy.records import CLOTHES, FORMAT, Head, Learnt, decode, template_keys, upgraded
+from doortally.occupancy.matching.gallery import Sighting
+from doortally.occupancy.records import CLOTHES, FORMAT, Audit, Head, Learnt, decode, template_keys
+from doortally.occupancy.upgrades import upgraded
 from doortally.protocol.events import Command, CommandResult, CorrectionReason, Event, Occupancy, moment
+from doortally.protocol.tracks import Way
 from doortally.system.bounded import remember
 
 __all__ = ["AreaSettings", "Changes", "Door", "OpenVisit", "Passage", "Site", "SiteSettings"]
 
 MAX_AREAS = 1000
 _PASSAGES_REMEMBERED = 10_000
+# The share of a floor line, at each end, in which a neighbouring camera may count the same person.
+_LINE_END = 0.15
+ADRIFT = "the count has gone unchecked for too long: set the count, or give the area a daily_reset"
+ADRIFT_TODAY = "the count may have drifted far since its daily reset: set the count, and audit the doors"
 # A tick reviews the most overdue areas and leaves the rest to the next, so that passages never wait long.
 # Work is counted in pending exits.
 _REVIEW_COST, _WORK_A_TICK = 100, 1000
@@ -64,12 +68,14 @@ class Site:
                 f"the stored state has format {head.format}, from a later release: upgrade doortally"
             )
         self.epoch = head.epoch
+        # Whether the last tick left reviews to the next.
+        self.reviews_wait = False
         self._output = SiteOutput(head.epoch, now=now)
         self._areas: dict[str, Area] = {}
         self._passages: OrderedDict[str, None] = OrderedDict()
         if head.format < FORMAT:
-            changes = upgraded(saved)
-            saved |= changes
+            changes = upgraded(saved, head.format)
+            saved = {key: value for key, value in (saved | changes).items() if value is not None}
             self._output.journal.records |= {**changes, "site": Head(FORMAT, head.epoch, head.pack)}
         if head.pack != pack.fingerprint:
             self._change_pack(saved)
@@ -82,6 +88,9 @@ class Site:
         ends = [end for door in settings.doors.values() for end in door.areas]
         for name in (*settings.areas, *ends, *sorted(records)):
             self._area(name, records.get(name))
+        for name, area in settings.areas.items():
+            if area.within is not None:
+                self._areas[name].lie_within(self._areas[area.within])
 
     @property
     def areas(self) -> list[str]:
@@ -115,6 +124,7 @@ class Site:
 
         template = passage.template if passage.template and fits(passage.template, self._pack) else None
         clothes = passage.clothes if passage.clothes and is_clothes(passage.clothes) else None
+        at_end = None if passage.along is None else not _LINE_END < passage.along < 1 - _LINE_END
         sides = []
         for name, leaving in self.settings.crossings(door, passage.direction):
             area = self._area(name)
@@ -122,12 +132,12 @@ class Site:
             camera = area.records.camera(passage.camera, leaving)
             sighting = Sighting(
                 new_id(), passage.door, camera, passage.time, template, passage.time_uncertain,
-                passage.since, [passage.camera], now, clothes,
+                passage.since, [passage.camera], now, clothes, at_end=at_end,
             )  # fmt: skip
             sides.append((area, sighting))
         # One area judges for all, so that nobody leaves one without entering another.
         judge, view = sides[-1]
-        if original := judge.original(view):
+        if original := judge.doorsteps.original(view, self.settings.views.get(passage.door)):
             for area, sighting in sides[:-1]:
                 if twin := area.twin(original, sighting.leaving):
                     area.add_view(twin, sighting)
@@ -145,12 +155,13 @@ class Site:
             self._keep_schedule(area, now)
             if (overdue := area.tick(now)) >= 0:
                 due.append((overdue, area))
+        due.sort(key=lambda entry: entry[0])
         work = 0
-        for _, area in sorted(due, key=lambda entry: -entry[0]):
+        while due and work < _WORK_A_TICK:
+            area = due.pop()[1]
             work += _REVIEW_COST + len(area.exits)
             area.review(now)
-            if work >= _WORK_A_TICK:
-                break
+        self.reviews_wait = bool(due)
         return self._events()
 
     def flush(self, now: float) -> list[Event]:
@@ -176,28 +187,40 @@ class Site:
             return CommandResult(id=command.id, ok=True, count=count), self._events()
         return CommandResult(id=command.id, ok=False, error=error), []
 
-    def unwatched(self, area: str, now: float) -> None:
-        """People may have passed this area's doors unseen until now."""
+    def unwatched(self, area: str, blind: BlindTime, now: float) -> float:
+        """Widens the range, and returns about how many have passed unseen in this time since the last check.
+
+        Call it again if that time lasts longer.
+        """
         self._output.now = now
-        self._areas[area].watch_from(now)
-        self._areas[area].ledger.touch()
+        return self._areas[area].unwatched(blind, now)
+
+    def audited(self, audit: str, door: Door, way: Way, people: int, counted: int, now: float) -> None:
+        """Someone at a door saw so many `people` go one way, while its cameras `counted` so many.
+
+        A later result of the same `audit` takes the place of this one.
+        """
+        self._output.now = now
+        for name, leaving in self.settings.crossings(door, way):
+            self._area(name).audited(Audit(now, audit, leaving, people, counted), now)
 
     def occupancy(self, area: str) -> Occupancy:
         """A site knows nothing of its cameras' faults, so `quality` is for its caller to lower."""
         tally, capacity = self._areas[area].tally, self._areas[area].settings.capacity
         alert_at = self._areas[area].settings.alert_at
+        resets = self._areas[area].settings.daily_reset is not None
         return Occupancy(
             area=area,
             count=tally.count,
-            low=tally.count,
-            high=tally.count,
+            low=tally.low,
+            high=tally.high,
             entries=tally.entries,
             exits=tally.exits,
             capacity=capacity,
             full=capacity is not None and tally.count >= capacity,
             near_full=alert_at is not None and tally.count >= alert_at,
-            quality="ok",
-            reasons=(),
+            quality="doubtful" if tally.adrift else "ok",
+            reasons=(ADRIFT_TODAY if resets else ADRIFT,) if tally.adrift else (),
             epoch=self.epoch,
             seq=tally.seq,
             time=moment(tally.time + self.skew),
@@ -219,15 +242,11 @@ class Site:
 
     def _area(self, name: str, saved: Mapping[str, bytes] | None = None) -> Area:
         if name not in self._areas:
-            output, bayes = self._output, self._pack.bayes
             try:
-                records = AreaRecords(name, bayes, output.journal, output.now, saved or {})
-                logbook = Logbook(name, output.journal, saved or {}, self.settings.logbook_span)
+                self._areas[name] = Area(name, self.settings, self._pack.bayes, self._output, saved or {})
             except ValueError as error:
                 raise DoortallyError(f"the stored state of area {name} is damaged: {error}") from None
-            settings = self.settings.areas.get(name, AreaSettings())
-            self._areas[name] = Area(name, settings, output, records, logbook)
-            output.journal.areas.add(name)
+            self._output.journal.areas.add(name)
             if not saved:
                 self._areas[name].ledger.touch()
         return self._areas[name]
@@ -248,9 +267,9 @@ class Site:
             return
         day, instant = _last_reset(area.settings.daily_reset, self.settings.timezone, now + self.skew)
         done = area.tally.reset_day
-        if done is not None and day <= done <= day + 2:
+        if day == done:
             return
-        # A new schedule, or a clock set back by days, starts from today with no reset.
+        # A new schedule, or a date that was put back, starts from today with no reset.
         area.tally.reset_day = day
         area.ledger.touch(publish=False)
         instant -= self.skew
@@ -259,11 +278,19 @@ class Site:
             self._correct(area, "schedule", 0, instant, now)
 
     def _correct(self, area: Area, reason: CorrectionReason, count: int, time: float, now: float) -> None:
-        """Nobody is in the rooms of an empty building."""
+        """A room never holds more than its building. Rooms are lowered first, and buildings raised first."""
+        for name in reversed(self.settings.nest(area.ledger.area)[1:]):
+            self._areas[name].hold_at_least(count, now)
+        self._lower_rooms(area, reason, count, time, now)
         area.correct(reason, count, time, now)
-        for name, inner in self._areas.items() if count == 0 else ():
-            if area.ledger.area in self.settings.nest(name)[1:]:
-                inner.correct(reason, 0, time, now)
+
+    def _lower_rooms(self, area: Area, reason: CorrectionReason, count: int, time: float, now: float) -> None:
+        for room in (self._areas[ledger.area] for ledger in area.ledger.rooms):
+            self._lower_rooms(room, reason, count, time, now)
+            if count:
+                room.hold_at_most(count, now)
+            else:
+                room.correct(reason, 0, time, now)
 
 
 def _last_reset(at: time, zone: tzinfo, wall: float) -> tuple[int, float]:

@@ -12,11 +12,13 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from doortally.protocol.tracks import Direction, Way
+
 T = TypeVar("T")
 
-VERSION = 2
-# Each version only adds to the one before, so a coordinator hears older nodes while a site is being updated.
-HEARD_VERSIONS = range(1, VERSION + 1)
+VERSION = 3
+# A coordinator hears the nodes of the release before it, so that a site can update one board at a time.
+HEARD_VERSIONS = (2, VERSION)
 HEARTBEAT_S = 3.0
 MAX_BATCH = 64
 MAX_THUMBNAIL_BYTES = 16 * 1024
@@ -46,7 +48,7 @@ Number = Annotated[float, Meta(ge=-1e18, le=1e18)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Word = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_.:-]{1,64}\Z")]
 Text = Annotated[str, Meta(max_length=500)]
-CameraState = Literal["starting", "ok", "offline", "stalled", "frozen", "covered", "slow", "ended"]
+CameraState = Literal["starting", "ok", "offline", "stalled", "frozen", "covered", "dark", "slow", "ended"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,8 @@ class Health(Struct, frozen=True, kw_only=True):
 
     @property
     def blind(self) -> bool:
-        return self.camera not in ("starting", "ok", "ended")
+        """A dark camera is not, because only the coordinator can tell whether the building is empty."""
+        return self.camera not in ("starting", "ok", "dark", "ended")
 
 
 class Backlog(Struct, frozen=True, kw_only=True):
@@ -118,24 +121,23 @@ class SentPassage(Struct, frozen=True, array_like=True):
     time: Seconds
     since: Seconds
     wall: Seconds
-    # Holds the place of a field of version 1, and means nothing.
+    # Holds the place of a field in outboxes of version 1, and means nothing.
     unused: bool = False
     template: Annotated[bytes, Meta(max_length=4096)] | None = None
     thumbnail: Annotated[bytes, Meta(max_length=MAX_THUMBNAIL_BYTES + 64)] | None = None
-    # None in version 1, where every passage goes in its node's direction.
-    direction: Literal["in", "out"] | None = None
+    # None in those outboxes, where every passage went in its node's direction.
+    direction: Way | None = None
     clothes: Annotated[bytes, Meta(max_length=1024)] | None = None
+    # Where it crossed the floor line: 0 at the line's start, and 1 at its end.
+    along: Number | None = None
 
 
 class PlannedStop(Struct, frozen=True, kw_only=True):
-    """A run stopped in good order at this monotonic `time` of `boot`, and its door was so busy then."""
+    """A run stopped in good order at this monotonic `time` of `boot`."""
 
     run: Word
     boot: Word
     time: Seconds
-    passages_per_s: Number
-    # Someone had just come into view.
-    approaching: bool
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -147,8 +149,12 @@ class Report(Struct, frozen=True, kw_only=True):
     name: Text | None = None
     area: Word | None
     door: Word
-    direction: Literal["in", "out", "both"]
+    direction: Direction
     pack: Text
+    # Version 2 does not send these three. A node `matches` if it describes faces or clothes.
+    release: Text | None = None
+    board: Text | None = None
+    matches: bool = True
     boot: Word
     sent: Seconds
     # The coordinator's time in its last reply, plus the time since that arrived: never ahead of the truth.

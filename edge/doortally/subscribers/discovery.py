@@ -85,7 +85,7 @@ class Devices:
     def node(self, node: str, name: str | None) -> tuple[str, Entity]:
         status, health = self._topics.node(node, "status"), self._topics.node(node, "health")
         faulty = (
-            "value_json.camera not in ('starting', 'ok', 'ended') or value_json.outbox.problems"
+            "value_json.camera not in ('starting', 'ok', 'dark', 'ended') or value_json.outbox.problems"
             " or value_json.checks.values() | select | list"
         )
         entities = {

@@ -59,25 +59,28 @@ class HourRow(Struct, gc=False):
     area: str
     area_name: str | None
     hour: datetime
-    entries: int
-    exits: int
-    peak: int
-    visits: int
+    entries: int | None
+    exits: int | None
+    peak: int | None
+    visits: int | None
     mean_dwell_s: float | None
     doubtful: bool | None
 
 
 class TotalsRow(Struct, gc=False):
-    """`doubtful` says whether the count was at any time in the period, and is null where no record says."""
+    """`doubtful` says whether the count was at any time in the period, and is null where no record says.
+
+    The figures are null if no camera was counting.
+    """
 
     area: str
     area_name: str | None
     start: datetime
     end: datetime
-    entries: int
-    exits: int
-    peak: int
-    visits: int
+    entries: int | None
+    exits: int | None
+    peak: int | None
+    visits: int | None
     mean_dwell_s: float | None
     doubtful: bool | None
 
@@ -91,8 +94,8 @@ class DoorTotalsRow(Struct, gc=False):
     end: datetime
     door: str | None
     door_name: str | None
-    entries: int
-    exits: int
+    entries: int | None
+    exits: int | None
     doubtful: bool | None
 
 
@@ -187,6 +190,8 @@ class Exporter:
 
 
 def _figures(period: Period) -> tuple[object, ...]:
+    if not period.watched:
+        return None, None, None, None, None, period.doubtful or None
     mean = round(period.dwell_s / period.visits, 1) if period.visits else None
     return period.entries, period.exits, period.peak, period.visits, mean, period.doubtful
 

@@ -5,7 +5,7 @@ The page, the HTTP API and `doortally export` all take their figures from here, 
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, time, timedelta, tzinfo
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
@@ -16,6 +16,8 @@ from doortally.coordinator.storage.history import Doubt, History
 from doortally.subscribers.spans import Span
 
 Interval = Literal["15m", "hour", "day", "week"]
+# Entries and exits, unless no camera was counting.
+_Passages = tuple[int, int] | tuple[None, None]
 
 MAX_PERIODS = 500_000
 _SECONDS: dict[Interval, float] = {"15m": QUARTER, "hour": 3600, "day": DAY, "week": 7 * DAY}
@@ -27,6 +29,7 @@ class Period(NamedTuple):
     """`peak` includes the people who were inside when it began. `dwell_s` is the total of its `visits`.
 
     `doubtful` is None for a time of which no record says. `changed` says whether anything happened in it.
+    Unless it was `watched`, no camera was counting in it, and its figures mean nothing.
     """
 
     start: int
@@ -38,6 +41,7 @@ class Period(NamedTuple):
     dwell_s: float
     doubtful: bool | None
     changed: bool
+    watched: bool = False
 
 
 class Calendar:
@@ -77,15 +81,29 @@ class Calendar:
                 for column in (quarters.entries, quarters.exits, quarters.visits, quarters.dwell_s)
             )
             changed = [start < end for start, end in pairwise(cuts)]
-            columns = edges, edges[1:], entries, exits, peaks, visits, dwell, self._doubtful(edges), changed
-            yield list(map(Period, *columns))
+            watched = self._watched(None, edges, zip(entries, exits, strict=True))
+            columns = entries, exits, peaks, visits, dwell, self._doubtful(edges), changed, watched
+            yield list(map(Period, edges, edges[1:], *columns))
 
-    def by_door(self) -> Iterator[tuple[list[int], list[bool | None], dict[str, list[tuple[int, int]]]]]:
+    def by_door(self) -> Iterator[tuple[list[int], list[bool | None], dict[str, list[_Passages]]]]:
         """Some weeks at a time: the periods' edges, their doubts, and each door's entries and exits."""
         doors = self._history.doors(self._area, self._since, self._until)
         for edges in self._edges():
-            passages = {door: self._history.passages(self._area, door, edges) for door in doors}
+            passages: dict[str, list[_Passages]] = {}
+            for door in doors:
+                counts = self._history.passages(self._area, door, edges)
+                periods = zip(counts, self._watched(door, edges, counts), strict=True)
+                passages[door] = [each if watched else (None, None) for each, watched in periods]
             yield edges, self._doubtful(edges), passages
+
+    def _watched(
+        self, door: str | None, edges: list[int], passages: Iterable[tuple[float, float]]
+    ) -> list[bool]:
+        watched = list(map(any, passages))
+        for span in self._history.watched(self._area, door, edges[0], edges[-1]):
+            for period in _touched(edges, *span):
+                watched[period] = True
+        return watched
 
     def _doubtful(self, edges: list[int]) -> list[bool | None]:
         return _mark(self._history.doubts(self._area, edges[0], edges[-1]), edges)
@@ -123,10 +141,15 @@ def _sums(column: Sequence[float], cuts: list[int]) -> list[float]:
     return [running[end] - running[start] for start, end in pairwise(cuts)]
 
 
+def _touched(edges: list[int], since: float, until: float) -> range:
+    return range(
+        bisect_left(edges, math.floor(since) + 1) - 1, min(bisect_left(edges, until), len(edges) - 1)
+    )
+
+
 def _mark(doubts: list[Doubt], edges: list[int]) -> list[bool | None]:
     marks: list[bool | None] = [False] * (len(edges) - 1)
     for since, until, known in sorted(doubts, key=lambda doubt: doubt.known):
-        first = bisect_left(edges, math.floor(since) + 1) - 1
-        for period in range(first, min(bisect_left(edges, until), len(marks))):
+        for period in _touched(edges, since, until):
             marks[period] = True if known else None
     return marks

@@ -11,9 +11,6 @@ _SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 class Clock:
     """`monotonic` times can be compared wherever `boot` is the same. `wall` may be wrong, and may step."""
 
-    # Whether time passes by itself. If not, a coordinator ticks only when it is told to.
-    runs = True
-
     def __init__(self) -> None:
         self.boot = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else secrets.token_hex(16)
 
@@ -34,8 +31,6 @@ class Clock:
 
 class ManualClock(Clock):
     """The clock of files: `seconds` since `start`, which is a Unix time."""
-
-    runs = False
 
     def __init__(self, start: float) -> None:
         self.boot = secrets.token_hex(16)

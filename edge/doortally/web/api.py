@@ -1,5 +1,6 @@
 """The read-only HTTP API and the metrics. Its routes may wait for a disk, so they run on worker threads."""
 
+import re
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -112,7 +113,9 @@ class Api:
             raise HTTPException(400, str(error)) from None
         if query.format == "json":
             return StreamingResponse(pieces, media_type="application/json")
-        saving = {"Content-Disposition": f'attachment; filename="{area}-{table}.csv"'}
+        days = [re.sub(r"[^\d-]", "", edge.strip()[:10]) for edge in (query.since, query.until) if edge]
+        name = "-".join([area, table, "-to-".join(days)] if days else [area, table])
+        saving = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
         return StreamingResponse(pieces, headers=saving, media_type="text/csv")
 
     def _metrics(self, _: Request) -> Response:

@@ -18,9 +18,10 @@ from doortally.coordinator.door_tests.window import (
     Mark,
     Window,
 )
-from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
+from doortally.coordinator.doubts import Doubts
 from doortally.coordinator.ingest.node_registry import CATCHING_UP, NodeRegistry
 from doortally.coordinator.ingest.timeline import Timeline
+from doortally.coordinator.spells import COORDINATOR, Spell
 from doortally.occupancy.inputs import DoorId, Passage
 from doortally.protocol.door_tests import DoorAnswer, DoorReport, DoorRequest, Kind, Start, State, Tap
 from doortally.protocol.events import Entered, Event, Exited, Revised, moment

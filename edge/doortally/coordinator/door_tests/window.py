@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from doortally.coordinator.doubts import Spell
+from doortally.coordinator.spells import Spell
 from doortally.occupancy.inputs import Door
 from doortally.protocol.door_tests import DoorReport, Kind
 from doortally.protocol.tracks import Verdict, Way

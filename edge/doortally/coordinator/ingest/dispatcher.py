@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from doortally.body.vectors import is_clothes
 from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.door_tests.keeper import DoorTests
-from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
+from doortally.coordinator.doubts import Doubts
 from doortally.coordinator.ingest.backlogs import Backlogs, NextPassage
 from doortally.coordinator.ingest.commands import read_command
 from doortally.coordinator.ingest.faults import Faults
@@ -25,11 +25,14 @@ from doortally.coordinator.ingest.node_registry import SILENT_S, NodeRegistry, R
 from doortally.coordinator.ingest.timeline import MAX_CATCH_UP_S, Timeline
 from doortally.coordinator.ingest.unsealer import Unsealer
 from doortally.coordinator.pictures import Pictures
+from doortally.coordinator.spells import COORDINATOR, Spell
+from doortally.coordinator.storage.curve import quarter_of
 from doortally.coordinator.storage.history import TIME_ZONE
+from doortally.coordinator.storage.migrations import doubts_of_version_1
 from doortally.coordinator.storage.store import KEYRING, Batch
-from doortally.occupancy.inputs import AreaSettings, Door, Matcher, Passage, SiteSettings, fits
+from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Passage, SiteSettings, fits
 from doortally.occupancy.site import Site
-from doortally.protocol.door_tests import DoorAnswer, DoorRequest
+from doortally.protocol.door_tests import DoorAnswer, DoorReport, DoorRequest
 from doortally.protocol.events import Command, CommandResult, Entered, Event, Occupancy
 from doortally.protocol.messages import (
     HEARD_VERSIONS,
@@ -68,6 +71,7 @@ def site_settings(config: CoordinatorConfig) -> SiteSettings:
         doors={name: Door(*config.sides(name)) for name in config.doors},
         timezone=ZoneInfo(config.time_zone) if config.time_zone else UTC,
         retention=config.retention,
+        views={name: door.views for name, door in config.doors.items() if door.views},
     )
 
 
@@ -87,13 +91,20 @@ class Dispatcher:
         self.timeline = Timeline(clock, service.get("timeline"))
         self.site = Site(site_settings(config), pack, self.timeline.now(), site or None)
         self.nodes = NodeRegistry(config, pack.fingerprint, self.site.settings, service, clock.waited)
-        self.doubts = Doubts(self.site, config.areas, service, site, self.timeline.now())
+        self.doubts = Doubts(self.site, config.areas, service)
+        now = self.timeline.now()
+        for area in config.areas:
+            for source, what in doubts_of_version_1(site, area):
+                self.doubts.add(area, Spell(source=source, what=what, since=now, until=now), now)
+        self._undeclared = self.nodes.undeclared_views()
+        # The latest quarter of an hour in which each node is known to have counted.
+        self._watched: dict[str, int] = {}
         self.pictures = Pictures(config.streams, clock.waited)
         self.passages = self.duplicates = 0
         self._keyring = Keyring(service.get(KEYRING))
         self._unsealer = Unsealer(self._keyring, drop)
         self.door_tests = DoorTests(self.nodes, self.doubts, self.timeline, service)
-        self._backlogs = Backlogs(self.nodes.absent if clock.runs else lambda *_: False, clock.waited)
+        self._backlogs = Backlogs(self.nodes.absent, clock.waited)
         self._batch = Batch()
         # To whom, and what. These may go out once the next batch is committed.
         self.answers: deque[tuple[str, Answer]] = deque()
@@ -110,7 +121,7 @@ class Dispatcher:
         if not self._witnesses:
             self.timeline.believe_wall()
         self._was_waiting = self.timeline.waiting
-        if clock.runs and self.timeline.now() - self.timeline.last_running > SILENT_S:
+        if self.timeline.now() - self.timeline.last_running > SILENT_S:
             self.nodes.resume()
         self._rotate(self.now())
 
@@ -134,10 +145,7 @@ class Dispatcher:
                 case "track":
                     self._track(arrival)
                 case "test" if not self.timeline.waiting:
-                    request = decode(arrival.message.payload, DoorRequest)
-                    answer = self.door_tests.answer(
-                        arrival.sender, request, arrival.time + self.timeline.offset
-                    )
+                    answer = self._door_test(arrival)
                 case "picture" if self.pictures.watched(arrival.sender):
                     if picture := self._unsealer.open(arrival.message.payload, arrival.sender, "picture"):
                         self.pictures.show(arrival.sender, picture)
@@ -170,7 +178,7 @@ class Dispatcher:
         self.timeline.believe_wall()
         self.review(corrected=area)
         # The command ends doubts, which a running test must have seen first.
-        self.door_tests.tick()
+        self._close_door_tests()
         result, events = self.site.command(area, command, self.now())
         self._happened(events)
         return result
@@ -180,6 +188,7 @@ class Dispatcher:
         now = self.now()
         for node in () if self.timeline.waiting else self.nodes.review(now, corrected):
             self._faults.gone(node)
+        self._undeclared = self.nodes.undeclared_views()
 
     def resume(self, outage: Spell) -> None:
         """Reports have been thrown away for a while, so every node may have a backlog."""
@@ -192,9 +201,10 @@ class Dispatcher:
         if self.timeline.waiting:
             return
         self._rotate(now)
-        self.door_tests.tick()
+        self._close_door_tests()
         self._happened(self.site.tick(now))
-        self.doubts.review(now, unheard=self.nodes.silences())
+        self._faults.review_darkness(lambda area: self.site.occupancy(area).low > 0)
+        self.doubts.widen(now)
 
     def flush(self) -> None:
         self._happened(self.site.flush(self.now()))
@@ -219,13 +229,16 @@ class Dispatcher:
         return min(began) + self.timeline.skew if began else None
 
     def passing_doubts(self, own: Spell | None) -> dict[str, tuple[str, ...]]:
-        """By area, why passages may be held up now. `own` is such a fault of the coordinator's."""
+        """By area, the doubts that end with their cause. `own` is such a fault of the coordinator's."""
         spells = self.nodes.silences()
         if self.timeline.waiting:
             own = Spell(source=COORDINATOR, what="checking its date")
         if own:
             spells = {area: [*spells.get(area, ()), own] for area in self._config.areas}
-        return {area: tuple(map(self.doubts.reason, each)) for area, each in spells.items()}
+        return {
+            area: (*map(self.doubts.reason, spells.get(area, ())), *self._undeclared.get(area, ()))
+            for area in spells | self._undeclared
+        }
 
     def take_batch(self) -> tuple[Batch, set[str]]:
         """What is to be stored, and the areas whose occupancy has changed."""
@@ -246,7 +259,7 @@ class Dispatcher:
         self._batch.events += events
         self.pictures.forget(events)
         self.door_tests.follow(events)
-        self.doubts.follow(events, self.timeline.now())
+        self.doubts.follow(events)
 
     def _report(self, arrival: Arrival) -> Reply | None:
         node, payload = arrival.sender, arrival.message.payload
@@ -273,7 +286,9 @@ class Dispatcher:
         record = self.nodes.accept(node, report, self.now())
         if record.anchors.observe(report, arrival.time, self.timeline):
             self.nodes.changed.add(node)
-        self._faults.hear(node, before, report)
+        if before is None:
+            self._undeclared = self.nodes.undeclared_views()
+        self._note_watch(node, report, self._faults.hear(node, before, report))
         new = tuple(passage for passage in report.passages if record.is_new(passage))
         if repeats := len(report.passages) - len(new):
             self.duplicates += repeats
@@ -285,6 +300,14 @@ class Dispatcher:
         if not held and not report.outbox.waiting:
             self.nodes.delivered(node, report)
         return None if held else self._reply(node, report)
+
+    def _note_watch(self, node: str, report: Report, since: float | None) -> None:
+        """Tells the history, once in each quarter of an hour, that this camera has been counting."""
+        quarter = quarter_of(self.timeline.wall())
+        if since is not None and self._watched.get(node) != quarter:
+            self._watched[node], first = quarter, min(quarter_of(since + self.timeline.skew), quarter)
+            areas = self.nodes.areas(report.door, report.area)
+            self._batch.watched += [(area, report.door, first, quarter) for area in areas]
 
     def _waits_for_witness(self, node: str, report: Report, arrived: float) -> bool:
         """Whether the downtime is still unknown after this report, which must then go unanswered."""
@@ -323,7 +346,7 @@ class Dispatcher:
         self.nodes.changed.add(node)
         direction = sent.direction or report.direction
         if direction == "both":
-            # A version 1 passage waited in the outbox while its camera was set to count both ways.
+            # It waited in an outbox of version 1 while its camera was set to count both ways.
             self._drop("no_direction", node)
             return self.doubt("a passage had no direction")
         passage = Passage(
@@ -336,6 +359,7 @@ class Dispatcher:
             clothes=self._unsealer.vector(sent.clothes, node, "clothes", is_clothes),
             time_uncertain=placed.uncertain,
             area=report.area,
+            along=sent.along,
             since=placed.time - min(max(sent.time - sent.since, 0), _MAX_TRACK_S),
         )
         self.passages += 1
@@ -347,6 +371,25 @@ class Dispatcher:
             for event in events:
                 if isinstance(event, Entered):
                     self.pictures.keep(event.visit, thumbnail)
+
+    def _door_test(self, arrival: Arrival) -> DoorAnswer:
+        node, request = arrival.sender, decode(arrival.message.payload, DoorRequest)
+        answer = self.door_tests.answer(node, request, arrival.time + self.timeline.offset)
+        for report in (answer.reports or {}).values():
+            # A phone that had no signal may add taps to an audit that is over.
+            if any(tap.test == report.id for tap in request.taps):
+                self._learn_from_audit(self.nodes.door(node), report)
+        return answer
+
+    def _close_door_tests(self) -> None:
+        for door, report in self.door_tests.tick():
+            self._learn_from_audit(door, report)
+
+    def _learn_from_audit(self, door: DoorId, report: DoorReport) -> None:
+        for each in report.agreements:
+            # A way that nobody tapped was probably not watched.
+            if each.tapped and each.counted is not None:
+                self.site.audited(report.id, door[1], each.way, each.tapped, each.counted, self.now())
 
     def _track(self, arrival: Arrival) -> None:
         notice = decode(arrival.message.payload, TrackNotice)

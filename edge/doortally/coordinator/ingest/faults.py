@@ -1,18 +1,18 @@
 """Reads from the nodes' reports when people may have passed uncounted, and tells the areas' doubts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from doortally.coordinator.doubts import COORDINATOR, Doubts, Spell
+from msgspec.structs import replace
+
+from doortally.coordinator.doubts import Doubts
 from doortally.coordinator.ingest.node_registry import NodeRegistry, Record
 from doortally.coordinator.ingest.timeline import Timeline
+from doortally.coordinator.spells import COORDINATOR, Spell
 from doortally.protocol.messages import Report
 
-# A planned restart is harmless if it takes no longer than this, which allows for a reboot,
-MAX_HARMLESS_S = 180.0
-# and if fewer people than this are to be expected at the door in that time.
-MAX_HARMLESS_PEOPLE = 1 / 3
-# A node that joins later than this, knowing another epoch, has come from another site.
-YOUNG_EPOCH_S = 86400.0
+# Until its epoch is so old, a coordinator does not know how busy its doors can be, so it takes any fault to
+# have cost a person. A node that joins later than this, knowing another epoch, is from another site.
+YOUNG_EPOCH_S = 43200.0
 
 
 class Faults:
@@ -24,74 +24,83 @@ class Faults:
         self._nodes, self._doubts, self._timeline = nodes, doubts, timeline
         self._epoch, self._began = epoch, began
 
-    def hear(self, node: str, before: Record | None, report: Report) -> None:
-        """Call it once the report is accepted. `before` is the node's record as it was until then."""
+    def hear(self, node: str, before: Record | None, report: Report) -> float | None:
+        """Call it once the report is accepted. `before` is the node's record as it was until then.
+
+        Returns since when the camera is known to have been counting, if it has.
+        """
         now, record = self._timeline.now(), self._nodes.records[node]
         same_run = before if before and before.run == report.run else None
-        since = before.last_seen if before else None
-        # A node of version 1 remembers no epoch, but it echoes the time of whoever answered it last.
-        answered_by_another = report.epoch != self._epoch if report.epoch else report.echo is not None
-        if before is None and answered_by_another and now < self._began + YOUNG_EPOCH_S:
+        young, since = now < self._began + YOUNG_EPOCH_S, before.last_seen if before else None
+        spell = Spell(source=node, what="restarted", since=since, until=now, at_least=int(young))
+        if before is None and young and report.epoch not in (None, self._epoch):
             self.state_lost(self._nodes.areas(report.door, report.area))
         if before and not same_run and not before.ended:
-            record.resuming = report.last_stop is not None and report.last_stop.run == before.run
+            planned = report.last_stop is not None and report.last_stop.run == before.run
+            record.resuming = planned and not before.resuming
             if not record.resuming:
-                self._add(node, "restarted", since, now)
-        if record.resuming:
-            self._judge_restart(node, record, report)
-        if report.losses > (same_run.losses if same_run else 0):
-            self._add(node, "passages lost" if report.outbox.passages_lost else "outbox damaged", since, now)
-
-        fault = f"camera {report.health.camera}".replace("_", " ") if report.health.blind else None
-        if fault != record.fault:
-            self._doubts.end(node, now)
-            record.fault = fault
+                self._add(replace(spell, at_least=int(young or before.resuming)))
+        if record.resuming and report.watching_since is not None:
+            self._add(self._planned_restart(spell, record, report))
+            record.resuming = False
             self._nodes.changed.add(node)
-        if not fault and report.blind_spells > (same_run.blind_spells if same_run else 0):
-            self._add(node, "camera interrupted", since, now)
+        if report.losses > (same_run.losses if same_run else 0):
+            what = "passages lost" if report.outbox.passages_lost else "outbox damaged"
+            self._add(replace(spell, what=what, at_least=1))
+
+        fault = f"camera {report.health.camera}" if report.health.blind else None
+        interrupted = report.blind_spells > (same_run.blind_spells if same_run else 0)
+        steady = same_run and not (record.fault or same_run.ended or interrupted)
+        dark = report.health.camera == "dark"
+        if fault != record.fault or dark != (record.dark_since is not None):
+            self._doubts.end(node, self._nodes.config.areas, now, int(young and bool(record.fault)))
+            record.fault, record.dark_since = fault, now if dark else None
+            self._nodes.changed.add(node)
         if fault:
-            self._add(node, fault, now if since is None else since, None)
+            self._add(replace(spell, what=fault, since=now if since is None else since, until=None))
+        elif interrupted:
+            self._add(replace(spell, what="camera interrupted"))
+        return since if steady else None if fault or record.ended else now
+
+    def review_darkness(self, occupied: Callable[[str], bool]) -> None:
+        """A dark picture is normal in an empty building.
+
+        It is a fault while people are surely inside, or once another camera has seen someone use that door.
+        """
+        nodes, now = self._nodes, self._timeline.now()
+        for node, record in nodes.records.items():
+            if record.dark_since is None:
+                continue
+            others = (nodes.records.get(other) for other in nodes.cameras(nodes.door(node)) if other != node)
+            used = any(other and other.anchors.latest > record.dark_since for other in others)
+            since, areas = record.dark_since if used else now, nodes.areas(record.door, record.area)
+            in_use = [area for area in areas if used or occupied(area)]
+            self._add(Spell(source=node, what="camera dark", since=since, at_least=0, routine=True), in_use)
+            self._doubts.end(node, set(areas).difference(in_use), now)
 
     def gone(self, node: str) -> None:
         record, now = self._nodes.records[node], self._timeline.now()
-        self._doubts.end(node, now)
-        record.fault = None
-        self._add(node, "gone", record.last_seen, now)
+        self._doubts.end(node, self._nodes.config.areas, now)
+        record.fault = record.dark_since = None
+        self._add(Spell(source=node, what="gone", since=record.last_seen, until=now))
 
     def state_lost(self, areas: Iterable[str]) -> None:
         spell = Spell(source=COORDINATOR, what="state lost", until=self._began)
         for area in areas:
             self._doubts.add(area, spell, self._timeline.now())
 
-    def _judge_restart(self, node: str, record: Record, report: Report) -> None:
-        """The door was unwatched from the planned stop until the new run's first picture."""
+    def _planned_restart(self, spell: Spell, record: Record, report: Report) -> Spell:
+        """The door was unwatched only from the planned stop until the new run's first picture."""
         stop, anchors, now = report.last_stop, record.anchors.known, self._timeline.now()
-        harmless, since, until = False, None, now
-        if stop and stop.boot in anchors:
-            since = min(anchors[stop.boot] + stop.time, now)
-            if report.watching_since is not None:
-                until = max(min(anchors[report.boot] + report.watching_since, now), since)
-            harmless = (
-                not stop.approaching
-                and (stop.boot == report.boot or self._timeline.is_measured_since(since))
-                and until - since <= MAX_HARMLESS_S
-                and (until - since) * stop.passages_per_s < MAX_HARMLESS_PEOPLE
-            )
-        if not harmless:
-            self._add(node, "restarted", since, until)
-        if not harmless or report.watching_since is not None:
-            record.resuming = False
-            self._nodes.changed.add(node)
+        if stop is None or stop.boot not in anchors or report.watching_since is None:
+            return replace(spell, since=None, at_least=1)
+        since = min(anchors[stop.boot] + stop.time, now)
+        until = max(min(anchors[report.boot] + report.watching_since, now), since)
+        measured = stop.boot == report.boot or self._timeline.is_measured_since(since)
+        return replace(spell, since=since, until=until, at_least=int(not measured))
 
-    def _add(self, node: str, what: str, since: float | None, until: float | None) -> None:
-        record, entered = self._nodes.records[node], self._nodes.entered(node)
-        for area in self._nodes.areas(record.door, record.area):
-            spell = Spell(
-                source=node,
-                name=self._nodes.name(node),
-                what=what,
-                since=since,
-                until=until,
-                hides_entries=area in entered,
-            )
-            self._doubts.add(area, spell, self._timeline.now())
+    def _add(self, spell: Spell, only: list[str] | None = None) -> None:
+        for area, ways in self._nodes.ways_by_area(spell.source).items():
+            if only is None or area in only:
+                named = replace(spell, name=self._nodes.name(spell.source), ways=ways)
+                self._doubts.add(area, named, self._timeline.now())

@@ -12,11 +12,11 @@ from msgspec import field as default
 from msgspec.structs import replace
 
 from doortally.config.services import CoordinatorConfig, ExpectedNode
-from doortally.coordinator.doubts import Spell
 from doortally.coordinator.ingest.timeline import Anchors
+from doortally.coordinator.spells import Spell
 from doortally.occupancy.inputs import DoorId, SiteSettings
 from doortally.protocol.messages import Backlog, Health, Report, SentPassage, decode, encode
-from doortally.protocol.tracks import Direction, ways_of
+from doortally.protocol.tracks import Direction, Way, ways_of
 from doortally.system.bounded import remember
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,18 @@ NEWCOMERS_S = 2.0
 RETIRE_S = 7 * 86400.0
 CATCHING_UP = "catching up"
 _KEY = "node/"
+_REPORTED = (
+    "name",
+    "area",
+    "door",
+    "direction",
+    "run",
+    "release",
+    "board",
+    "matches",
+    "blind_spells",
+    "losses",
+)
 
 State = Literal["online", "offline", "ended", "refused", "never_seen"]
 
@@ -51,11 +63,15 @@ class Record(Struct, kw_only=True):
     first_seen: float
     last_seen: float
     run: str
+    release: str | None = None
+    board: str | None = None
+    matches: bool = True
     blind_spells: int = 0
     losses: int = 0
     # Why its camera cannot see, if it cannot.
     fault: str | None = None
-    # It is starting after a planned stop that has cost nothing so far.
+    dark_since: float | None = None
+    # It is starting after a planned stop, and has not had a picture yet.
     resuming: bool = False
     # Its file ended, or it is gone for good: either way its silence is no blind spell.
     ended: bool = False
@@ -99,6 +115,9 @@ class NodeState:
     outbox: Backlog | None
     refusal: str | None
     tracks: dict[str, int]
+    release: str | None = None
+    board: str | None = None
+    matches: bool = True
 
 
 class NodeRegistry:
@@ -111,7 +130,7 @@ class NodeRegistry:
         monotonic: Callable[[], float],
     ) -> None:
         self._monotonic = monotonic
-        self._config, self._pack, self._settings = config, pack, settings
+        self.config, self._pack, self._settings = config, pack, settings
         self.records = {
             key.removeprefix(_KEY): decode(value, Record)
             for key, value in saved.items()
@@ -125,12 +144,15 @@ class NodeRegistry:
     def areas(self, door: str | None, area: str | None) -> list[str]:
         """Those of this coordinator's areas that a camera at this place counts."""
         crossings = self._settings.crossings(self._settings.door(door, area))
-        return [side for side, _ in crossings if side in self._config.areas]
+        return [side for side, _ in crossings if side in self.config.areas]
 
-    def entered(self, node: str) -> set[str]:
-        """The areas whose entries this node counts."""
-        door, ways = self.door(node)[1], ways_of(self.records[node].direction)
-        return {area for way in ways for area, leaving in self._settings.crossings(door, way) if not leaving}
+    def ways_by_area(self, node: str) -> dict[str, tuple[Way, ...]]:
+        """For each area that this node counts, whether it counts those who go in, out or both."""
+        ways: dict[str, tuple[Way, ...]] = {}
+        for way in ways_of(self.records[node].direction):
+            for area, leaving in self._settings.crossings(self.door(node)[1], way):
+                ways[area] = (*ways.get(area, ()), "out" if leaving else "in")
+        return {area: ways[area] for area in ways if area in self.config.areas}
 
     def door(self, node: str) -> DoorId:
         place = self._place(node)
@@ -139,17 +161,38 @@ class NodeRegistry:
     def joined(self, door: DoorId) -> list[str]:
         return self.areas(door[0], door[1].target)
 
+    def cameras(self, door: DoorId) -> list[str]:
+        ended = {node for node, record in self.records.items() if record.ended}
+        return [node for node in self._presence if node not in ended and self.door(node) == door]
+
+    def undeclared_views(self) -> dict[str, list[str]]:
+        """By area, a reason for doubt for each door that has two cameras one way and lacks `views`."""
+        counting = Counter(
+            (self.door(node), way)
+            for node, record in self.records.items()
+            if not record.ended and record.door not in self._settings.views
+            for way in ways_of(record.direction)
+        )
+        reasons: dict[str, list[str]] = {}
+        for door in dict.fromkeys(door for (door, _), cameras in counting.items() if cameras > 1):
+            for area in self.joined(door):
+                reasons.setdefault(area, []).append(
+                    f"door {door[0]}: two cameras count the same way, and are taken to see the same people; "
+                    "give the door 'views: same' or 'views: side_by_side'"
+                )
+        return reasons
+
     def ways(self, door: DoorId) -> set[str]:
         """The ways through a door that its cameras count, or are expected to."""
-        directions = {self._place(node).direction for node in self._cameras(door)}
+        directions = {self._place(node).direction for node in self.cameras(door)}
         return {way for direction in directions if direction for way in ways_of(direction)}
 
     def delivered_until(self, door: DoorId) -> float:
         """The steady time up to which every passage through a door has been counted."""
-        return min((self._presence[node].delivered_until for node in self._cameras(door)), default=math.inf)
+        return min((self._presence[node].delivered_until for node in self.cameras(door)), default=math.inf)
 
     def name(self, node: str) -> str | None:
-        expected, record = self._config.nodes.get(node), self.records.get(node)
+        expected, record = self.config.nodes.get(node), self.records.get(node)
         return (expected.name if expected else None) or (record.name if record else None)
 
     def refusal(self, node: str, report: Report) -> Refusal | None:
@@ -160,7 +203,7 @@ class NodeRegistry:
             return Refusal("elsewhere", f"node.area: {problem}")
         if not areas:
             problem = (
-                f"the coordinator has no area '{report.area}', only {', '.join(self._config.areas)[:200]}"
+                f"the coordinator has no area '{report.area}', only {', '.join(self.config.areas)[:200]}"
             )
             return Refusal("elsewhere", f"node.area: {problem}; correct either")
         sides = [*areas, *self._settings.door(report.door, report.area).areas]
@@ -175,7 +218,7 @@ class NodeRegistry:
                 "other_pack", f"pack: {packs}, whose templates cannot be compared; give both the same pack"
             )
         for key in ("area", "door", "direction"):
-            wanted, given = getattr(self._config.nodes.get(node), key, None), getattr(report, key)
+            wanted, given = getattr(self.config.nodes.get(node), key, None), getattr(report, key)
             if wanted and wanted != given and not (key == "area" and wanted in sides):
                 return Refusal(
                     "misplaced", f"node.{key}: the coordinator expects '{wanted}' of {node}; correct either"
@@ -195,10 +238,7 @@ class NodeRegistry:
 
     def accept(self, node: str, report: Report, now: float) -> Record:
         """Takes in a report's news of its node. The record that it returns replaces any earlier one."""
-        news = {
-            key: getattr(report, key)
-            for key in ("name", "area", "door", "direction", "run", "blind_spells", "losses")
-        }
+        news = {key: getattr(report, key) for key in _REPORTED}
         known = self.records.get(node)
         presence = self._presence.setdefault(node, _Presence(self._monotonic()))
         record = replace(known, **news) if known else Record(**news, first_seen=now, last_seen=now)
@@ -253,7 +293,7 @@ class NodeRegistry:
         presence, record = self._presence.get(node), self.records.get(node)
         if presence and not presence.offline:
             presence.offline, presence.refusal = True, None
-            if not record and node not in self._config.nodes:
+            if not record and node not in self.config.nodes:
                 del self._presence[node]
             if record and not record.ended:
                 log.warning("node %s is offline", node)
@@ -274,7 +314,7 @@ class NodeRegistry:
         for node, presence in list(self._presence.items()):
             if presence.heard < silent:
                 self.went_offline(node)
-            gone = self.records.get(node) if presence.offline and node not in self._config.nodes else None
+            gone = self.records.get(node) if presence.offline and node not in self.config.nodes else None
             if gone and not gone.ended:
                 replaced = all(
                     newest[self.door(node), way] > gone.last_seen for way in ways_of(gone.direction)
@@ -297,8 +337,8 @@ class NodeRegistry:
                 areas = presence.uncounted
             elif record:
                 areas = [] if record.ended else self.areas(record.door, record.area)
-            elif expected := self._config.nodes.get(node):
-                areas = self.areas(expected.door, expected.area) or list(self._config.areas)
+            elif expected := self.config.nodes.get(node):
+                areas = self.areas(expected.door, expected.area) or list(self.config.areas)
             else:
                 areas = []
             what, since = self._state(node).replace("_", " "), record.last_seen if record else None
@@ -314,26 +354,26 @@ class NodeRegistry:
         states = []
         for node, presence in sorted(self._presence.items()):
             record, report = self.records.get(node), presence.report
-            place = self._place(node)
+            place, joins = self._place(node), self.door(node)[1]
+            area = place.area or joins.target or joins.source
             states.append(
                 NodeState(
-                    *(node, self.name(node), place.area, place.door, place.direction),
+                    *(node, self.name(node), area, place.door, place.direction),
                     state=self._state(node),
                     last_seen=record.last_seen + skew if record else None,
                     health=report.health if report else None,
                     outbox=report.outbox if report else None,
                     refusal=presence.refusal,
                     tracks=dict(presence.tracks),
+                    release=record.release if record else None,
+                    board=record.board if record else None,
+                    matches=record.matches if record else True,
                 )
             )
         return states
 
     def _place(self, node: str) -> Record | ExpectedNode:
-        return self.records.get(node) or self._config.nodes.get(node, ExpectedNode())
-
-    def _cameras(self, door: DoorId) -> list[str]:
-        ended = {node for node, record in self.records.items() if record.ended}
-        return [node for node in self._presence if node not in ended and self.door(node) == door]
+        return self.records.get(node) or self.config.nodes.get(node, ExpectedNode())
 
     def _state(self, node: str) -> State:
         presence, record = self._presence[node], self.records.get(node)
@@ -348,7 +388,7 @@ class NodeRegistry:
     def _make_room(self) -> bool:
         if len(self.records) >= MAX_NODES:
             for node, record in self.records.items():
-                if record.ended and self._presence[node].offline and node not in self._config.nodes:
+                if record.ended and self._presence[node].offline and node not in self.config.nodes:
                     del self.records[node], self._presence[node]
                     self.changed.add(node)
                     break

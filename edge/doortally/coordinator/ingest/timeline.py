@@ -1,7 +1,7 @@
 """The coordinator's steady time, and how a node's monotonic times are placed on it.
 
 Steady time starts as Unix time and then never steps, so dwell and order owe nothing to the wall clock. What
-is published is steady time plus `skew`, which follows the wall clock.
+is published is steady time plus `skew`, which follows a step of the wall clock once that has lasted.
 
 A reboot breaks the steady time, and the date that a board boots with may be anything. A node that stayed up
 knows how long the break was. The date is believed only if no such node speaks up, and even then no history is
@@ -20,10 +20,13 @@ from doortally.system.clock import Clock
 # A smaller difference from the wall clock is the time between two readings, not a step.
 STEP_S = 1.0
 ROUNDING_S = 0.001
+# A step of the date by more than so many seconds is believed only after so many, since it may be a slip that
+# would fire the daily reset and spoil the totals. The first that NTP makes is believed at once.
+SMALL_STEP_S, STEP_LASTS_S = 60.0, 900.0
 # After a reboot, for how long and by how much it may turn out that the coordinator was off for longer.
 UNSURE_S = 600.0
 MAX_CATCH_UP_S = 7 * 86400.0
-# A date that claims a longer downtime than this waits for a witness, for so many seconds at most.
+# A date that claims a longer downtime than this waits for a witness or NTP, for so many seconds at most.
 SHORT_DOWNTIME_S, WITNESS_S = 600.0, 60.0
 MAX_BOOTS = 16
 MAX_UNPROVEN = 100
@@ -63,8 +66,9 @@ class Timeline:
         self.waiting = self._rebooted = self.changed and saved is not None
         self._allowance = MAX_CATCH_UP_S if self._rebooted else 0.0
         self._started, self._witnessed = clock.monotonic(), False
-        # The wall clock less the monotonic one, while a witness contradicts that date.
-        self._disproved: float | None = None
+        # Since when the wall clock has stood apart from the published time.
+        self._stepped: float | None = None if self._rebooted else -math.inf
+        self._synchronised = False
         # The anchors of nodes heard since the start, which move with a catch-up.
         self.anchored: dict[int, tuple[dict[str, float], str]] = {}
         self.has_passages = False
@@ -92,21 +96,25 @@ class Timeline:
 
     def follow_wall(self) -> None:
         if self.waiting:
-            doubtful = self.clock.runs and SHORT_DOWNTIME_S < self.claimed <= MAX_AGE_S
+            doubtful = SHORT_DOWNTIME_S < self.claimed <= MAX_AGE_S and not self.clock.synchronised()
             if not doubtful or self.clock.monotonic() >= self._started + WITNESS_S:
                 self.believe_wall()
             return
-        if self._disproved is not None:
-            if self.unsure and abs(self.clock.wall() - self.clock.monotonic() - self._disproved) < STEP_S:
-                return
-            self._disproved = None
-        before, wall, after = self.now(), self.clock.wall(), self.now()
-        if not before - STEP_S < wall - self.skew < after + STEP_S:
-            # A board with no clock of its own learns its downtime when NTP steps it. Once passages have been
-            # placed, catching up would lengthen their visits.
-            if not self.has_passages and not self._witnessed and self._may_catch_up(self.claimed):
-                self._catch_up_with_wall()
-            self.skew, self.changed = wall - self.now(), True
+        first_from_ntp = not self._synchronised and self.clock.synchronised()
+        self._synchronised |= first_from_ntp
+        before, wall, after = self.now(), self.clock.wall() - self.skew, self.now()
+        if before - STEP_S < wall < after + STEP_S:
+            self._stepped = None
+            return
+        self._stepped = self.clock.monotonic() if self._stepped is None else self._stepped
+        lasted = self.clock.monotonic() >= self._stepped + STEP_LASTS_S
+        # A board with no clock of its own learns its downtime when NTP steps it. Once passages have been
+        # placed, catching up would lengthen their visits.
+        if not self.has_passages and not self._witnessed and self._may_catch_up(self.claimed):
+            self._catch_up_with_wall()
+        elif abs(wall - after) > SMALL_STEP_S and not (lasted or first_from_ntp):
+            return
+        self.skew, self.changed, self._stepped = self.clock.wall() - self.now(), True, None
 
     def believe_wall(self) -> None:
         """Stops waiting: no witness will come."""
@@ -120,7 +128,7 @@ class Timeline:
     def witness(self, seconds: float) -> None:
         """A node that stayed up says that the coordinator was off for so many seconds more."""
         if self.waiting:
-            self.waiting, self._disproved = False, self.clock.wall() - self.clock.monotonic()
+            self.waiting = False
             self._allowance += self.claimed
         if self._may_catch_up(seconds):
             self._catch_up(seconds)
@@ -154,7 +162,7 @@ class Timeline:
 
     def _catch_up_with_wall(self) -> None:
         start, seconds = self.now(), self.claimed
-        if self.clock.runs and seconds > SHORT_DOWNTIME_S:
+        if seconds > SHORT_DOWNTIME_S:
             downtime = _Unproven(start, start + seconds, self._last.skew)
             self._unproven = [*self._unproven[1 - MAX_UNPROVEN :], downtime]
         self._catch_up(seconds)

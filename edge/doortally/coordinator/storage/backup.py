@@ -28,11 +28,12 @@ HISTORY = "history.bin"
 _ROWS = 1000
 _MAX_LINE_BYTES = 64 * 1024 * 1024
 _KEPT = {
-    # Version 1 has `hours`, and later ones have the next three.
+    # Version 1 has `hours`, and later ones have the next three or four.
     "hours": "true",
     "quarters": "true",
     "door_quarters": "true",
     "doubts": "true",
+    "watched": "true",
     # An open visit could never end in the new epoch.
     "visits": "ended IS NOT NULL",
     # The calibration and the area's statistics are histograms of scores and times.
@@ -52,7 +53,7 @@ class _Heading(msgspec.Struct):
 class _Rows(msgspec.Struct):
     """Of a table of `rows`, or of one of `records` by key."""
 
-    table: Literal["hours", "quarters", "door_quarters", "doubts", "visits", "site", "service"]
+    table: Literal["hours", "quarters", "door_quarters", "doubts", "watched", "visits", "site", "service"]
     rows: list[list[int | float | str | None]] = []
     records: dict[str, bytes] = {}
 

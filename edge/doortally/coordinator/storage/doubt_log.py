@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 # Passages that were only held up, and for fewer seconds than this, leave no mark once they have arrived.
 BRIEF_S = 60.0
+# Nor does any doubt that is shorter than this, such as the one between two recordings.
+_INSTANT_S = 1.0
 
 
 class DoubtLog:
@@ -21,9 +23,8 @@ class DoubtLog:
         """`doubtful` has the areas that are so now, each with the time since when people may be missing."""
         for area in self._since.keys() - doubtful.keys():
             since = self._since.pop(area)
-            self.unsaved.append(
-                (area, (since, now) if area in self._missed or now - since >= BRIEF_S else None)
-            )
+            least = _INSTANT_S if area in self._missed else BRIEF_S
+            self.unsaved.append((area, (since, now) if now - since >= least else None))
             self._missed.discard(area)
         for area, missed_since in doubtful.items():
             since = now if missed_since is None else missed_since

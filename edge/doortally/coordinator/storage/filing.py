@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
 
-from doortally.coordinator.storage.curve import file_change, quarter_of
+from doortally.coordinator.storage.curve import QUARTER, file_change, quarter_of
 from doortally.protocol.events import Entered, Event, Exited, Expired, Revised
 
 _NO_EXIT = "exit_event = NULL, exit_door = NULL, dwell_s = NULL, confidence = NULL"
@@ -36,6 +36,18 @@ def file_events(sql: sqlite3.Connection, events: Iterable[tuple[int, Event]], no
         f"INSERT INTO door_quarters VALUES (?, ?, ?, ?, ?) {added}",
         ((*key, *values) for key, values in doors.items()),
     )
+
+
+def file_watch(sql: sqlite3.Connection, area: str, door: str, first: int, last: int) -> None:
+    """A camera was counting from the `first` quarter of an hour through the `last`."""
+    span = (area, door, first, last + QUARTER)
+    touching = "FROM watched WHERE area = ?1 AND door = ?2 AND until >= ?3 AND since <= ?4"
+    edges = [
+        *span[2:],
+        *(edge for row in sql.execute(f"SELECT since, until {touching}", span) for edge in row),
+    ]
+    sql.execute(f"DELETE {touching}", span)
+    sql.execute("INSERT INTO watched VALUES (?, ?, ?, ?)", (area, door, min(edges), max(edges)))
 
 
 def _file_visit(sql: sqlite3.Connection, event: Event, now: float) -> None:

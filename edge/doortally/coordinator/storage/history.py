@@ -195,6 +195,12 @@ class History:
             WHERE area = ?1 AND since < ?3 AND coalesce(until, ?3) >= ?2 ORDER BY since"""
         return [Doubt(*row) for row in self._rows(query, area, since, until)]
 
+    def watched(self, area: str, door: str | None, since: float, until: float) -> list[tuple[int, int]]:
+        """When a camera was counting at this door, or at any, cut to that span. They may overlap."""
+        query = """SELECT max(since, ?3), min(until, ?4) FROM watched
+            WHERE area = ?1 AND door = coalesce(?2, door) AND since < ?4 AND until > ?3"""
+        return self._rows(query, area, door, since, until)
+
     def dwells(self, area: str, since: float, limit: int = 10_000) -> list[float]:
         """The dwell of the latest matched visits that began after `since`."""
         query = """SELECT dwell_s FROM visits WHERE area = ? AND entered_at >= ? AND dwell_s IS NOT NULL

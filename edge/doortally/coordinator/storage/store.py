@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from doortally.coordinator.storage import curve, history
 from doortally.coordinator.storage.doubt_log import DoubtLog
-from doortally.coordinator.storage.filing import file_events
+from doortally.coordinator.storage.filing import file_events, file_watch
 from doortally.coordinator.storage.migrations import MIGRATIONS
 from doortally.protocol.events import Event
 from doortally.protocol.messages import MAX_BATCH
@@ -39,9 +39,11 @@ class Batch:
     site: dict[str, bytes | None] = field(default_factory=dict)
     service: dict[str, bytes | None] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    # An area and a door, and the first and last quarter of an hour in which a camera was counting there.
+    watched: list[tuple[str, str, int, int]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.site or self.service or self.events)
+        return bool(self.site or self.service or self.events or self.watched)
 
 
 def _is_secret(key: str) -> bool:
@@ -125,6 +127,8 @@ class Store:
                     for number, e in enumerate(batch.events, self.last_event + 1)
                 ),
             )
+            for watch in batch.watched:
+                file_watch(sql, *watch)
             if batch.events:
                 file_events(sql, enumerate(batch.events, self.last_event + 1), now)
                 self._recount_waits = curve.recount(sql, _RECOUNT_ROWS)

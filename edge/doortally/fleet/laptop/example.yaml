@@ -9,10 +9,11 @@ wifi:                         # leave out if every device has a cable
   password: 'put the password here'
 
 areas:
-  hall: {name: Reading hall, capacity: 40, alert_at: 35}
+  hall: {name: Reading hall, capacity: 40, alert_at: 35, daily_reset: '03:00'}   # a time at which it is always empty
 
 doors:
   front: {to: hall}           # from outside; between two areas: {from: hall, to: lab}
+  # Where two cameras count the same way through a door, add views: same, or views: side_by_side.
 
 devices:
   hub:

@@ -1,5 +1,6 @@
 """The site file: the areas, doors and devices of one site, as its installer writes them."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +23,7 @@ from doortally.fleet.device.card import (
     Wifi,
     host_name,
 )
+from doortally.protocol.tracks import WAYS, ways_of
 
 # A coordinator's card lists every login, and must stay within what a device reads.
 MAX_DEVICES = 250
@@ -154,15 +156,33 @@ class SiteFile(Struct, frozen=True, kw_only=True):
             streams=any(camera.streams for camera in cameras.values()),
         )
 
+    def _is_reset(self, area: AreaConfig) -> bool:
+        """A room is reset with its building."""
+        return area.daily_reset is not None or bool(area.within and self._is_reset(self.areas[area.within]))
+
     def warnings(self) -> list[str]:
         """What is allowed, and yet will most likely give a wrong count."""
-        watched = {(camera.door, camera.direction) for camera in self.cameras.values()}
+        watched = Counter(
+            (each.door, way) for each in self.cameras.values() for way in ways_of(each.direction)
+        )
         found = [
             f"door '{door}' has no camera with direction '{direction}', so whoever goes that way is not "
             "counted; add one, unless the door is one-way"
             for door in self.doors
-            for direction in ("in", "out")
-            if watched.isdisjoint({(door, direction), (door, "both")})
+            for direction in WAYS
+            if not watched[door, direction]
+        ]
+        found += [
+            f"door '{name}' has two cameras that count the same way; add 'views: same' if they see the same "
+            "people, or 'views: side_by_side' if each has its own stretch of the line"
+            for name, door in self.doors.items()
+            if door.views is None and max(watched[name, way] for way in WAYS) > 1
+        ]
+        found += [
+            f"area '{name}' has no daily_reset, so its count will drift until it is doubtful; give it a time "
+            "at which it is always empty, or else set its count now and then"
+            for name, area in self.areas.items()
+            if not self._is_reset(area)
         ]
         joined = {area for door in self.doors.values() for area in (door.from_, door.to)}
         found += [

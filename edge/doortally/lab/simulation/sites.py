@@ -10,8 +10,8 @@ import numpy as np
 
 from doortally.face.template import Template
 from doortally.lab.simulation.day import AREA, Day, People, Plan, comings_and_goings
+from doortally.occupancy.count.tuning import DAY, HOUR
 from doortally.occupancy.inputs import Passage
-from doortally.occupancy.tuning import DAY, HOUR
 from doortally.system.arrays import Floats
 
 # The times at which one person passes, in and out by turns, in hours from that day's midnight.
@@ -105,6 +105,17 @@ def _shifts(_: int, rng: Random) -> Iterator[Stay]:
             yield [change - rng.uniform(0.1, 0.35), *outing, change + 12 + rng.uniform(0.1, 0.3)]
 
 
+def _hostel(_: int, rng: Random) -> Iterator[Stay]:
+    """So few stay the night that they could be missed exits."""
+    yield from _visits(rng.uniform(8, 18, 100), 0.75, 0.6, 20, rng)
+    for _ in range(int(rng.integers(2, 7))):
+        yield [rng.uniform(14, 22), 24 * int(rng.integers(1, 6)) + rng.uniform(8, 11)]
+
+
+def _never_empty(_: int, rng: Random) -> Iterator[Stay]:
+    yield from _visits(rng.uniform(0, 24, 240), 1.9, 0.35, 99, rng)
+
+
 def _walk_in(_: int, rng: Random) -> Iterator[Stay]:
     yield from (8 + np.column_stack(comings_and_goings(Plan(), rng)) / HOUR).tolist()
 
@@ -119,6 +130,8 @@ SITES = {
     "hall": SiteKind(_hall),
     "hotel": SiteKind(_hotel, empties=False),
     "shifts": SiteKind(_shifts, empties=False),
+    "hostel": SiteKind(_hostel, empties=False),
+    "never empty": SiteKind(_never_empty, empties=False),
 }
 
 

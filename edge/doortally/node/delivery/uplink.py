@@ -13,6 +13,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from doortally import __version__
 from doortally.config.services import Config
 from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
 from doortally.errors import DoortallyError, UsageError
@@ -34,6 +35,7 @@ from doortally.protocol.messages import (
     TrackNotice,
 )
 from doortally.protocol.sealing import Content, seal
+from doortally.system.board import describe_board
 from doortally.system.bounded import remember
 from doortally.system.clock import Clock
 
@@ -67,6 +69,7 @@ class Uplink:
         self.link.on_connect(self._connected)
         self.outbox = Outbox(config.state_dir)
         self._pack, self._clock = pack, clock or Clock()
+        self._board = describe_board().model[:100]
         self._run = secrets.token_hex(8)
         self._number = self._blind_spells = 0
         self._handover = Handover(config.state_dir, self._run, self._clock)
@@ -107,7 +110,6 @@ class Uplink:
 
     def send(self, report: TrackOpened | TrackClosed, thumbnail: bytes | None = None) -> None:
         """Reports a track. A passage is in the outbox when this returns. Times are monotonic ones."""
-        self._handover.saw(report)
         closed = report if isinstance(report, TrackClosed) else None
         if closed and closed.verdict == Verdict.PASSED:
             with self._sending:
@@ -172,7 +174,6 @@ class Uplink:
         self._number += 1
         if thumbnail and self.node.thumbnails and len(thumbnail) <= messages.MAX_THUMBNAIL_BYTES:
             self._hold("thumbnail", thumbnail)
-        direction = track.direction or (None if self.node.direction == "both" else self.node.direction)
         at, since = float(track.time), float(track.since)
         wall = self._clock.wall() - (self._clock.monotonic() - at)
         self.outbox.put(
@@ -185,7 +186,7 @@ class Uplink:
                 wall,
                 template=self._seal_or_hold(track.template, "template"),
                 clothes=self._seal_or_hold(track.clothes, "clothes"),
-                direction=direction,
+                direction=track.direction,
             )
         )
 
@@ -277,6 +278,9 @@ class Uplink:
             door=self.node.door,
             direction=self.node.direction,
             pack=self._pack,
+            release=__version__,
+            board=self._board,
+            matches=bool(self.node.match),
             boot=self._clock.boot,
             passages=self._next_batch() if loaded else (),
             sent=(sent := self._clock.monotonic()),

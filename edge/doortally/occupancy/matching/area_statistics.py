@@ -5,7 +5,16 @@ from __future__ import annotations
 import msgspec
 import numpy as np
 
-from doortally.occupancy.dwell import ALL_DAY, ANYTHING, BINS, ENDS, chances, dwell_bins, fit_dwell, left_by
+from doortally.occupancy.matching.dwell import (
+    ALL_DAY,
+    ANYTHING,
+    BINS,
+    ENDS,
+    chances,
+    dwell_bins,
+    fit_dwell,
+    left_by,
+)
 from doortally.system.arrays import Floats
 
 _WIDTHS = np.diff(ENDS, prepend=0)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from doortally.face.bayes import JointBayes
-from doortally.occupancy.calibration import CELLS, Calibration
+from doortally.occupancy.matching.calibration import CELLS, Calibration
 from doortally.system.arrays import Floats
 from doortally_kernels.matching import logistic_line
 
@@ -39,11 +39,6 @@ class FaceCalibration(Calibration):
         super().fit(different, same)
         # About half of the pairs lie too close in time to be one person's.
         self.repeats = 2 * float(pairs @ np.array(list(self._repeats.values())) / (pairs.sum() + 1000))
-
-    def fit_camera(self, camera: int) -> None:
-        """Refit an entry camera against the entry cameras, for which nothing is ever pending."""
-        indices = self._index[camera, ::2]
-        self._fit_changed(indices[indices >= 0], self.different, self.same)
 
     def _places(self, scores: Floats) -> Floats:
         return ((scores - self._centre) / self._spread - _LOWEST) * _CELLS_A_SPREAD

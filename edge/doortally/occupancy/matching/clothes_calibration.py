@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from doortally.occupancy.calibration import CELLS, Calibration
+from doortally.occupancy.matching.calibration import CELLS, Calibration
 from doortally.system.arrays import Floats
 
 # Cells are even in the inverse hyperbolic tangent of the likeness, in which scores form a bell.

@@ -72,6 +72,11 @@ class Calibration(ABC):
         self.different.reshape(-1, CELLS)[fade] *= 0.8
         self.same.reshape(-1, CELLS)[fade] *= 0.8
 
+    def fit_camera(self, camera: int) -> None:
+        """Refit a camera against those that watch the same way, for which nothing is ever pending."""
+        indices = self._index[camera, camera % 2 :: 2]
+        self._fit_changed(indices[indices >= 0], self.different, self.same)
+
     def saved(self) -> list[Saved]:
         different = self.different.astype("<f4").reshape(-1, CELLS)
         same = self.same.astype("<f4").reshape(-1, CELLS)

@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 
 from doortally.face.bayes import JointBayes
-from doortally.occupancy.area_statistics import AreaStatistics
-from doortally.occupancy.dwell import BINS, dwell_bins
-from doortally.occupancy.gallery import Gallery, Sighting, grown
-from doortally.occupancy.looks import Looks
+from doortally.occupancy.matching.area_statistics import AreaStatistics
+from doortally.occupancy.matching.dwell import BINS, dwell_bins
+from doortally.occupancy.matching.gallery import Gallery, Sighting, grown
+from doortally.occupancy.matching.looks import Looks
 from doortally.system.arrays import Floats, Ints
 from doortally_kernels import matching
 

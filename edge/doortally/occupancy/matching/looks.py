@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from doortally.face.bayes import JointBayes
-from doortally.occupancy.clothes_calibration import ClothesCalibration
-from doortally.occupancy.face_calibration import FaceCalibration
-from doortally.occupancy.gallery import Gallery, Sighting
+from doortally.occupancy.matching.clothes_calibration import ClothesCalibration
+from doortally.occupancy.matching.face_calibration import FaceCalibration
+from doortally.occupancy.matching.gallery import Gallery, Sighting
 from doortally.system.arrays import Floats, Ints
 
 

@@ -1,0 +1,1 @@
+"""Which exit ends which visit."""
