@@ -1,8 +1,11 @@
 """The coordinator's page in both browsers."""
 
+import re
+
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from doortally import __version__
 from doortally.config.manager import SignConfig
 from doortally.config.services import AreaConfig, DoorConfig, ExpectedNode
 from doortally.config.values import Address
@@ -11,6 +14,7 @@ from doortally.protocol.messages import Health
 from doortally.system.clock import ManualClock
 from support.broker import free_port
 from support.browser import PHONE, button, download, log_in, look
+from support.door import sees
 from support.pages import NAMES, PASSWORD, VIEWER_PASSWORD, secured, served
 from support.records import Records, at
 from support.site import deliver, passage, uplink
@@ -22,6 +26,11 @@ def corrections(site):
 
 def abort(route):
     route.abort()
+
+
+def skip_seconds(page, seconds):
+    skip = "ms => { const now = performance.now.bind(performance); performance.now = () => now() + ms }"
+    page.evaluate(skip, 1000 * seconds)
 
 
 def month_comes_first(page):
@@ -213,6 +222,7 @@ def test_a_viewer_reads_history_in_the_site_s_time(new_page, broker, tmp_path):
 
         with uplink(broker, clock=clock) as entry:
             deliver(entry, passage(time=-5 * 86400 - 3 * 3600))
+            skip_seconds(page, 15)
             expect(page.locator("#history-totals")).to_contain_text("In16")
         name, text = download(page, page.get_by_role("link", name="days", exact=True))
         assert (name, text.splitlines()[1].split(",").count("16")) == ("hall-days-2026-05-15.csv", 1)
@@ -241,9 +251,7 @@ def test_a_sign_outlasts_its_login_and_a_restart_and_says_when_it_is_out_of_touc
         expect(page.locator("#message")).to_have_text("Bitte eintreten")
         assert "?key=" in page.evaluate("location.search")
         look(page, "sign")
-    page.evaluate(
-        "() => { const now = performance.now.bind(performance); performance.now = () => now() + 1e4 }"
-    )
+    skip_seconds(page, 10)
     expect(page.locator("#message")).to_have_text("Getrennt")
     expect(page.locator("#count")).to_be_empty()
     with served(broker, tmp_path / "state", **settings) as site:
@@ -258,3 +266,89 @@ def test_a_sign_outlasts_its_login_and_a_restart_and_says_when_it_is_out_of_touc
         page.reload()
         expect(page.locator("#message")).to_contain_text("This link no longer works")
         look(page, "sign-revoked")
+
+
+def test_forty_areas_fit_in_one_table_and_a_problem_comes_with_its_next_step(page, broker, tmp_path):
+    records = Records(tmp_path / "state")
+    for time in ("13T09:00", "13T10:00", "13T11:00", "13T18:00", "20T09:00"):
+        records.enter(at(f"2026-05-{time}Z")), records.leave(at(f"2026-05-{time}Z") + 60)
+    records.commit()
+    records.store.close()
+    rooms = {
+        f"r{n}": AreaConfig(name=f"Room {n}", within="hall", capacity=2 if n < 20 else 1200)
+        for n in range(1, 40)
+    }
+    areas = {"hall": AreaConfig(name="Library"), "cafe": AreaConfig(name="Café")} | rooms
+    doors = {f"d{n}": DoorConfig(name=f"Door {n}", from_="hall", to=f"r{n}") for n in (2, 10)}
+    clock, names = ManualClock(at("2026-05-20T12:00Z")), page.locator("#area-rows a")
+
+    def camera(n):
+        floor = {"floor_line": ((0, 0.5), (1, 0.5)), "inside": (0.5, 1)}
+        return uplink(broker, "both", id=f"r{n}", door=f"d{n}", area=None, clock=clock, match=(), **floor)
+
+    with (
+        served(broker, tmp_path / "state", clock=clock, areas=areas, doors=doors) as site,
+        uplink(broker, clock=clock) as front,
+        camera(2) as r2,
+    ):
+        deliver(front, *(passage(time=0) for _ in range(3)))
+        with camera(10) as r10:
+            deliver(r10), deliver(r2, *(passage(time=0, direction="in") for _ in range(2)))
+            page.goto(site.page.url)
+            expect(page.locator("#area-rows tr", has_text="Library").locator("td")).to_have_text(
+                ["3", "4", "3"]
+            )
+            expect(page.locator("#devices b")).to_have_text(["front-in", "r2", "r10"])
+            expect(page.locator("#devices li").last).to_contain_text(f"release {__version__}")
+            expect(page.locator("#area-rows tr", has_text="Café").locator("td")).to_have_text(["0", "–", "–"])
+            assert names.all_text_contents()[:5] == ["Room 2", "Café", "Library", "Room 1", "Room 3"]
+            assert page.locator("#areas").bounding_box()["height"] < PHONE["height"]
+            names.first.focus()
+        # The node that has gone makes its room doubtful, which moves it above the one that has the focus.
+        expect(names.first).to_have_text("Room 10")
+        expect(page.locator("#area-r2")).to_be_focused()
+        expect(page.locator("#problems")).to_contain_text("Go to the door “Door 10” and check its power")
+        names.first.click()
+        expect(page.locator("#doubt")).to_contain_text("Once every device works again, count the people")
+        assert page.locator("#areas .scrolls").evaluate("table => table.scrollWidth <= table.clientWidth")
+        look(page, "areas")
+        page.locator("#problems").get_by_role("link", name="r10").click()
+        expect(page.locator("#device-r10")).to_be_in_viewport()
+        with camera(10) as r10:
+            sees(r10, "covered")
+            clock.seconds += 600
+            sees(r10)
+            deliver(r10, passage(time=600, direction="out"))
+            expect(page.locator("#doubt")).to_contain_text("Count the people and press Correct count")
+            room = site.snapshot().areas["r10"]
+            expect(page.locator("#range")).to_have_text(f"Probably {room.low} to {room.high}")
+            sees(r2, "dark")
+            expect(page.locator("#devices li", has_text="Door 2")).to_contain_text("Dark")
+            expect(page.locator("#problems")).to_be_hidden()
+        button(page, "Correct count").click()
+        page.get_by_label("People inside now").fill("9")
+        expect(page.locator("#rooms")).to_contain_text("This also raises the count of Library")
+        button(page, "Cancel").click()
+
+        # That room's camera matches nobody.
+        expect(page.locator("#events")).to_contain_text(re.compile(r"Left by Door 10\d+ inside"))
+        for title in ("Open visits", "Dwell today"):
+            expect(page.get_by_text(title)).to_be_hidden()
+
+        button(page, "Visitors today").click()
+        expect(names.first).to_have_text("Library")
+        page.get_by_label("Search the areas").fill("CAFE")
+        expect(names).to_have_text(["Café"])
+        page.get_by_label("Search the areas").fill("libr")
+        names.first.click()
+        expect(page.locator("h1")).to_have_text("Library")
+        button(page, "Reset").click()
+        expect(page.locator("#rooms")).to_have_text(
+            "This also empties the rooms within it: Room 2 (2 inside)."
+        )
+        button(page, "Cancel").click()
+        button(page, "Correct count").click()
+        page.get_by_label("People inside now").fill("2")
+        expect(page.locator("#rooms")).to_be_hidden()
+        page.keyboard.press("Backspace"), page.keyboard.press("0")
+        expect(page.locator("#rooms")).to_contain_text("also empties")

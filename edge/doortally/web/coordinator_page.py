@@ -105,9 +105,10 @@ class CoordinatorPage:
         )
 
     def _day_until(self, area: str, until: float, now: float) -> Period | None:
+        """The totals from midnight, unless no camera was counting."""
         span = self._midnight(until).timestamp(), until + 1
         days = Calendar(self._coordinator.history, area, "day", span, self._zone, now).periods()
-        return next((day for batch in days for day in batch), None)
+        return next((day for batch in days for day in batch if day.watched), None)
 
     def _today(self, request: Request) -> Response:
         area, history = area_of(request, self._coordinator), self._coordinator.history
@@ -121,7 +122,7 @@ class CoordinatorPage:
             {
                 "time": now,
                 "midnight": midnight,
-                "totals": {key: getattr(today, key, 0) or 0 for key in ("entries", "exits", "peak")},
+                "totals": today and {"entries": today.entries, "exits": today.exits, "peak": today.peak},
                 "curve": self._curve(area, midnight, now),
                 "dwell": summarise(area, dwells),
                 "dwell_edges": _DWELL_EDGES,

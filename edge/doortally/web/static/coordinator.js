@@ -103,8 +103,8 @@ function showDevices() {
 }
 
 function showToday() {
-  const { dwell, totals: { entries, exits, peak } } = today;
-  fill($("totals"), figures({ In: entries, Out: exits, Peak: peak }));
+  const { dwell, totals } = today;
+  fill($("totals"), figures(totals ? { In: totals.entries, Out: totals.exits, Peak: totals.peak } : { Visitors: "not counted" }));
   (drawCurve ??= curveChart($("curve"), state.time_zone, clock))(today.curve, state.time, area.capacity);
   fill($("dwell-totals"), dwell.visits ? figures({ Median: duration(dwell.median_s), Mean: duration(dwell.mean_s) }) : []);
   fill($("dwell"), dwellBars(today.dwell_bars, today.dwell_edges));
@@ -133,9 +133,14 @@ function showVisits() {
 }
 
 const coordinatorTime = () => state.time + (performance.now() - stateAt) / 1000;
-const rooms = () => state.areas.filter((each) => each !== area && nests(each.area, area.area)).map((each) => ({ ...each, direct: state.within[each.area] === area.area }));
-$("correct").onclick = () => openCorrection("set_count", area, rooms(), coordinatorTime, refresh);
-$("reset").onclick = () => openCorrection("reset", area, rooms(), coordinatorTime, refresh);
+function correct(command) {
+  const rooms = state.areas.filter((each) => each !== area && nests(each.area, area.area));
+  const around = state.areas.find((each) => each.area === state.within[area.area]);
+  const nesting = { rooms: rooms.map((each) => ({ ...each, direct: state.within[each.area] === area.area })), around };
+  openCorrection(command, area, nesting, coordinatorTime, refresh);
+}
+$("correct").onclick = () => correct("set_count");
+$("reset").onclick = () => correct("reset");
 
 // The fragment names the area, so a link to a device moves the focus and leaves the address alone.
 document.addEventListener("click", (event) => {

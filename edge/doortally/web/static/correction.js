@@ -10,8 +10,11 @@ const PATIENCE = 12;
 const NAMED = 5;
 const form = $("command").querySelector("form");
 
-/** `rooms` lie within the area, some of them `direct`ly. `now()` is the coordinator's time. `done` is called once the count has changed. */
-export function openCorrection(command, area, rooms, now, done) {
+/**
+ * `nesting` has the `rooms` within the area, some of them `direct`ly, and the area `around` it.
+ * `now()` is the coordinator's time. `done` is called once the count has changed.
+ */
+export function openCorrection(command, area, nesting, now, done) {
   const name = nameOf(area), reset = command === "reset", id = `page ${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
   fill($("command-title"), reset ? `Reset ${name}?` : `Correct the count of ${name}`);
   fill($("command-text"), reset ? "The count becomes 0 and every open visit ends. History stays." : "Count the people yourself, and give the number.");
@@ -25,7 +28,7 @@ export function openCorrection(command, area, rooms, now, done) {
     const count = form.count.valueAsNumber, change = count - area.count;
     $("large").hidden = form.sure.disabled = !(Math.abs(change) > LARGE);
     form.sure.checked = false;
-    fill($("rooms"), aboutRooms(rooms, reset ? 0 : count));
+    fill($("rooms"), sideEffects(nesting, reset ? 0 : count));
     const than = `${Math.abs(change).toLocaleString()} ${change > 0 ? "more" : "fewer"} than the count`;
     fill($("question"), `That is ${than}. Are ${count.toLocaleString()} people really inside?`);
   };
@@ -50,8 +53,9 @@ export function openCorrection(command, area, rooms, now, done) {
   $("command").showModal();
 }
 
-/** No room holds more than its building, so a low count changes theirs too. */
-function aboutRooms(rooms, count) {
+/** No room holds more than its building, so correcting one may change the other. */
+function sideEffects({ rooms, around }, count) {
+  if (count > around?.count) return `This also raises the count of ${nameOf(around)}, which has ${around.count.toLocaleString()} inside.`;
   const occupied = rooms.filter((room) => room.count), held = rooms.reduce((sum, room) => sum + room.direct * room.count, 0);
   if (!(count < held)) return "";
   const named = occupied.slice(0, NAMED).map((room) => `${nameOf(room)} (${room.count.toLocaleString()} inside)`).join(", ");

@@ -48,6 +48,7 @@ async function load() {
   const [earlier, start, end] = [-1, 0, 1].map((n) => view.start(date, n)), last = days(end, -1);
   const key = `${area} ${kind} ${iso(start)}`;
   if (key !== shown.key) setShown(false), fill($("download-error"));
+  if (area !== shown.area) $("history-body").style.minHeight = "";
   const began = performance.now(), turn = (shown = { key, area, today, version, freshUntil: Infinity });
   // Any change to a date field makes it forget the digits that are being typed.
   if (document.activeElement !== $("date")) showDate();
@@ -89,7 +90,7 @@ async function load() {
   }
 }
 
-/** The figures keep their room while they are hidden, and never give it up, so that nothing moves under a thumb. */
+/** The figures keep their room while they are hidden, and when a period needs less, so that nothing moves under a thumb. */
 function setShown(visible) {
   const body = $("history-body");
   body.style.minHeight = `${body.offsetHeight}px`;

@@ -66,7 +66,8 @@ export function condition(node) {
   if (node.state === "offline") return { word: "Offline", tone: "bad", problems: [], remedy: "check its power, and its network cable or Wi-Fi" };
   const failed = Object.entries(health.checks).filter(([, problem]) => problem);
   const problems = [...failed.map(([check, problem]) => `${check}: ${problem}`), ...outbox.problems];
-  if (["starting", "ended"].includes(health.camera)) return { word: sentence(health.camera), tone: "", problems };
+  // A dark camera is normal in an empty building.
+  if (["starting", "dark", "ended"].includes(health.camera)) return { word: sentence(health.camera), tone: "", problems };
   if (health.camera !== "ok") return { word: `Camera ${health.camera}`, tone: "bad", problems, remedy: CAMERA_REMEDIES[health.camera] };
   return problems.length ? { word: "Needs attention", tone: "warn", problems } : { word: "Counting", tone: "good", problems };
 }
