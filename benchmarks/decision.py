@@ -1,7 +1,7 @@
 """How long the coordinator's logic takes with a full area, and whether its memory grows.
 
-    python benchmarks/decision.py latency [--inside 10000] [--rate 250]
-    python benchmarks/decision.py month [--days 30]
+    PYTHONPATH=tests python benchmarks/decision.py latency [--inside 10000] [--rate 250]
+    PYTHONPATH=tests python benchmarks/decision.py month [--days 30]
 
 Faces are drawn from a Joint Bayesian model about as weak as LBP, so that many exits stay pending: the slow
 case. They give no accuracy figure. Times are CPU time, and include encoding the changed records.
@@ -21,8 +21,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 from doortally.face.bayes import JointBayes
-from doortally.lab.simulation.day import AREA, Plan, drawn_people, simulate
+from doortally.lab.simulation.day import AREA, Plan, simulate
 from doortally.occupancy.site import AreaSettings, Passage, Site, SiteSettings
+from support.site_kinds import drawn_people
 
 PACK = SimpleNamespace(fingerprint="drawn", bayes=JointBayes(np.geomspace(1.1, 0.04, 256, dtype=np.float32)))
 SETTINGS = SiteSettings({AREA: AreaSettings()})

@@ -1,7 +1,7 @@
 """The count and its range at eleven kinds of site, beside a plain counter, for some days from new.
 
-    python benchmarks/sites.py --pack plain-fair [--folds 7,8] [--seed 7000] [--site office ...]
-    python benchmarks/sites.py --no-faces
+    PYTHONPATH=tests python benchmarks/sites.py --pack plain-fair [--seed 8000] [--site office ...]
+    PYTHONPATH=tests python benchmarks/sites.py --no-faces
 
 Sites that empty at night have a `daily_reset`, and the counter is reset with them. Every figure is over the
 hours in which somebody is inside. Each cell of the first table gives our mean error, the counter's, and how
@@ -15,9 +15,9 @@ import sys
 from face_data import DATA, table  # isort: skip
 
 from doortally.face.pack import load_pack
-from doortally.lab.evaluation.days import count_days
 from doortally.lab.evaluation.site_report import people_in
-from doortally.lab.simulation.sites import SITES, simulate_site
+from support.days import count_days
+from support.site_kinds import SITES, simulate_site
 
 # The shares of entries and of exits that are missed.
 MISSED = [(0, 0), (0.02, 0.02), (0.05, 0.05), (0.02, 0), (0.05, 0), (0, 0.02), (0, 0.05)]
@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--pack", default="lbp", help="one that never saw these people")
     parser.add_argument("--folds", default="7,8")
     parser.add_argument("--no-faces", action="store_true")
-    parser.add_argument("--seed", type=int, default=7000)
+    parser.add_argument("--seed", type=int, default=8000)
     parser.add_argument("--days", type=int, default=5)
     parser.add_argument("--site", action="append", choices=SITES)
     options = parser.parse_args()

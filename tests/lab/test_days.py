@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from doortally.lab.evaluation.days import count_days
 from doortally.lab.evaluation.site import evaluate
-from doortally.lab.simulation.day import Plan, drawn_people, simulate
-from doortally.lab.simulation.sites import SITES, simulate_site
+from doortally.lab.simulation.day import Plan, simulate
 from doortally.occupancy.matching.dwell import BINS, dwell_bins, fit_dwell
+from support.days import count_days
 from support.hall import PACK
+from support.site_kinds import SITES, drawn_people, simulate_site
 
 PEOPLE = drawn_people(PACK.bayes, PACK.fingerprint, 300, np.random.default_rng(0))
 SHORT = {"visits": 300, "hours": 3, "median_dwell": 600}
@@ -54,8 +54,8 @@ def test_dwell_is_fitted_between_the_steps_of_the_grid(seed):
     rng = np.random.default_rng(seed)
     median, spread = np.exp(rng.uniform(4, 8.5)), rng.uniform(0.3, 1)
     ended = np.bincount(dwell_bins(rng.lognormal(np.log(median), spread, 20_000)), minlength=BINS)
-    fit = fit_dwell(ended.astype(float), np.zeros(BINS), 0.0)
-    assert np.abs(np.cumsum(fit.dwell) - np.cumsum(ended) / ended.sum()).max() < 0.025
+    dwell, _ = fit_dwell(ended.astype(float), np.zeros(BINS), 0.0)
+    assert np.abs(np.cumsum(dwell) - np.cumsum(ended) / ended.sum()).max() < 0.025
 
 
 def test_a_day_shows_no_photo_twice_while_there_are_others():

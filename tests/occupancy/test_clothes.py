@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from doortally.body.vectors import DIMENSIONS, MODEL
+from doortally.body.vectors import DIMENSIONS
 from doortally.face.features import unit
 from doortally.face.template import Template
 from doortally.lab.evaluation.site import SimulatedSite, evaluate
-from doortally.lab.simulation.day import Plan, drawn_people, simulate
+from doortally.lab.simulation.day import Plan, simulate
 from support import market
 from support.hall import PACK, Hall, kinds
 from support.site import PACK as OTHER_PACK
 from support.site import outfit
+from support.site_kinds import drawn_people
 
 
 def final_matches(hall):
@@ -113,15 +114,12 @@ def test_clothes_outlast_a_restart_and_a_change_of_pack_but_not_their_visit():
     assert hall.templates() == []
 
 
-def test_a_vector_of_another_model_is_neither_compared_nor_kept():
+def test_a_stored_vector_of_another_model_is_not_kept():
     hall, old = Hall(), Template(unit(np.ones(DIMENSIONS, np.float32)), 1, "clothes0")
-    hall.enter(None, clothes=old)
-    hall.enter(None, clothes=Template(np.full(DIMENSIONS, 100, np.float32), 1, MODEL))
-    assert hall.templates() == []
     hall.enter(None, clothes=outfit(1))
     hall.store[hall.templates()[0]] = old.to_bytes()
     hall.restart()
-    assert (hall.templates(), hall.count()) == ([], 3)
+    assert (hall.templates(), hall.count()) == ([], 1)
 
 
 def test_a_second_camera_adds_the_face_to_the_clothes_that_the_first_saw():

@@ -284,3 +284,15 @@ def test_a_backlog_that_is_older_than_the_log_still_yields_to_a_correction(upgra
     assert kinds(hall.enter(2, at=50) + hall.enter(3, at=150)) == [("entered", 0), ("entered", 1)]
     hall.wait(600, step=60)
     assert hall.count() == 26
+
+
+def test_one_check_does_not_steer_the_count_for_weeks():
+    """Ten entries were missed on the first day, and none since."""
+    hall = Days(faces=False)
+    hall.command("set_count", 0)
+    hall.ordinary_day(0, visits=50)
+    hall.visits(between(9, 12, 10), 20, missed=(1, 0))
+    hall.until(27), hall.command("reset")
+    for day in range(1, 15):
+        hall.ordinary_day(day, visits=50)
+    assert hall.until(15 * 24) <= 3

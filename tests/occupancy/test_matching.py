@@ -213,21 +213,6 @@ def test_a_broken_track_counts_once_but_twins_side_by_side_count_twice():
     assert hall.count() == 13
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        Template(np.ones(96, np.float32), 1.0, "another"),
-        Template(np.ones(5, np.float32), 1.0, "drawn"),
-        Template(np.full(96, np.nan, np.float32), 1.0, "drawn"),
-        Template(np.full(96, 1e30, np.float32), 1.0, "drawn"),
-    ],
-)
-def test_an_unusable_template_still_counts(template):
-    hall = Hall()
-    assert kinds(hall.enter(template)) == [("entered", 1)]
-    assert hall.templates() == []
-
-
 def test_a_gallery_larger_than_the_limits_still_adds_up(monkeypatch):
     monkeypatch.setattr(area, "MAX_PENDING", 50)
     hall = Hall()

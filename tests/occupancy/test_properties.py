@@ -47,8 +47,8 @@ steps = st.lists(
 quick = settings(max_examples=20, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 
 
-def play(script, resend=False):
-    hall, sent = Hall(SITE), []
+def play(script):
+    hall = Hall(SITE)
     for name, *arguments in script:
         if name == "passage":
             direction, person, delay, door, camera, uncertain = arguments
@@ -56,26 +56,10 @@ def play(script, resend=False):
             hall.passage(
                 direction, person, hall.now + delay, door=door, camera=camera, time_uncertain=uncertain
             )
-            sent.append(hall.last)
         else:
             getattr(hall, name)(*arguments)
-        if name == "restart":
-            sent.clear()  # across restarts, the store is what drops repeats
-        for passage in sent if resend else ():
-            assert hall.site.passage(passage, START + hall.now) == []
-            assert hall.site.changes().records == {}
     hall.flush()
     return hall
-
-
-def anonymous(events):
-    """Events with each random id replaced by the order in which it first appeared."""
-    names = {}
-    for event in events:
-        fields = {field: getattr(event, field) for field in event.__struct_fields__}
-        for field in ("id", "epoch", "visit", "revises"):
-            fields[field] = fields.get(field) and names.setdefault(fields[field], len(names))
-        yield fields
 
 
 @quick
@@ -85,7 +69,7 @@ def test_the_deltas_add_up_to_a_count_that_is_in_its_range_and_within_its_buildi
     for event in hall.events:
         counts[event.area] = event.count
         assert counts["booth"] <= counts["hall"]
-    for area in hall.site.areas:
+    for area in SITE.areas:
         count, events = 0, [event for event in hall.events if event.area == area]
         for seq, event in enumerate(events, 1):
             count += event.delta
@@ -138,12 +122,6 @@ def test_every_visit_ends_exactly_once_and_leaves_nothing_behind(script):
     assert len(finals) == len(set(finals))
     assert not [key for key in hall.store if key.startswith(("template/", "visit/", "exit/"))]
     assert (hall.count("hall"), hall.count("lab")) == (0, 0)
-
-
-@quick
-@given(steps)
-def test_resending_any_passage_changes_nothing(script):
-    assert list(anonymous(play(script, resend=True).events)) == list(anonymous(play(script).events))
 
 
 # A visit: the wait before it, its length, whether it has a face, and by how much each passage is delayed.

@@ -52,8 +52,6 @@ def test_a_door_between_two_areas_moves_people():
     assert not hall.site.occupancy("hall").full
     assert hall.leave(1, door="fire", area=None)[0].visit == entered.visit
     assert (hall.count("hall"), hall.count("lab")) == (1, 0)
-    with pytest.raises(UsageError, match="cellar"):
-        hall.enter(3, door="cellar", area=None)
 
 
 def test_with_only_an_entry_camera_the_count_holds_until_the_maximum_dwell():
@@ -128,7 +126,6 @@ def test_bad_commands_are_refused_even_after_a_restart():
     for where, command in [
         ("hall", Command(id="c0", command="reset")),
         ("hall", Command(id="new", command="set_count")),
-        ("cellar", Command(id="new", command="reset")),
     ]:
         result, events = hall.site.command(where, command, START)
         assert (result.ok, result.id, events) == (False, command.id, [])

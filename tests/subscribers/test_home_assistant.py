@@ -68,6 +68,7 @@ def test_it_creates_the_entities_follows_the_count_and_has_them_after_a_restart(
     ):
         with home_assistant(tmp_path, mosquitto) as home, uplink(mosquitto, "out") as exit_:
             home.wait(hall_count="0", hall_occupied="off", hall_dwell="unknown", front_out_online="on")
+            home.wait(hall_low="0", hall_high="0")
             now = time.monotonic()
             deliver(entry, *(passage(person, now - 90) for person in range(3)))
             deliver(exit_, passage(1, now, shot=1))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from doortally.coordinator.storage.upgrades import upgrades
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 from doortally.occupancy.site import AreaSettings, Passage, Site, SiteSettings
@@ -73,6 +74,7 @@ class Hall:
 
     def restart(self, pack=None):
         self.pack = pack or self.pack
+        self.store = {key: value for key, value in (self.store | upgrades(self.store)).items() if value}
         self.site = Site(self.settings, self.pack, START + self.now, self.store)
         self._note([])
 

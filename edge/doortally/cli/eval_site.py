@@ -35,7 +35,7 @@ def site(
         bool, typer.Option("--crowd", help="Everyone enters, then all leave, shuffled.")
     ] = False,
     one_site: Annotated[
-        bool, typer.Option("--one-site", help="Day after day at one site, which keeps learning.")
+        bool, typer.Option("--one-site", help="Day after day at one site, which is reset nightly and learns.")
     ] = False,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the first day's count.")] = None,

@@ -12,13 +12,13 @@ from doortally.occupancy.area_records import AreaRecords
 from doortally.occupancy.count import tuning
 from doortally.occupancy.count.headcount import Headcount
 from doortally.occupancy.count.logbook import Logbook
+from doortally.occupancy.count.marks import AtLeast, Audit, Blind, UnseenExit
 from doortally.occupancy.duplicates import Doorsteps
 from doortally.occupancy.inputs import AreaSettings, BlindTime, SiteSettings
 from doortally.occupancy.ledger import Ledger, SiteOutput
 from doortally.occupancy.matching.dwell import dwell_bins
 from doortally.occupancy.matching.gallery import Sighting
 from doortally.occupancy.pages import Pages
-from doortally.occupancy.records import AtLeast, Audit, Blind, UnseenExit
 from doortally.protocol.events import CorrectionReason, ExpiryReason
 
 MAX_VISITS = 50_000

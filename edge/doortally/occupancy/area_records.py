@@ -1,7 +1,5 @@
 """Writes an area's records as they change, and reads them back after a restart."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from doortally.body.vectors import MODEL, is_clothes
@@ -12,7 +10,7 @@ from doortally.occupancy.matching.assignment import Assignment
 from doortally.occupancy.matching.calibration import MAX_CAMERAS
 from doortally.occupancy.matching.gallery import Sighting
 from doortally.occupancy.matching.looks import Looks
-from doortally.occupancy.records import Journal, Learnt, Seen, Tally, decode, template_keys
+from doortally.occupancy.records import Journal, Learnt, Seen, Tally, decode, stored, template_keys
 
 _COMMANDS_REMEMBERED = 1000
 
@@ -25,14 +23,10 @@ class AreaRecords:
     ) -> None:
         self._area, self._journal = area, journal
         self._unsaved = 0
-        key = f"area/{area}"
-        self.tally = decode(key, saved[key], Tally) if key in saved else Tally(now, now)
-        self._cameras, self._commands = (
-            decode(key, saved[key], list[str]) if key in saved else []
-            for key in (f"cameras/{area}", f"commands/{area}")
-        )
-        key = f"learnt/{area}"
-        learnt = decode(key, saved[key], Learnt) if key in saved else None
+        self.tally = stored(saved, f"area/{area}", Tally, Tally(now, now))
+        self._cameras: list[str] = stored(saved, f"cameras/{area}", list[str], [])
+        self._commands: list[str] = stored(saved, f"commands/{area}", list[str], [])
+        learnt: Learnt | None = stored(saved, f"learnt/{area}", Learnt, None)
         looks = Looks(bayes)
         looks.faces.restore(learnt.pairs if learnt else [])
         looks.clothes.restore(learnt.clothes_pairs if learnt and learnt.clothes_model == MODEL else [])

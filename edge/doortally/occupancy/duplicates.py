@@ -1,7 +1,5 @@
 """One person seen twice at a door: by two cameras, or by one whose track broke in two."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left, insort
 from collections import defaultdict
@@ -14,7 +12,7 @@ from doortally.config.services import Views
 from doortally.occupancy.matching.assignment import Assignment
 from doortally.occupancy.matching.gallery import Sighting
 from doortally.occupancy.pages import Pages
-from doortally.system.arrays import Floats
+from doortally.system.arrays import Floats, Ints
 
 # Seconds by which two cameras' times for one person may differ.
 WINDOW = 10.0
@@ -22,8 +20,11 @@ WINDOW = 10.0
 # seconds by which that person's two times usually differ. Cameras with the same view may have their lines
 # some steps apart. Where nobody has said that the view is the same, different looks count for more.
 _SAME_VIEW, _SAME_VIEW_ASSUMED = (25.0, 3.0), (3.0, 3.0)
-# Cameras side by side share one line. A passage with no floor line may have been at the seam, or anywhere.
-_AT_THE_SEAM, _SEAM_UNKNOWN = (1.0, 0.3), (0.02, 0.3)
+# Cameras side by side share one line, and only people at the seam are seen by both.
+_AT_THE_SEAM = (2.0, 0.3)
+# Those odds fall by e for each such share of a floor line between the two passages and their lines' ends. A
+# passage with no floor line is taken to be so far from an end.
+_SEAM_WIDTH, _UNKNOWN_PLACE = 0.09, 0.2
 # Merging two look-alikes loses a person, so one camera's own passages need overwhelming evidence.
 _BROKEN_TRACK = (5e-5, 1.0)
 # The halves of a broken track, and the two views of someone at a seam, are at most so many seconds apart.
@@ -35,8 +36,8 @@ _NEAREST = 12
 _REMEMBERED_ALONE, REMEMBERED = 256, 20_000
 
 _time = attrgetter("time")
-# A passage's time, id, door and camera number, then one of its cameras and whether it was at a line's end.
-_Page = list[tuple[float, str, str, int, str, bool | None]]
+# A passage's time, id, door and camera number, then one of its cameras and its place on the line.
+_Page = list[tuple[float, str, str, int, str, float | None]]
 
 
 class Doorsteps:
@@ -44,14 +45,14 @@ class Doorsteps:
 
     def __init__(self, assignment: Assignment, pages: Pages, saved: Mapping[str, bytes], keep: float) -> None:
         self._assignment, self._pages, self._keep = assignment, pages, keep
-        self._forgotten = -math.inf
+        self._looks, self._forgotten = assignment.looks, -math.inf
         # Each of these is by door, and by whether people leave.
         self._recent: dict[tuple[str, bool], list[Sighting]] = defaultdict(list)
         self._shared: set[tuple[str, bool]] = set()
         known = {sighting.id: sighting for sighting in (*assignment.visits, *assignment.exits)}
-        for time, id_, door, number, camera, at_end in pages.read(saved, _Page):
+        for time, id_, door, number, camera, along in pages.read(saved, _Page):
             sighting = known.setdefault(id_, Sighting(id_, door, number, time, None))
-            sighting.seen_by, sighting.at_end = list(dict.fromkeys([*sighting.seen_by, camera])), at_end
+            sighting.seen_by, sighting.along = list(dict.fromkeys([*sighting.seen_by, camera])), along
             self._shared.add((door, sighting.leaving))
         for sighting in sorted(known.values(), key=_time):
             self._recent[sighting.door, sighting.leaving].append(sighting)
@@ -67,7 +68,7 @@ class Doorsteps:
         at = bisect_left(recent, new.time, key=_time)
         around = recent[max(at - _NEAREST, 0) : at + _NEAREST]
         near = [old for old in around if abs(old.time - new.time) <= WINDOW]
-        if way in self._shared:
+        if way in self._shared or new.leaving:
             self._learn_strangers(new, [old for old in around if old not in near and old.slot >= 0])
         found = self._likeliest(new, near, views)
         if way in self._shared:
@@ -89,9 +90,7 @@ class Doorsteps:
                 del recent[: bisect_left(recent, until, key=_time)]
 
     def _store(self, sighting: Sighting, camera: str) -> None:
-        self._pages.append(
-            sighting.time, sighting.id, sighting.door, sighting.camera, camera, sighting.at_end
-        )
+        self._pages.append(sighting.time, sighting.id, sighting.door, sighting.camera, camera, sighting.along)
 
     def _likeliest(self, new: Sighting, near: list[Sighting], views: Views | None) -> Sighting | None:
         times = [new.time, *map(_time, near)]
@@ -111,26 +110,23 @@ class Doorsteps:
 
     def _ratios(self, new: Sighting, others: list[Sighting]) -> Floats:
         """How much likelier the looks of `new` are if it is each of the others than if it is not."""
-        assignment, ratios = self._assignment, np.ones(len(others))
-        gallery = assignment.exits if new.leaving else assignment.visits
         # A sighting that is closed has no looks any more.
-        slots = assignment.rows(others)
-        cells = assignment.looks.compare(new, gallery, slots[slots >= 0])
+        ratios, open_ = np.ones(len(others)), np.array([old.slot >= 0 for old in others])
+        cells = self._compare(new, [old for old in others if old.slot >= 0])
         # Two colleagues in one uniform who follow each other past one camera must never become one person.
-        own = np.array([new.seen_by[0] in old.seen_by for old in others])[slots >= 0]
-        faces = assignment.looks.faces.ratio[cells[:, 0]]
-        ratios[slots >= 0] = np.where(own, faces, assignment.looks.ratios(cells))
+        own = np.array([new.seen_by[0] in old.seen_by for old in others])[open_]
+        ratios[open_] = np.where(own, self._looks.faces.ratio[cells[:, 0]], self._looks.ratios(cells))
         return ratios
 
     def _learn_strangers(self, new: Sighting, others: list[Sighting]) -> None:
-        """Passages a while apart are different people's, which shows how alike clothes are at this door."""
-        assignment = self._assignment
-        if others and new.clothes:
-            gallery = assignment.exits if new.leaving else assignment.visits
-            assignment.looks.clothes.strangers(
-                assignment.looks.compare(new, gallery, assignment.rows(others))[:, 1]
-            )
-            assignment.looks.clothes.fit_camera(new.camera)
+        """Passages a while apart are different people's, which shows how alike people look at this door."""
+        if others:
+            self._looks.strangers(self._compare(new, others))
+            self._looks.clothes.fit_camera(new.camera)
+
+    def _compare(self, new: Sighting, others: list[Sighting]) -> Ints:
+        gallery = self._assignment.exits if new.leaving else self._assignment.visits
+        return self._looks.compare(new, gallery, self._assignment.rows(others))
 
 
 def _odds_by_time(new: Sighting, old: Sighting, views: Views | None, rate: float) -> float:
@@ -144,6 +140,7 @@ def _odds_by_time(new: Sighting, old: Sighting, views: Views | None, rate: float
         return odds(*_BROKEN_TRACK) if gap <= _BROKEN_WINDOW and not new.seen_with(old) else 0
     if views != "side_by_side":
         return odds(*(_SAME_VIEW if views else _SAME_VIEW_ASSUMED))
-    if False in (new.at_end, old.at_end) or gap > _SEAM_WINDOW:
-        return 0
-    return odds(*(_AT_THE_SEAM if new.at_end and old.at_end else _SEAM_UNKNOWN))
+    from_ends = sum(
+        _UNKNOWN_PLACE if at is None else min(abs(at), abs(1 - at)) for at in (new.along, old.along)
+    )
+    return odds(*_AT_THE_SEAM) * math.exp(-from_ends / _SEAM_WIDTH) if gap <= _SEAM_WINDOW else 0

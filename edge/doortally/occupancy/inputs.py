@@ -1,20 +1,16 @@
 """What a site is told: its plan, and passages. Times are Unix seconds, durations seconds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, time, tzinfo
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from doortally.config.services import Views
+from doortally.face.bayes import JointBayes
+from doortally.face.template import Template
 from doortally.occupancy.count import tuning
 from doortally.protocol.tracks import WAYS, Way
-
-if TYPE_CHECKING:
-    from doortally.face.bayes import JointBayes
-    from doortally.face.template import Template
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,8 +129,3 @@ class Matcher(Protocol):
 
     @property
     def bayes(self) -> JointBayes: ...
-
-
-def fits(template: Template, pack: Matcher) -> bool:
-    """Whether a template can be scored with this pack."""
-    return template.belongs_to(pack.fingerprint, len(pack.bayes.between))

@@ -1,7 +1,5 @@
 """An area's count, and the events that change it. Every delta passes through here, so they always add up."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field

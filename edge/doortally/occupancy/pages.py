@@ -1,7 +1,5 @@
 """A growing list that is stored in small records, so that adding to it rewrites only the last one."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -14,9 +14,8 @@
 Structs are stored by position: a later release may append fields that have defaults, or raise `FORMAT`.
 """
 
-from __future__ import annotations
-
-from typing import TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -55,59 +54,12 @@ class Tally(msgspec.Struct, array_like=True):
 
 
 class Opening(msgspec.Struct, array_like=True):
-    """Where a logbook begins: with the `arrays` of a belief, or else with a `count` and no experience."""
+    """Where a logbook begins: with the fields of a `Belief`, or else with a `count` and no experience."""
 
     time: float
     count: int = 0
     arrays: bytes = b""
-    entries: int = 0
-    exits: int = 0
-    unseen_in: float = 0.0
-    unseen_out: float = 0.0
-    checked: bool = False
-
-
-class _Mark(msgspec.Struct, array_like=True, tag=True):
-    """Something in a logbook other than a passage. It is stored with its class's name."""
-
-    time: float
-
-
-class Check(_Mark):
-    """Somebody said that exactly so many people were inside."""
-
-    count: int
-
-
-class AtLeast(_Mark):
-    """Somebody said that so many people were in one of this area's rooms."""
-
-    count: int
-
-
-class Audit(_Mark):
-    """Someone at a door saw so many `people` go one way, while its cameras `counted` so many."""
-
-    id: str
-    leaving: bool
-    people: int
-    counted: int
-
-
-class UnseenExit(_Mark):
-    """A face came in again, so its person left unseen after `since`."""
-
-    since: float
-
-
-class Blind(_Mark):
-    """About so many passed while a camera could not see."""
-
-    entries: float
-    exits: float
-
-
-Mark: TypeAlias = Check | AtLeast | Audit | UnseenExit | Blind
+    sums: tuple[int, int, float, float, bool, int] = (0, 0, 0.0, 0.0, False, 0)
 
 
 class Seen(msgspec.Struct, array_like=True):
@@ -130,9 +82,6 @@ class Learnt(msgspec.Struct, array_like=True):
     clothes_pairs: list[calibration.Saved] = []
     clothes_model: str = ""
 
-    def encoded(self) -> bytes:
-        return msgspec.msgpack.encode(self)
-
 
 def template_keys(id_: str) -> tuple[str, str]:
     """Where the face and the clothes of a visit or an exit are kept."""
@@ -146,6 +95,17 @@ def decode(key: str, value: bytes, kind: type[T]) -> T:
         raise DoortallyError(f"the stored record {key} is damaged: {error}") from None
 
 
+def stored(saved: Mapping[str, bytes], key: str, kind: Any, default: T) -> T:
+    return decode(key, saved[key], kind) if key in saved else default
+
+
+class Changes(NamedTuple):
+    """Records to store (None: to erase), and the areas whose occupancy is to be published again."""
+
+    records: dict[str, bytes | None]
+    areas: set[str]
+
+
 class Journal:
     """What has changed since it was last drained. Values are encoded then, and so only once."""
 
@@ -153,10 +113,10 @@ class Journal:
         self.records: dict[str, object | None] = {}
         self.areas: set[str] = set()
 
-    def drain(self) -> tuple[dict[str, bytes | None], set[str]]:
+    def drain(self) -> Changes:
         records = {
             key: value if value is None or isinstance(value, bytes) else msgspec.msgpack.encode(value)
             for key, value in self.records.items()
         }
         areas, self.records, self.areas = self.areas, {}, set()
-        return records, areas
+        return Changes(records, areas)

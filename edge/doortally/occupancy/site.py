@@ -1,46 +1,30 @@
 """A site's areas and doors: passages in, events out. No I/O and no clock; for one thread at a time."""
 
-from __future__ import annotations
-
 import heapq
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
 
+from msgspec.msgpack import encode
 from msgspec.structs import replace
 
-from doortally.body.vectors import is_clothes
 from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy.area import Area
-from doortally.occupancy.inputs import AreaSettings, BlindTime, Door, Matcher, Passage, SiteSettings, fits
+from doortally.occupancy.count.marks import Audit
+from doortally.occupancy.inputs import AreaSettings, BlindTime, Door, Matcher, Passage, SiteSettings
 from doortally.occupancy.ledger import SiteOutput, new_id
 from doortally.occupancy.matching.gallery import Sighting
-from doortally.occupancy.records import CLOTHES, FORMAT, Audit, Head, Learnt, decode, template_keys
-from doortally.occupancy.upgrades import upgraded
+from doortally.occupancy.records import CLOTHES, FORMAT, Changes, Head, Learnt, decode, template_keys
 from doortally.protocol.events import Command, CommandResult, CorrectionReason, Event, Occupancy, moment
 from doortally.protocol.tracks import Way
-from doortally.system.bounded import remember
 
 __all__ = ["AreaSettings", "Changes", "Door", "OpenVisit", "Passage", "Site", "SiteSettings"]
 
-MAX_AREAS = 1000
-_PASSAGES_REMEMBERED = 10_000
-# The share of a floor line, at each end, in which a neighbouring camera may count the same person.
-_LINE_END = 0.15
-ADRIFT = "the count has gone unchecked for too long: set the count, or give the area a daily_reset"
-ADRIFT_TODAY = "the count may have drifted far since its daily reset: set the count, and audit the doors"
+ADRIFT = "the count may have drifted far: set the count, or give the area a daily_reset if it has none"
 # A tick reviews the most overdue areas and leaves the rest to the next, so that passages never wait long.
 # Work is counted in pending exits.
 _REVIEW_COST, _WORK_A_TICK = 100, 1000
-
-
-@dataclass(frozen=True, slots=True)
-class Changes:
-    """Records to store (None: to erase), and the areas whose occupancy is to be published again."""
-
-    records: dict[str, bytes | None]
-    areas: set[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +56,6 @@ class Site:
         self.reviews_wait = False
         self._output = SiteOutput(head.epoch, now=now)
         self._areas: dict[str, Area] = {}
-        self._passages: OrderedDict[str, None] = OrderedDict()
-        if head.format < FORMAT:
-            changes = upgraded(saved, head.format)
-            saved = {key: value for key, value in (saved | changes).items() if value is not None}
-            self._output.journal.records |= {**changes, "site": Head(FORMAT, head.epoch, head.pack)}
         if head.pack != pack.fingerprint:
             self._change_pack(saved)
         records: dict[str, dict[str, bytes]] = defaultdict(dict)
@@ -85,16 +64,11 @@ class Site:
             if rest and kind != "template":
                 records[rest[0]][key] = value
                 records[rest[0]] |= {key: saved[key] for key in template_keys(rest[-1]) if key in saved}
-        ends = [end for door in settings.doors.values() for end in door.areas]
-        for name in (*settings.areas, *ends, *sorted(records)):
+        for name in (*settings.areas, *sorted(records)):
             self._area(name, records.get(name))
         for name, area in settings.areas.items():
             if area.within is not None:
                 self._areas[name].lie_within(self._areas[area.within])
-
-    @property
-    def areas(self) -> list[str]:
-        return list(self._areas)
 
     @property
     def skew(self) -> float:
@@ -105,34 +79,18 @@ class Site:
     def skew(self, seconds: float) -> None:
         self._output.skew = seconds
 
-    def route(self, door: str, area: str | None) -> Door:
-        """What a node's door joins."""
-        route = self.settings.door(door, area)
-        if not route.areas:
-            raise UsageError(f"door {door!r} is not under coordinator.doors: declare it, or set node.area")
-        if route.target == area and area not in self._areas and len(self._areas) >= MAX_AREAS:
-            raise UsageError(f"area {area!r} is one more than the {MAX_AREAS} a coordinator can hold")
-        return route
-
     def passage(self, passage: Passage, now: float) -> list[Event]:
-        """Count a passage. One that was given lately is ignored; the caller guards against older repeats."""
-        door = self.route(passage.door, passage.area)
-        if passage.id in self._passages:
-            return []
-        remember(self._passages, passage.id, None, _PASSAGES_REMEMBERED)
+        """Count a passage. The caller has checked that it is new, and that its vectors are usable."""
+        door = self.settings.door(passage.door, passage.area)
         self._output.now = now
-
-        template = passage.template if passage.template and fits(passage.template, self._pack) else None
-        clothes = passage.clothes if passage.clothes and is_clothes(passage.clothes) else None
-        at_end = None if passage.along is None else not _LINE_END < passage.along < 1 - _LINE_END
         sides = []
         for name, leaving in self.settings.crossings(door, passage.direction):
             area = self._area(name)
             self._keep_schedule(area, now)
             camera = area.records.camera(passage.camera, leaving)
             sighting = Sighting(
-                new_id(), passage.door, camera, passage.time, template, passage.time_uncertain,
-                passage.since, [passage.camera], now, clothes, at_end=at_end,
+                new_id(), passage.door, camera, passage.time, passage.template, passage.time_uncertain,
+                passage.since, [passage.camera], now, passage.clothes, along=passage.along,
             )  # fmt: skip
             sides.append((area, sighting))
         # One area judges for all, so that nobody leaves one without entering another.
@@ -175,9 +133,7 @@ class Site:
     def command(self, area: str, command: Command, now: float) -> tuple[CommandResult, list[Event]]:
         self._output.now = now
         count = 0 if command.command == "reset" else command.count
-        if area not in self._areas:
-            error = f"there is no area {area!r}"
-        elif count is None:
+        if count is None:
             error = "set_count needs a count"
         elif not self._areas[area].records.is_new_command(command.id):
             error = "a command with this id was obeyed already: give each command a new id"
@@ -206,9 +162,8 @@ class Site:
 
     def occupancy(self, area: str) -> Occupancy:
         """A site knows nothing of its cameras' faults, so `quality` is for its caller to lower."""
-        tally, capacity = self._areas[area].tally, self._areas[area].settings.capacity
-        alert_at = self._areas[area].settings.alert_at
-        resets = self._areas[area].settings.daily_reset is not None
+        tally, settings = self._areas[area].tally, self._areas[area].settings
+        capacity, alert_at = settings.capacity, settings.alert_at
         return Occupancy(
             area=area,
             count=tally.count,
@@ -220,7 +175,7 @@ class Site:
             full=capacity is not None and tally.count >= capacity,
             near_full=alert_at is not None and tally.count >= alert_at,
             quality="doubtful" if tally.adrift else "ok",
-            reasons=(ADRIFT_TODAY if resets else ADRIFT,) if tally.adrift else (),
+            reasons=(ADRIFT,) if tally.adrift else (),
             epoch=self.epoch,
             seq=tally.seq,
             time=moment(tally.time + self.skew),
@@ -234,7 +189,7 @@ class Site:
 
     def changes(self) -> Changes:
         """Everything that changed since the last call."""
-        return Changes(*self._output.journal.drain())
+        return self._output.journal.drain()
 
     def _events(self) -> list[Event]:
         events, self._output.events = self._output.events, []
@@ -260,7 +215,7 @@ class Site:
                 records[key] = None
                 del saved[key]
             elif key.startswith("learnt/"):
-                records[key] = saved[key] = replace(decode(key, saved[key], Learnt), pairs=[]).encoded()
+                records[key] = saved[key] = encode(replace(decode(key, saved[key], Learnt), pairs=[]))
 
     def _keep_schedule(self, area: Area, now: float) -> None:
         if area.settings.daily_reset is None:

@@ -28,9 +28,10 @@ from doortally.coordinator.pictures import Pictures
 from doortally.coordinator.spells import COORDINATOR, Spell
 from doortally.coordinator.storage.curve import quarter_of
 from doortally.coordinator.storage.history import TIME_ZONE
-from doortally.coordinator.storage.migrations import doubts_of_version_1
 from doortally.coordinator.storage.store import KEYRING, Batch
-from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Passage, SiteSettings, fits
+from doortally.coordinator.storage.upgrades import doubts_of_format_1, upgrades
+from doortally.face.template import Template
+from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Passage, SiteSettings
 from doortally.occupancy.site import Site
 from doortally.protocol.door_tests import DoorAnswer, DoorReport, DoorRequest
 from doortally.protocol.events import Command, CommandResult, Entered, Event, Occupancy
@@ -89,12 +90,14 @@ class Dispatcher:
         site, service = saved
         self._config, self._pack, self._drop = config, pack, drop
         self.timeline = Timeline(clock, service.get("timeline"))
-        self.site = Site(site_settings(config), pack, self.timeline.now(), site or None)
+        self._batch = Batch(site=upgrades(site))
+        records = {key: value for key, value in {**site, **self._batch.site}.items() if value is not None}
+        self.site = Site(site_settings(config), pack, self.timeline.now(), records)
         self.nodes = NodeRegistry(config, pack.fingerprint, self.site.settings, service, clock.waited)
         self.doubts = Doubts(self.site, config.areas, service)
         now = self.timeline.now()
         for area in config.areas:
-            for source, what in doubts_of_version_1(site, area):
+            for source, what in doubts_of_format_1(site, area):
                 self.doubts.add(area, Spell(source=source, what=what, since=now, until=now), now)
         self._undeclared = self.nodes.undeclared_views()
         # The latest quarter of an hour in which each node is known to have counted.
@@ -105,7 +108,6 @@ class Dispatcher:
         self._unsealer = Unsealer(self._keyring, drop)
         self.door_tests = DoorTests(self.nodes, self.doubts, self.timeline, service)
         self._backlogs = Backlogs(self.nodes.absent, clock.waited)
-        self._batch = Batch()
         # To whom, and what. These may go out once the next batch is committed.
         self.answers: deque[tuple[str, Answer]] = deque()
         if service.get(TIME_ZONE) != (zone := (config.time_zone or "UTC").encode()):
@@ -355,7 +357,7 @@ class Dispatcher:
             door=report.door,
             direction=direction,
             time=placed.time,
-            template=self._unsealer.vector(sent.template, node, "template", partial(fits, pack=self._pack)),
+            template=self._unsealer.vector(sent.template, node, "template", self._fits),
             clothes=self._unsealer.vector(sent.clothes, node, "clothes", is_clothes),
             time_uncertain=placed.uncertain,
             area=report.area,
@@ -371,6 +373,9 @@ class Dispatcher:
             for event in events:
                 if isinstance(event, Entered):
                     self.pictures.keep(event.visit, thumbnail)
+
+    def _fits(self, template: Template) -> bool:
+        return template.belongs_to(self._pack.fingerprint, len(self._pack.bayes.between))
 
     def _door_test(self, arrival: Arrival) -> DoorAnswer:
         node, request = arrival.sender, decode(arrival.message.payload, DoorRequest)

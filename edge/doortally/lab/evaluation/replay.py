@@ -66,9 +66,7 @@ def replay_file(
     return play(Site(site_settings(coordinator), pack, start), deliveries, start, end)
 
 
-def play(
-    site: Site, deliveries: Sequence[Delivery], start: float, end: float, tick: float = _TICK
-) -> Iterator[Event]:
+def play(site: Site, deliveries: Sequence[Delivery], start: float, end: float) -> Iterator[Event]:
     """`deliveries` are in order of arrival. At the `end`, every match becomes final."""
     clock = start
     for delivery in [*deliveries, None]:
@@ -76,7 +74,7 @@ def play(
             yield from site.tick(clock)
             # There is no store, so the changed records are dropped.
             site.changes()
-            clock += tick
+            clock += _TICK
         yield from site.passage(delivery.passage, delivery.arrives) if delivery else site.flush(end)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 from collections import deque
 from collections.abc import Iterable
@@ -20,7 +21,7 @@ from doortally.system.arrays import Floats
 
 # Seconds between the site's ticks. The service ticks far more often, which would only make a replay slow.
 _SAMPLE, _NIGHT_SAMPLE = 120.0, 600.0
-_DAY = 86400.0
+_DAY, _RESET = 86400.0, datetime.time(23, 30)
 _MAX_DWELL = AreaSettings().longest_visit
 SURE = 0.9
 
@@ -59,10 +60,10 @@ class SiteFigures(Struct):
 
 
 class SimulatedSite:
-    """A site that is given one day after another."""
+    """A site that is given one day after another. It is reset each night, which measures its misses."""
 
     def __init__(self, pack: Matcher) -> None:
-        self._site, self._start = Site(SiteSettings({AREA: AreaSettings()}), pack, 0.0), 0.0
+        self._site, self._start = Site(SiteSettings({AREA: AreaSettings(daily_reset=_RESET)}), pack, 0.0), 0.0
 
     def __call__(self, day: Day, *, last: bool) -> Outcome:
         site, start, outcome = self._site, self._start, Outcome()

@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 
 from doortally.errors import UsageError
-from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 from doortally.occupancy.inputs import Passage
 from doortally.system.arrays import Floats
@@ -56,15 +55,6 @@ class Day:
     def inside(self, times: Floats) -> Floats:
         came = np.searchsorted(np.sort(self.entered), times, "right")
         return np.asarray(came - np.searchsorted(np.sort(self.left), times, "right"), np.float64)
-
-
-def drawn_people(
-    bayes: JointBayes, pack: str, count: int, rng: np.random.Generator, photos: int = 4
-) -> People:
-    """Vectors drawn from the model itself. They serve for timing and for logic, never for accuracy."""
-    identity = rng.standard_normal((count, 1, len(bayes.between))) * np.sqrt(bayes.between)
-    vectors = (identity + rng.standard_normal((count, photos, len(bayes.between)))).astype(np.float32)
-    return [[Template(vector, 1.0, pack) for vector in person] for person in vectors]
 
 
 def simulate(plan: Plan, people: People, seed: int) -> Day:

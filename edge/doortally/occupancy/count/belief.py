@@ -19,26 +19,29 @@ _EXTRA = np.array([0, *tuning.EXTRA, *(-rate for rate in tuning.EXTRA)])
 # The rates of each hypothesis. The first misses nothing, so it is a plain counter.
 MISSED_IN = np.add.outer(tuning.SHARED, np.maximum(_EXTRA, 0)).ravel()
 MISSED_OUT = np.add.outer(tuning.SHARED, np.maximum(-_EXTRA, 0)).ravel()
-# The share of each one's misses that cancel by the next check. The open visits have a say only in those,
-# because the checks measure the others better.
-_BOTH_WAYS = 1 - abs(MISSED_IN - MISSED_OUT) / (abs(MISSED_IN) + abs(MISSED_OUT) + 1e-9)
+# The say of the open visits. It is half where misses go one way, because the checks measure those well.
+_SAY = 1 - abs(MISSED_IN - MISSED_OUT) / (abs(MISSED_IN) + abs(MISSED_OUT) + 1e-9) / 2
 # The lowest count is looked for at so many points of a run of passages.
 _LOW_POINTS = 64
 # These equally likely points, in standard deviations, stand for the bell around each hypothesis's count.
 _BELL = np.array([NormalDist().inv_cdf((point + 0.5) / 15) for point in range(15)])
 
 
-def _chances_of(rates: Floats, weights: Floats, chance_of_zero: float) -> Floats:
+def _chances_of(rates: Floats, weights: Floats | float, median: float, chance_of_zero: float) -> Floats:
     """The first rate is 0. The others are spaced about evenly in their log."""
-    bell = weights[1:] * np.exp(-0.5 * (np.log(abs(rates[1:]) / tuning.USUAL_RATE) / tuning.RATE_SPREAD) ** 2)
+    bell = weights * np.exp(-0.5 * (np.log(abs(rates[1:]) / median) / tuning.RATE_SPREAD) ** 2)
     return np.append(chance_of_zero, (1 - chance_of_zero) * bell / bell.sum())
 
 
-_SHARED = np.array(tuning.SHARED)
-PRIOR: Floats = np.outer(
-    _chances_of(_SHARED, np.where(_SHARED < 0, tuning.OVERCOUNTING, 1), tuning.NO_SHARED),
-    _chances_of(_EXTRA, np.ones_like(_EXTRA), tuning.NO_EXTRA),
-).ravel()
+def _prior() -> Floats:
+    """Cameras that miss many more one way probably miss many both ways."""
+    shared = np.array(tuning.SHARED)
+    weights, medians = np.where(shared[1:] < 0, tuning.OVERCOUNTING, 1), abs(_EXTRA).clip(tuning.USUAL_RATE)
+    columns = [_chances_of(shared, weights, median, tuning.NO_SHARED) for median in medians]
+    return np.ravel(np.transpose(columns) * _chances_of(_EXTRA, 1, tuning.USUAL_RATE, tuning.NO_EXTRA))
+
+
+PRIOR = _prior()
 
 
 class SecondOpinion(NamedTuple):
@@ -54,6 +57,7 @@ class Belief:
 
     `dip` is the most by which each hypothesis's count has been under `start`. About `unseen_in` and
     `unseen_out` people have passed blind cameras. Unless the start was `checked`, nobody vouched for it.
+    The chances rest on so many `measured` passages.
     """
 
     chance: Floats
@@ -64,10 +68,7 @@ class Belief:
     unseen_in: float = 0.0
     unseen_out: float = 0.0
     checked: bool = True
-
-    @classmethod
-    def new(cls, count: int = 0) -> Belief:
-        return cls(PRIOR, count, np.zeros_like(PRIOR), checked=False)
+    measured: int = 0
 
     def after(self, steps: Ints) -> Belief:
         """`steps` are passages in order of time: 1 for an entry, and -1 for an exit."""
@@ -89,14 +90,15 @@ class Belief:
 
     def after_check(self, count: int) -> Belief:
         """Exactly so many people are inside."""
-        errors, chance = self._balances() - count, self.chance
+        errors, chance, measured = self._balances() - count, self.chance, self.measured
         # People who were inside before the cameras began must not be taken for missed entries.
         if self.checked or (self.start == 0 and self.dip[0] == 0 and errors[0] >= 0):
             unseen = self.unseen_in + self.unseen_out
             chance = self._possible() * _likelihood(errors, self._variances() + unseen + unseen**2)
             chance = chance / chance.sum()
             chance += tuning.RATES_CHANGE * (PRIOR - chance)
-        return Belief(chance, count, np.zeros_like(chance))
+            measured += self.entries + self.exits
+        return Belief(chance, count, np.zeros_like(chance), measured=measured)
 
     def after_audit(self, leaving: bool, people: int, counted: int) -> Belief:
         """Someone at a door saw so many `people` go one way."""
@@ -104,16 +106,12 @@ class Belief:
         # Whoever taps makes a slip now and then, too.
         variances = tuning.BUNCHING * np.abs(missed) + 1
         chance = self.chance * _likelihood(people - counted - missed, variances)
-        return replace(self, chance=chance / chance.sum())
+        return replace(self, chance=chance / chance.sum(), measured=self.measured + counted)
 
     @property
     def plain_count(self) -> int:
         """Entries less exits since the last check, and never under zero."""
         return round(max(self.start, self.dip[0])) + self.entries - self.exits
-
-    @property
-    def shows_misses(self) -> bool:
-        return bool(self.chance[0] < tuning.NOTHING_MISSED)
 
     def estimate(self, opinion: SecondOpinion | None) -> float:
         """The number nearest to the plain count that most of the belief allows.
@@ -121,11 +119,16 @@ class Belief:
         Exits from an empty area have no say until the next check, because they only rule out low rates. The
         high rates that are left would then add people for as long as nobody checks.
         """
-        counts, variances = self._counts(), self._variances()
-        if opinion is not None:
-            counts, variances = self._with_opinion(opinion)
+        if self.chance[0] >= tuning.NOTHING_MISSED:
+            return self.plain_count
+        counts, variances = self._with_opinion(opinion) if opinion else (self._counts(), self._variances())
         low, high = _quantiles(counts, variances, self.chance, 1 - tuning.CAUTION)
-        return min(max(self.plain_count, low), high)
+        shift = min(max(self.plain_count, low), high) - self.plain_count
+        # A rate that is slightly off adds up too, so far beyond what was measured the plain count is safer.
+        return (
+            self.plain_count
+            + shift * min(tuning.REACH * self.measured / (self.entries + self.exits + 1), 1) ** 2
+        )
 
     def range(self) -> tuple[float, float]:
         """The true count lies between these nine times in ten."""
@@ -143,7 +146,7 @@ class Belief:
         variances = np.maximum(self._variances() - tuning.BUNCHING * np.abs(MISSED_IN) * opinion.people, 0)
         sound = _bell(gaps, variances + opinion.variance)
         sound /= sound + tuning.VISITS_MISLEAD * _some_people(gaps)
-        gains = _BOTH_WAYS * sound * variances / (variances + opinion.variance)
+        gains = _SAY * sound * variances / (variances + opinion.variance)
         return self._counts() + gains * gaps, self._variances() - gains * variances
 
     def _balances(self) -> Floats:

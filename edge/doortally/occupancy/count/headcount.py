@@ -4,18 +4,17 @@ The logbook says what the passages and checks suggest. The open visits give a se
 faces. A `max_dwell` and the count of the building around a room are ceilings on the result.
 """
 
-from __future__ import annotations
-
 import math
 from collections import deque
 
 from doortally.occupancy.count import tuning
 from doortally.occupancy.count.belief import Belief, SecondOpinion
 from doortally.occupancy.count.logbook import Logbook
+from doortally.occupancy.count.marks import Check, UnseenExit
 from doortally.occupancy.inputs import AreaSettings
 from doortally.occupancy.matching.assignment import Assignment
 from doortally.occupancy.matching.gallery import Sighting
-from doortally.occupancy.records import Check, Tally, UnseenExit
+from doortally.occupancy.records import Tally
 
 # The range is worked out again at each review, and after so many passages in between.
 _PASSAGES_A_RANGE = 25
@@ -58,9 +57,11 @@ class Headcount:
             # The check included this person, and the log does not reach back far enough to show that.
             return
         change = self.logbook.add(time, -1 if sighting.leaving else 1, uncertain=sighting.time_uncertain)
-        if sighting.leaving and (unseen := self._taken_for_unseen(sighting)):
+        # A late exit with no sure match may be the one that a re-entry implied.
+        unseen = [each for each in self.logbook.marks(UnseenExit) if each.since <= time <= each.time]
+        if sighting.leaving and unseen and not (face and self._assignment.confidence(sighting) > _SURE):
             before = self.logbook.belief().plain_count
-            self.logbook.unmark(unseen)
+            self.logbook.unmark(unseen[0])
             change += self.logbook.belief().plain_count - before
         self._level = max(self._level + change, 0)
         self._passages_since_range += 1
@@ -92,7 +93,7 @@ class Headcount:
     def review(self, now: float) -> None:
         belief = self.logbook.belief()
         self._share_people_without_visits(belief.plain_count, now)
-        estimate = belief.estimate(self._second_opinion(now)) if belief.shows_misses else belief.plain_count
+        estimate = belief.estimate(self._second_opinion(now))
         if abs(estimate - self._level) >= tuning.SLACK or estimate < 0.5:
             self._level = max(round(estimate), 0)
         self._find_range(belief, now)
@@ -129,14 +130,6 @@ class Headcount:
             low, high = own + least, min(high, self._visitors() + most)
         self._below, self._above = max(own - round(low), 0), max(round(high) - own, 0)
         self._passages_since_range = 0
-
-    def _taken_for_unseen(self, exit_: Sighting) -> UnseenExit | None:
-        """The exit that a re-entry implied, if this late one may be the same."""
-        spans = (each for each in self.logbook.marks(UnseenExit) if each.since <= exit_.time <= each.time)
-        unseen = next(spans, None)
-        if unseen and exit_.partner and self._assignment.confidence(exit_) >= _SURE and exit_.template:
-            return None
-        return unseen
 
     def _share_people_without_visits(self, plain_count: int, now: float) -> None:
         """Tell the matching how many exits may be by people whose visit has expired, or who never had one."""

@@ -4,8 +4,6 @@ The belief is worked out from this log alone, so a late passage gives the count 
 time. The log holds bare times, and no visit or face.
 """
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right, insort
 from collections.abc import Mapping
@@ -18,19 +16,10 @@ import numpy as np
 
 from doortally.occupancy.count import tuning
 from doortally.occupancy.count.belief import PRIOR, Belief
+from doortally.occupancy.count.marks import Blind, Check, Mark
 from doortally.occupancy.inputs import BlindTime
 from doortally.occupancy.pages import Pages
-from doortally.occupancy.records import (
-    AtLeast,
-    Audit,
-    Blind,
-    Check,
-    Journal,
-    Mark,
-    Opening,
-    UnseenExit,
-    decode,
-)
+from doortally.occupancy.records import Journal, Opening, stored
 
 # Past these limits, the older half of the log is summed up early.
 MAX_PASSAGES, MAX_MARKS = 200_000, 200
@@ -44,13 +33,13 @@ class Logbook:
 
     def __init__(self, area: str, journal: Journal, saved: Mapping[str, bytes], keep: float) -> None:
         self._area, self._journal, self._keep = area, journal, keep
-        key = f"opening/{area}"
-        opening = decode(key, saved[key], Opening) if key in saved else Opening(-math.inf)
+        opening = stored(saved, f"opening/{area}", Opening, Opening(-math.inf))
         self.opened = opening.time
+        arrays = np.frombuffer(opening.arrays, "<f8")
+        chance, dip = arrays.reshape(2, len(PRIOR)) if len(arrays) else (PRIOR, 0 * PRIOR)
         # The belief at the opening, and after each of the first marks. The others are worked out on demand.
-        self._beliefs = [_read_belief(opening)]
-        key = f"marks/{area}"
-        self._marks: list[Mark] = decode(key, saved[key], list[Mark]) if key in saved else []
+        self._beliefs = [Belief(chance, opening.count, dip, *opening.sums)]
+        self._marks: list[Mark] = stored(saved, f"marks/{area}", list[Mark], [])
 
         self._pages = Pages(f"passages/{area}/", journal)
         passages = self._pages.read(saved, list[tuple[float, int]])
@@ -83,12 +72,12 @@ class Logbook:
         mark.time = max(mark.time, math.nextafter(self.opened, math.inf))
         self._reopen(mark.time)
         insort(self._marks, mark, key=_time)
-        self._store_marks()
+        self._journal.records[f"marks/{self._area}"] = self._marks
 
     def unmark(self, mark: Mark) -> None:
         del self._beliefs[self._marks.index(mark) + 1 :]
         self._marks.remove(mark)
-        self._store_marks()
+        self._journal.records[f"marks/{self._area}"] = self._marks
 
     def add_blind(self, blind: BlindTime) -> float:
         """Returns about how many people have passed in the part of that time which follows the last check."""
@@ -116,14 +105,14 @@ class Logbook:
     def belief(self) -> Belief:
         while (known := len(self._beliefs) - 1) < len(self._marks):
             mark = self._marks[known]
-            self._beliefs.append(_after_mark(self._after_passages(known, mark.time), mark))
+            self._beliefs.append(mark.after(self._after_passages(known, mark.time)))
         return self._after_passages(len(self._marks), math.inf)
 
     def since(self, time: float) -> Belief:
         """What the passages since then would do to an area that was too full to run empty."""
         steps = self._steps[self._passages_until(time) :]
         blind = [mark for mark in self.marks(Blind) if mark.time > time]
-        belief = Belief(self.belief().chance, 2 * len(steps), np.zeros_like(PRIOR)).after(steps)
+        belief = Belief(self.belief().chance, 2 * len(steps), 0 * PRIOR).after(steps)
         return replace(
             belief, unseen_in=sum(m.entries for m in blind), unseen_out=sum(m.exits for m in blind)
         )
@@ -172,41 +161,18 @@ class Logbook:
     def _open_at(self, time: float) -> None:
         self.belief()
         marks, cut = bisect_right(self._marks, time, key=_time), self._passages_until(time)
-        self.opened, self._beliefs = time, [self._after_passages(marks, time)]
+        belief = self._after_passages(marks, time)
+        self.opened, self._beliefs = time, [belief]
         self._times, self._steps, self._marks = self._times[cut:], self._steps[cut:], self._marks[marks:]
-        self._store_marks()
-        self._journal.records[f"opening/{self._area}"] = _opening(time, self._beliefs[0])
-        self._pages.erase_until(time)
-
-    def _store_marks(self) -> None:
         self._journal.records[f"marks/{self._area}"] = self._marks
-
-
-def _after_mark(belief: Belief, mark: Mark) -> Belief:
-    match mark:
-        case Check():
-            return belief.after_check(mark.count)
-        case AtLeast():
-            return belief.holding(mark.count)
-        case Audit():
-            return belief.after_audit(mark.leaving, mark.people, mark.counted)
-        case UnseenExit():
-            return belief.after(np.array([-1]))
-        case Blind():
-            return replace(
-                belief, unseen_in=belief.unseen_in + mark.entries, unseen_out=belief.unseen_out + mark.exits
-            )
-
-
-def _opening(time: float, belief: Belief) -> Opening:
-    arrays = np.array([belief.chance, belief.dip], "<f8").tobytes()
-    sums = belief.entries, belief.exits, belief.unseen_in, belief.unseen_out
-    return Opening(time, belief.start, arrays, *sums, belief.checked)
-
-
-def _read_belief(opening: Opening) -> Belief:
-    if not opening.arrays:
-        return Belief.new(opening.count)
-    chance, dip = np.frombuffer(opening.arrays, "<f8").reshape(2, len(PRIOR))
-    sums = opening.entries, opening.exits, opening.unseen_in, opening.unseen_out
-    return Belief(chance, opening.count, dip, *sums, opening.checked)
+        arrays = np.array([belief.chance, belief.dip], "<f8").tobytes()
+        sums = (
+            belief.entries,
+            belief.exits,
+            belief.unseen_in,
+            belief.unseen_out,
+            belief.checked,
+            belief.measured,
+        )
+        self._journal.records[f"opening/{self._area}"] = Opening(time, belief.start, arrays, sums)
+        self._pages.erase_until(time)

@@ -17,11 +17,11 @@ USUAL_RATE, RATE_SPREAD = 0.04, 0.8
 # Counting too many is so many times as likely as missing the same share.
 OVERCOUNTING = 0.1
 # Misses come in bunches, which multiplies their variance by this much.
-BUNCHING = 1.3
+BUNCHING = 1.5
 # The share by which the drift that two rates cause differs from day to day.
 DRIFT_SPREAD = 0.1
 # The chance, each time the count is checked, that the rates have changed since the last.
-RATES_CHANGE = 0.005
+RATES_CHANGE = 0.02
 # The chance of an error that no rate explains, such as a fire door left open, between any two checks.
 MISHAP = 0.02
 # The median number of people in such an error.
@@ -30,7 +30,9 @@ SOME_PEOPLE = 80.0
 # The count stays that of a plain counter until the chance that nothing is missed has fallen under this.
 NOTHING_MISSED = 0.05
 # It then leaves the plain count only as far as this share of the belief agrees.
-CAUTION = 0.6
+CAUTION = 0.62
+# The rates are trusted for so many times the passages that they were measured on.
+REACH = 2.0
 # The published count follows the estimate once they differ by so many people.
 SLACK = 0.8
 

@@ -1,7 +1,5 @@
 """What an area learns about itself: how long people stay, and how many passages its cameras miss."""
 
-from __future__ import annotations
-
 import msgspec
 import numpy as np
 

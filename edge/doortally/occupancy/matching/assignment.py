@@ -5,8 +5,6 @@ inside before the cameras watched, or they are in the count with no visit. A vis
 or by none: its person is still inside, or left unseen.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from doortally.face.bayes import JointBayes
@@ -85,11 +83,6 @@ class Assignment:
         return (visit, odds) if odds > 1 and not entry.seen_with(visit) else None
 
     def add_exit(self, exit_: Sighting) -> None:
-        # Exits a while apart are different people, which calibrates the search for duplicates.
-        rows = np.flatnonzero(self.exits.alive & (np.abs(self.exits.time - exit_.time) > 10))[:16]
-        if len(rows) and exit_.template is not None:
-            scores = self.exits.scores(exit_.template, rows)
-            self.looks.faces.strangers(self.looks.faces.cells(exit_.camera, self.exits.camera[rows], scores))
         self.exits.open(exit_)
         self._make_room()
         self.link(exit_)

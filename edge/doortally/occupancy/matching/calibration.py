@@ -4,8 +4,6 @@ Visits that are open together are different people, which gives the strangers' s
 and matches give the others. Only histograms of scores are kept.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import msgspec

@@ -6,8 +6,6 @@ any site, so that mean is roughly known before the first match. Where everyone w
 score as high already, and the slope is 0.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from doortally.occupancy.matching.calibration import CELLS, Calibration

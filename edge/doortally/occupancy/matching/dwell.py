@@ -4,11 +4,8 @@ Both explain the same old visits, so they share one posterior over a grid of hyp
 should be on the first morning.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,15 +53,11 @@ def chances(logs: Floats) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-class Fit(NamedTuple):
-    """The distribution of `dwell`, and the share of exits missed."""
+def fit_dwell(ended: Floats, unended: Floats, missed_in: float) -> tuple[Floats, float]:
+    """The distribution of dwell, and the share of exits missed.
 
-    dwell: Floats
-    missed_out: float
-
-
-def fit_dwell(ended: Floats, unended: Floats, missed_in: float) -> Fit:
-    """From histograms of the dwell of visits whose exit was seen, and of the age of the others."""
+    `ended` is a histogram of the dwell of visits whose exit was seen, and `unended` of the age of the others.
+    """
     coarse = _coarse()
     weights = coarse.posterior(ended, unended, missed_in).sum(axis=(0, 1))
     middle = weights @ coarse.shapes
@@ -75,7 +68,7 @@ def fit_dwell(ended: Floats, unended: Floats, missed_in: float) -> Fit:
     fine = _Grid(np.stack(np.meshgrid(*axes), -1).reshape(-1, 2), np.ones(_FINE**2))
     weights = fine.posterior(ended, unended, missed_in)
     dwell = np.tensordot(weights.sum(0), fine.mass).astype(np.float64)
-    return Fit(dwell / dwell.sum(), float(weights.sum(axis=(1, 2)) @ _RATES))
+    return dwell / dwell.sum(), float(weights.sum(axis=(1, 2)) @ _RATES)
 
 
 class _Grid:

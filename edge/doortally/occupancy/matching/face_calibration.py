@@ -4,8 +4,6 @@ A pack learns from photos. At a door everyone shares the light and the lens, so 
 than it expects.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from doortally.face.bayes import JointBayes

@@ -40,7 +40,7 @@ class Sighting:
     slot: int = -1  # in its gallery, while it is open
     partner: Sighting | None = None  # a pending exit's visit as last published, and that visit's exit
     lone_visit: str | None = None  # for an exit, the visit of someone who had the area to themselves
-    at_end: bool | None = None  # whether it crossed near an end of its camera's floor line, if that is known
+    along: float | None = None  # as in `Passage`
 
     @property
     def leaving(self) -> bool:

@@ -1,7 +1,5 @@
 """Whether two passages look like one person's, by whatever both have: faces, clothes, or neither."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from doortally.face.bayes import JointBayes

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 from doortally.lab.simulation.day import AREA, Day, People, Plan, comings_and_goings
 from doortally.occupancy.count.tuning import DAY, HOUR
@@ -133,6 +134,15 @@ SITES = {
     "hostel": SiteKind(_hostel, empties=False),
     "never empty": SiteKind(_never_empty, empties=False),
 }
+
+
+def drawn_people(
+    bayes: JointBayes, pack: str, count: int, rng: np.random.Generator, photos: int = 4
+) -> People:
+    """Vectors drawn from the model itself. They serve for timing and for logic, never for accuracy."""
+    identity = rng.standard_normal((count, 1, len(bayes.between))) * np.sqrt(bayes.between)
+    vectors = (identity + rng.standard_normal((count, photos, len(bayes.between)))).astype(np.float32)
+    return [[Template(vector, 1.0, pack) for vector in person] for person in vectors]
 
 
 def simulate_site(kind: SiteKind, days: int, missed: tuple[float, float], people: People, seed: int) -> Day:

@@ -50,7 +50,7 @@ class Counts:
         return all(ours <= 1.1 * plain + 0.3 for ours, plain in (self.errors, self.while_open().errors))
 
 
-def count_days(run: Day, pack: Matcher, *, daily_reset: bool, tick: float = 300.0) -> Counts:
+def count_days(run: Day, pack: Matcher, *, daily_reset: bool, tick: float = 600.0) -> Counts:
     """The site is new. With `daily_reset`, both it and the plain counter are reset at 03:00."""
     site = Site(SiteSettings({AREA: AreaSettings(daily_reset=time(3) if daily_reset else None)}), pack, 0.0)
     passages, times, states = deque(run.passages), np.arange(0, run.seconds, tick), []
