@@ -1,5 +1,7 @@
 """Cameras that count both ways, beside each other and beside nodes of the release before."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,16 @@ def test_two_cameras_on_one_door_give_one_event_a_passage(broker, seed, lag):
             clock.seconds = float(time)
             deliver((outer, inner)[camera], passage(person, time, direction=way))
         assert (kinds(service).count("entered"), kinds(service).count("exited")) == (20, 20)
+
+
+@pytest.mark.parametrize(("places", "people"), [((0.98, 0.02), 1), ((0.5, 0.4), 2)])
+def test_cameras_side_by_side_say_where_on_their_lines_people_crossed(broker, places, people):
+    with coordinator(broker, doors={"front": DoorConfig(to="hall", views="side_by_side")}) as service:
+        with uplink(broker, id="left") as left, uplink(broker, id="right") as right:
+            track = passage(direction="in")
+            for node, along in zip((left, right), places, strict=True):
+                deliver(node, replace(track, along=along))
+        assert kinds(service) == ["entered"] * people
 
 
 def test_a_node_of_version_2_is_heard(broker):

@@ -42,6 +42,7 @@ class TrackClosed:
     """The end of a track, on the frames' clock. For a passage, `time` is when the person passed.
 
     Every passage has a `direction`, and a template if it gave a usable shot. The track opened at `since`.
+    `along` is where the feet crossed a floor line: 0 at its first end, and 1 at its second.
     """
 
     track: int
@@ -51,6 +52,7 @@ class TrackClosed:
     template: Template | None = None
     direction: Way | None = None
     clothes: Template | None = None
+    along: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -187,6 +187,7 @@ class Uplink:
                 template=self._seal_or_hold(track.template, "template"),
                 clothes=self._seal_or_hold(track.clothes, "clothes"),
                 direction=track.direction,
+                along=None if track.along is None else float(track.along),
             )
         )
 
