@@ -25,6 +25,9 @@ def pack():
 
 @pytest.fixture(scope="session")
 def clips(tmp_path_factory):
+    # This compiles the kernels, so that no command that plays the clips has to say so on stderr.
+    import doortally.app.standalone.door  # noqa: F401
+
     return record_visits(tmp_path_factory.mktemp("clips"))
 
 

@@ -1,20 +1,29 @@
 """How every kernel is compiled, and where its machine code is kept."""
 
 import contextlib
+import gc
 import hashlib
+import logging
 import os
+import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
 from doortally_kernels.compiler_memory import release_compiler
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+log = logging.getLogger("doortally.kernels")
 
 # Only the Debian package has this folder.
 _PRECOMPILED = Path(__file__).with_name("precompiled")
@@ -23,17 +32,15 @@ _SHARED_CODE = hashlib.sha256(
     b"".join(Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "lanes.py"))
 ).digest()
 
+# None until `defer_kernels` is called.
+_deferred: "list[_Kernel] | None" = None
+# Each module's compilation on another core. None until a kernel is missing from the cache.
+_helpers: dict[str, Future[Any]] | None = None
+
 if _PRECOMPILED.is_dir():
     # numba keeps code by processor model. The generic model still has NEON, and serves every board.
     os.environ.update(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
     numba.config.reload_config()
-
-# This module of numba's looks for a BLAS by importing scipy.linalg: 13 MB, for what no kernel calls.
-if (_BLAS := "scipy.linalg.cython_blas") not in sys.modules:
-    sys.modules[_BLAS] = cast(Any, None)
-    import numba.np.arraymath
-
-    del sys.modules[_BLAS]
 
 
 class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
@@ -59,6 +66,16 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first load its whole compiler. Code that is compiled already needs only the runtime.
         rtsys.initialize(context)
+        return self._load_overload(signature, context) or self._load_from_helper(signature, context)
+
+    def _load_from_helper(self, signature: Any, context: Any) -> Any:
+        """None leaves the kernel to this process, because no helper has begun on it or the helper failed."""
+        global _helpers
+        module = self._py_func.__module__
+        if _helpers is None:
+            _helpers = _start_helpers(module)
+        if (helper := _helpers.pop(module, None)) and not helper.cancel():
+            helper.result()
         return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -70,20 +87,75 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return *super()._index_key(signature, codegen), _SHARED_CODE
 
 
-def kernel(signature: str, *, fastmath: bool = False) -> Callable[[F], F]:
-    """Compile at import for one signature, so that a cache built once covers every later call."""
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A function with one signature, whatever the types that Python or another kernel first passes to it."""
 
-    def compile_now(function: F) -> F:
-        compiled = numba.njit(nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True)(
-            function
-        )
-        compiled._cache = _Cache(function)
-        compiled.compile(signature)
-        compiled.disable_compile()
-        release_compiler()
+    def __init__(self, function: Callable[..., Any], signature: str, fastmath: bool) -> None:
+        options = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        super().__init__(function, targetoptions=options | {"fastmath": fastmath})
+        self._cache, self._signature = _Cache(function), signature
+
+    def prepare(self) -> None:
+        with global_compiler_lock:
+            if not self.overloads:
+                # The compiler makes so many objects that collecting them as it goes adds a sixth to its time.
+                gc.disable()
+                try:
+                    self.compile(self._signature)
+                finally:
+                    gc.enable()
+                self.disable_compile()
+                release_compiler()
+
+    def _compile_for_args(self, *_: Any) -> "_Kernel":
+        self.prepare()
+        return self
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        self.prepare()
+        return super().get_call_template(args, kws)
+
+
+def _start_helpers(first: str) -> dict[str, Future[Any]]:
+    """Has the other cores fill the cache for every deferred module but `first`."""
+    log.info("Compiling code for this processor. This takes a while, and it is kept for later runs.")
+    cores = numba.config.NUMBA_DEFAULT_NUM_THREADS
+    if sys.platform == "linux":
+        # A compiler takes about 300 MB, which a small board cannot spare for each core.
+        cores = min(cores, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**29)
+    if cores < 2:
+        return {}
+    pool, quietly = ThreadPoolExecutor(cores - 1), partial(subprocess.call, stderr=subprocess.DEVNULL)
+    modules = dict.fromkeys(one.__module__ for one in _deferred or [] if one.__module__ != first)
+    return {module: pool.submit(quietly, [sys.executable, "-Pc", f"import {module}"]) for module in modules}
+
+
+def defer_kernels() -> None:
+    """From now on, an imported kernel is loaded or compiled only when it is first called."""
+    global _deferred
+    _deferred = _deferred or []
+
+
+def prepare_kernels(module: str = "") -> None:
+    """Load or compile the deferred kernels, or those of one module, ahead of work that must not pause."""
+    # The helpers begin at the other end.
+    for one in reversed(_deferred or []):
+        if one.__module__.endswith(module):
+            one.prepare()
+
+
+def kernel(signature: str, *, fastmath: bool = False) -> Callable[[F], F]:
+    """Compile for one signature, at import unless deferred, so that a cache built once covers every call."""
+
+    def decorate(function: F) -> F:
+        compiled = _Kernel(function, signature, fastmath)
+        if _deferred is None:
+            compiled.prepare()
+        else:
+            _deferred.append(compiled)
         return cast(F, compiled)
 
-    return compile_now
+    return decorate
 
 
 def inline(function: F) -> F:

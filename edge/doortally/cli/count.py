@@ -84,6 +84,9 @@ def count(
     prepare_for_video()
     from zoneinfo import ZoneInfo
 
+    from doortally_kernels.jit import defer_kernels
+
+    defer_kernels()
     from doortally.app.recordings import totals
     from doortally.app.recordings.counter import count_passages
     from doortally.app.recordings.footage import Footage

@@ -31,12 +31,16 @@ def demo(
 
     out, err = Console(highlight=False, soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)
     err.print(_INTRODUCTION)
-    with err.status("Starting. The first start compiles the kernels, which takes a while."):
+    with err.status("Starting"):
+        from doortally_kernels.jit import defer_kernels, prepare_kernels
+
+        defer_kernels()
         from doortally.app.standalone.demo import run_demo
         from doortally.app.standalone.narrator import Narrator
         from doortally.face.pack import load_pack
         from doortally.lab.simulation.visitors import visitors
 
+        prepare_kernels()
         story, loaded = visitors(rounds, seed), load_pack(pack)
 
     def show_pages(page: str, entry_page: str) -> None:

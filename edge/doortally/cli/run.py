@@ -104,6 +104,9 @@ def run(
     prepare_for_video()
     began = None if start is None else parse_time(start)
 
+    from doortally_kernels.jit import defer_kernels
+
+    defer_kernels()
     from doortally.app.standalone.door import run_door
     from doortally.config import values
 

@@ -23,6 +23,7 @@ from doortally.face.pack import load_pack
 from doortally.node.service import View, make_pipeline
 from doortally.node.sources import Capture
 from doortally.system.process import usable_cores
+from doortally_kernels.jit import prepare_kernels
 
 # In seconds. The footage is counted in parts of about this length, whatever the number of cores, so that
 # every machine gives the same answer. Each part also watches a margin on both sides, to see whole walks.
@@ -64,6 +65,8 @@ def count_passages(
     board = context.RawArray(c_double, len(parts) + 1)
     pool: Executor = ThreadPoolExecutor(1, "count", _join, (board,))
     if workers > 1:
+        # Otherwise each process would compile them for itself.
+        prepare_kernels()
         # Windows allows no more processes in one pool.
         pool = ProcessPoolExecutor(min(workers, 61), context, _join, (board,))
     with pool:

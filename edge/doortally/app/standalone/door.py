@@ -21,6 +21,7 @@ from doortally.node.sources import LiveSource
 from doortally.node.sources.video import VideoFile
 from doortally.protocol.events import Event
 from doortally.system.clock import ManualClock
+from doortally_kernels.jit import prepare_kernels
 
 AREA = "hall"
 DOOR = "front"
@@ -64,6 +65,7 @@ def run_door(
         pack = load_pack(pack_name)
         annotator = stack.enter_context(Annotator(annotate, nodes)) if annotate else None
         if live:
+            prepare_kernels()
             for source in live:
                 source.expect_picture(stop, grace=3.0)
             station = stack.enter_context(open_station(site, nodes, pack, on_event, state_dir=state_dir))
