@@ -14,6 +14,7 @@ build_deb() {
     ln -s ../doortally-provision.{service,path} ../install-doortally-update.path \
         ../{judge-doortally,report-doortally-network,unpack-doortally}.service "$units/multi-user.target.wants"
     cp -rl "$BUILD"/{libraries,product}/. "$root$SITE"
+    deploy/trim-lab.sh "$root$SITE"
     # With pyvenv.cfg, this makes an environment in which the locked libraries come first and apt's after them.
     ln -s /usr/bin/python3.13 "$root/usr/lib/doortally/bin/python"
     {
@@ -29,7 +30,7 @@ build_deb() {
 
 python_layers
 mapfile -t files < <(find deploy/deb/ systemd/ -type f | sort)
-layer "deb-$version" "$BUILD"/{libraries,product}.key "${files[@]}"
+layer "deb-$version" "$BUILD"/{libraries,product}.key deploy/trim-lab.sh "${files[@]}"
 mkdir -p "${package%/*}"
 cp "$BUILD/deb-$version/doortally.deb" "$package"
 echo "$package"

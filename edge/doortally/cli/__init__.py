@@ -76,3 +76,7 @@ def main() -> None:
     except DoortallyError as error:
         print(f"doortally: {error}", file=sys.stderr)
         sys.exit(error.status)
+    except ModuleNotFoundError as error:
+        if not (error.name or "").startswith("doortally.lab."):
+            raise
+        sys.exit("doortally: boards do not have this command; run it on a computer, from doortally's source")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
+from doortally.cli.run import FloorLine, Inside, parsed
 from doortally.errors import UsageError
 from doortally.system.process import prepare_for_video
 
@@ -26,16 +27,15 @@ def bench(
     source: Annotated[
         str | None, typer.Option(metavar="SRC", help="Your own clip or camera, for the built-in footage.")
     ] = None,
-    count: Annotated[
-        int | None, typer.Option(min=0, help="How many people come through in --source.")
-    ] = None,
+    count: Annotated[int | None, typer.Option(min=0, help="How many people come in during --source.")] = None,
+    floor_line: FloorLine = None,
+    inside: Inside = None,
     pack: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="May be repeated.", show_default="every installed pack"),
+        list[str] | None, typer.Option(metavar="NAME", help="May be repeated.", show_default="lbp")
     ] = None,
     resolution: Annotated[
         list[Resolution] | None,
-        typer.Option(help="Of the built-in footage. May be repeated.", show_default="all"),
+        typer.Option(help="Of the built-in footage. May be repeated.", show_default="480p"),
     ] = None,
     seconds: Annotated[
         float, typer.Option(help="CPU time for each case. A camera is watched this long, and 10 s at least.")
@@ -43,8 +43,9 @@ def bench(
     sustain: Annotated[
         float, typer.Option(metavar="MINUTES", help="Then keep every core busy this long, to show heat.")
     ] = 0.0,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Only 480p and lbp, once, with no cold start.")
+    full: Annotated[
+        bool,
+        typer.Option("--full/--quick", help="Add every resolution and pack, the stages and a cold start."),
     ] = False,
     compare: Annotated[
         tuple[Path, Path] | None,
@@ -68,25 +69,35 @@ def bench(
     for key, value, most in (("--seconds", seconds, 3600), ("--sustain", sustain, 1440)):
         if not 0 <= value <= most:
             raise UsageError(f"{key}: {value:g} is out of range; give 0 to {most}")
-    if source is None and count is not None:
-        raise UsageError("--count: the built-in footage knows its own; give --source too")
+    if source is None and (count is not None or floor_line or inside):
+        raise UsageError("--count, --floor-line and --inside describe your own footage; give --source too")
     if source is not None and resolution:
         raise UsageError("--resolution: --source is timed at its own; leave one of them out")
 
+    from doortally.config import values
+    from doortally.config.lines import check_lines
+    from doortally.config.yamlfile import Invalid
+    from doortally.counting.doorway import Doorway
     from doortally.face.manifest import known_packs
     from doortally.face.pack import load_pack
     from doortally.lab.bench.run import Plan, run_bench
 
-    packs = list(dict.fromkeys(pack or (["lbp"] if quick else ["lbp", *known_packs()])))
+    line = parsed("--floor-line", values.parse_line, floor_line)
+    point = parsed("--inside", values.parse_point, inside)
+    try:
+        check_lines("in", line, point, None)
+    except Invalid as error:
+        raise UsageError(f"--{error.key.replace('_', '-')}: {error.problem}") from None
+    packs = list(dict.fromkeys(pack or (["lbp", *known_packs()] if full else ["lbp"])))
     for name in packs:
         # A misspelt name should not wait for the footage.
         load_pack(name, scoring_only=True)
-    sizes = resolution or ([Resolution.SMALL] if quick else list(Resolution))
+    sizes = list(dict.fromkeys(resolution or (Resolution if full else [Resolution.SMALL])))
     plan = Plan(
-        packs, list(dict.fromkeys(sizes)), 0 if quick else seconds, not quick, 60 * sustain, source, count
+        packs, sizes, seconds, full, 60 * sustain, source, count, Doorway(floor_line=line, inside=point)
     )
     results = run_bench(plan, log.info)
     if json:
         print(msgspec.json.format(msgspec.json.encode(results)).decode())
     else:
-        show_results(console, results)
+        show_results(console, results, stages=full)

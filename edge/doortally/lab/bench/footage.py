@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from doortally.lab.bench.worker import Clip
+from doortally.lab.bench.results import Clip
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera, procession
 from doortally.lab.simulation.faces import FaceModel
 
@@ -20,11 +20,12 @@ _FPS = 30
 _BIT_RATES = {"480p": 2_700_000, "720p": 4_000_000, "1080p": 6_000_000}
 
 
-def record_footage(folder: Path, resolution: str) -> list[Clip]:
+def record_footage(folder: Path, resolution: str, *, every_scene: bool) -> list[Clip]:
+    """The crowd comes last."""
     model = FaceModel.load()
     clips = []
-    for scene, starts in _SCENES.items():
-        rng = np.random.default_rng(0)
+    for scene in _SCENES if every_scene else [CROWD]:
+        starts, rng = _SCENES[scene], np.random.default_rng(0)
         walkers = procession([model.head(rng) for _ in starts], starts, rng)
         path = folder / f"{resolution} {scene}.mp4"
         camera = SimulatedCamera(Scene(walkers, SIZES[resolution]), starts[-1] + _TAIL if starts else 3, _FPS)

@@ -5,11 +5,21 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from doortally.counting.doorway import Doorway
 from doortally.errors import UsageError
 from doortally.system.board import Board, Vitals
 
 SCHEMA = 1
 _MAX_BYTES = 16 * 2**20
+
+
+class Clip(Struct, frozen=True):
+    """What is to be timed. `expected` is the number of people who come in."""
+
+    scene: str
+    source: str
+    expected: int | None = None
+    doorway: Doorway | None = None
 
 
 class Spread(Struct, frozen=True, kw_only=True):
@@ -70,6 +80,7 @@ class Capacity(Struct, frozen=True, kw_only=True):
     provisional: bool
     reasons: list[str]
     summary: str
+    miscounted: bool = False
 
 
 class Results(Struct, frozen=True, kw_only=True):

@@ -16,11 +16,12 @@ from statistics import mean
 import msgspec
 from msgspec.structs import asdict
 
+from doortally.counting.doorway import Doorway
 from doortally.errors import DoortallyError, UsageError
 from doortally.lab.bench.footage import CROWD, record_footage
-from doortally.lab.bench.results import SCHEMA, Case, Results, Sample, Start
+from doortally.lab.bench.results import SCHEMA, Case, Clip, Results, Sample, Start
 from doortally.lab.bench.verdict import judge
-from doortally.lab.bench.worker import Clip, Job, Line
+from doortally.lab.bench.worker import Job, Line
 from doortally.node.sources import open_source
 from doortally.system.board import describe_board, read_vitals
 
@@ -35,10 +36,11 @@ class Plan:
     packs: Sequence[str]
     resolutions: Sequence[str]
     seconds: float
-    cold: bool = True
-    sustain_s: float = 0.0
-    source: str | None = None
-    count: int | None = None
+    full: bool
+    sustain_s: float
+    source: str | None
+    count: int | None
+    doorway: Doorway
 
 
 def run_bench(plan: Plan, say: Callable[[str], None]) -> Results:
@@ -52,8 +54,8 @@ def run_bench(plan: Plan, say: Callable[[str], None]) -> Results:
                     "--sustain: a camera cannot be hurried; record a clip from it, and give that"
                 )
     board, before = describe_board(), read_vitals()
-    say("Starting a node")
-    # The first start may have to fill the cache that the second is timed with.
+    say("Starting a node. The first start compiles its kernels, which takes a while")
+    # That start fills the cache that the second is timed with.
     warm = min(_time_start(plan.packs[0]) for _ in range(2))
     cases: list[Case] = []
     crowds: list[Clip] = []
@@ -66,10 +68,10 @@ def run_bench(plan: Plan, say: Callable[[str], None]) -> Results:
                 with _worker(Job(pack, clips[-1:] if number else clips, plan.seconds)) as lines:
                     cases += [line.case for line in lines if line.case]
         sustained = _sustain(plan, crowds[0], board.cores, say) if plan.sustain_s else []
-        after = read_vitals()
-        if plan.cold:
+        after, cold = read_vitals(), None
+        if plan.full:
             say("Starting a node with nothing compiled")
-        cold = _time_start(plan.packs[0], cache=folder) if plan.cold else None
+            cold = _time_start(plan.packs[0], cache=folder)
     hardest = [case for case in cases if case.scene in (CROWD, _OWN)]
     return Results(
         schema=SCHEMA,
@@ -89,15 +91,14 @@ def run_bench(plan: Plan, say: Callable[[str], None]) -> Results:
 def _footage(plan: Plan, folder: Path, say: Callable[[str], None]) -> Iterator[list[Clip]]:
     """The clips of each resolution, the crowd last."""
     if plan.source is not None:
-        yield [Clip(_OWN, plan.source, plan.count)]
+        yield [Clip(_OWN, plan.source, plan.count, plan.doorway)]
         return
     for resolution in plan.resolutions:
         say(f"Drawing the footage at {resolution}")
         try:
-            clips = record_footage(folder, resolution)
+            yield record_footage(folder, resolution, every_scene=plan.full)
         except OSError as error:
             raise DoortallyError(f"cannot write to {folder} ({error.strerror}); set TMPDIR") from None
-        yield clips
 
 
 def _time_start(pack: str, cache: str | None = None) -> float:

@@ -1,6 +1,7 @@
 """Results as a person reads them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 
 from rich.console import Console
 from rich.table import Table
@@ -11,7 +12,7 @@ from doortally.system.board import Vitals
 _MOST_SAMPLES = 12
 
 
-def show_results(console: Console, results: Results) -> None:
+def show_results(console: Console, results: Results, *, stages: bool) -> None:
     board, start = results.board, results.start
     cold = "" if start.cold_s is None else f", {start.cold_s:.1f} s cold"
     console.print(
@@ -21,32 +22,14 @@ def show_results(console: Console, results: Results) -> None:
         f"Start    {start.warm_s:.1f} s warm{cold}\n"
         f"Footage  {results.footage}"
     )
-    _table(
-        console,
-        "On one core",
-        ["scene", "size", "pack", "frames/s", "decode ms", "process ms", "count", "peak MB"],
-        (
-            [
-                *c.key,
-                f"{c.fps:.0f}",
-                f"{c.decode_ms:.2f}",
-                f"{c.process_ms:.2f}",
-                _count(c),
-                f"{c.peak_memory_mb:.0f}",
-            ]
-            for c in results.cases
-        ),
-    )
-    stages = list(dict.fromkeys(name for case in reversed(results.cases) for name in case.stages))
-    # One scene is enough to read. The JSON has them all.
-    busiest = [case for case in results.cases if case.scene == results.cases[-1].scene]
-    _table(
-        console,
-        f"Each stage ({busiest[0].scene}): median/99th percentile in ms",
-        ["size", "pack", *stages],
-        ([case.resolution, case.pack, *(_stage(case, name) for name in stages)] for case in busiest),
-        labels=2,
-    )
+    headings = ["scene", "size", "pack", "frames/s", "decode ms", "process ms", "count", "peak MB"]
+    _table(console, "On one core", headings, map(_figures, results.cases))
+    if stages:
+        # One scene is enough to read. The JSON has them all.
+        busiest = [case for case in results.cases if case.scene == results.cases[-1].scene]
+        names = list(busiest[0].stages)
+        rows = ([*case.key, *(_stage(case, name) for name in names)] for case in busiest)
+        _table(console, "Each stage: median/99th percentile in ms", [*headings[:3], *names], rows)
     if samples := results.sustained:
         shown = samples[:: -(len(samples) // _MOST_SAMPLES + 1)][::-1]
         rows = ([f"{sample.at_s:.0f} s", _vitals(sample), f"{sample.fps:.0f}"] for sample in shown)
@@ -65,22 +48,8 @@ def show_comparison(console: Console, a: Results, b: Results) -> None:
         )
     others = {case.key: case for case in b.cases}
     pairs = [(case, others[case.key]) for case in a.cases if case.key in others]
-    _table(
-        console,
-        "Frames a second on one core",
-        ["scene", "size", "pack", "A", "B", "B / A", "count A, B", "peak MB A, B"],
-        (
-            [
-                *x.key,
-                f"{x.fps:.0f}",
-                f"{y.fps:.0f}",
-                f"{y.fps / x.fps:.2f}" if x.fps else "-",
-                f"{x.counted}, {y.counted}",
-                f"{x.peak_memory_mb:.0f}, {y.peak_memory_mb:.0f}",
-            ]
-            for x, y in pairs
-        ),
-    )
+    headings = ["scene", "size", "pack", "A", "B", "B / A", "count A, B", "peak MB A, B"]
+    _table(console, "Frames a second on one core", headings, starmap(_compared, pairs))
     if unpaired := len(a.cases) + len(b.cases) - 2 * len(pairs):
         console.print(f"Cases in only one of the runs: {unpaired}")
     if a.footage != b.footage:
@@ -116,8 +85,15 @@ def _vitals(vitals: Vitals) -> str:
     return ", ".join([clock, heat, *throttling])
 
 
-def _count(case: Case) -> str:
-    return str(case.counted) if case.expected is None else f"{case.counted} of {case.expected}"
+def _figures(case: Case) -> list[str]:
+    count = str(case.counted) if case.expected is None else f"{case.counted} of {case.expected}"
+    speed = f"{case.fps:.0f}", f"{case.decode_ms:.2f}", f"{case.process_ms:.2f}"
+    return [*case.key, *speed, count, f"{case.peak_memory_mb:.0f}"]
+
+
+def _compared(a: Case, b: Case) -> list[str]:
+    speed = f"{a.fps:.0f}", f"{b.fps:.0f}", f"{b.fps / a.fps:.2f}" if a.fps else "-"
+    return [*a.key, *speed, f"{a.counted}, {b.counted}", f"{a.peak_memory_mb:.0f}, {b.peak_memory_mb:.0f}"]
 
 
 def _stage(case: Case, name: str) -> str:

@@ -10,7 +10,7 @@ from doortally.counting.pipeline import INTERVAL, Pipeline, Report
 from doortally.counting.reports import TrackClosed, Verdict
 from doortally.errors import DoortallyError
 from doortally.face.pack import Pack
-from doortally.lab.bench.results import Case, Spread
+from doortally.lab.bench.results import Case, Clip, Spread
 from doortally.node.sources import Capture, LiveSource, Source, open_source
 from doortally.system.board import peak_memory_mb
 
@@ -20,14 +20,14 @@ _AS_A_NODE = Capture(interval=INTERVAL)
 _LEAST_WATCH = 10.0
 
 
-def time_clip(scene: str, address: str, expected: int | None, pack: Pack, seconds: float) -> Case:
+def time_clip(clip: Clip, pack: Pack, seconds: float) -> Case:
     """Rates come from CPU time, which other programs disturb least. Percentiles come from the wall clock."""
     timings: dict[str, list[float]] = {"decode": [], "frame": []}
     counts: list[int] = []
     total = processing = 0.0
     while True:
-        with open_source(address, _KEY, _AS_A_NODE) as source:
-            pipeline = Pipeline(pack, timings=timings)
+        with open_source(clip.source, _KEY, _AS_A_NODE) as source:
+            pipeline = Pipeline(pack, clip.doorway, timings=timings)
             frames = _frames(source, pipeline, max(seconds, _LEAST_WATCH))
             reports: list[Report] = []
             began, asked = time.process_time(), time.perf_counter()
@@ -47,24 +47,22 @@ def time_clip(scene: str, address: str, expected: int | None, pack: Pack, second
         if source.live or total >= seconds:
             break
     looked = len(timings["frame"])
-    order = ("decode", "gate", "track", "detect", "features")
-    names = [*order, *(name for name in timings if name not in (*order, "frame")), "frame"]
     return Case(
-        scene=scene,
+        scene=clip.scene,
         resolution=f"{height}p",
         pack=pack.name,
         frames=looked,
         fps=round(looked / total, 1),
         decode_ms=round(1000 * (total - processing) / looked, 3),
         process_ms=round(1000 * processing / looked, 3),
-        stages={name: _spread(timings[name]) for name in names if timings.get(name)},
+        stages={name: _spread(calls) for name, calls in timings.items() if calls},
         counted=counts[0],
-        expected=expected,
+        expected=clip.expected,
         peak_memory_mb=peak_memory_mb(),
     )
 
 
-def keep_pace(address: str, pack: Pack, every: float) -> Iterator[float]:
+def keep_pace(clip: Clip, pack: Pack, every: float) -> Iterator[float]:
     """Play a recording again and again, and give its frames a second of wall time at each interval.
 
     Only whole plays are compared, because some parts of a recording are heavier than others.
@@ -72,8 +70,8 @@ def keep_pace(address: str, pack: Pack, every: float) -> Iterator[float]:
     while True:
         looked, began = 0, time.monotonic()
         while not looked or time.monotonic() - began < every:
-            with open_source(address, _KEY, _AS_A_NODE) as source:
-                pipeline = Pipeline(pack)
+            with open_source(clip.source, _KEY, _AS_A_NODE) as source:
+                pipeline = Pipeline(pack, clip.doorway)
                 for frame in source.frames(pipeline.wants):
                     pipeline.process(frame)
                     looked += 1

@@ -1,7 +1,6 @@
 """From measurements to what a board can hold."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from statistics import median
 
 from doortally.fleet.device.card import MAX_CAMERAS
@@ -26,33 +25,39 @@ def judge(board: Board, crowds: Sequence[Case], sustained: Sequence[Sample], *, 
     reasons = []
     if simulated:
         reasons.append("the footage is simulated: give a clip of your own door with --source")
-    elif any(case.expected is None for case in crowds):
-        reasons.append("the count is unchecked: say how many people pass with --count")
     if not sustained or sustained[-1].at_s < LONG_ENOUGH_S:
         reasons.append(f"the run is too short to heat the board: add --sustain {LONG_ENOUGH_S / 60:g}")
-    return Capacity(holds=holds, provisional=bool(reasons), reasons=reasons, summary=_summary(holds))
+    sentences = list(map(_sentence, holds))
+    if any(hold.cameras > MAX_CAMERAS for hold in holds):
+        sentences.append(f"A site file gives one board at most {MAX_CAMERAS}.")
+    if wrong := next(filter(_is_miscounted, crowds), None):
+        advice = (
+            "Report this as a fault" if simulated else "Check --floor-line with `doortally run --annotate`"
+        )
+        sentences.append(
+            f"It miscounted, with {wrong.counted} entries for {wrong.expected}, "
+            f"which a faster board would not mend. {advice}."
+        )
+    summary = " ".join(sentences)
+    return Capacity(
+        holds=holds, provisional=bool(reasons), reasons=reasons, summary=summary, miscounted=bool(wrong)
+    )
 
 
 def _hold(board: Board, case: Case, kept: float) -> Hold:
     # A node works on one core, so what is left over on one is of no use to a camera on another.
     by_speed = board.cores * int(case.fps * kept * (1 - SPARE) / NEEDED_FPS)
     by_memory = max(0, int((board.memory_mb - _RESERVED_MB) / max(case.peak_memory_mb, 1)))
-    cameras, limit = min(
-        (by_speed, "speed"), (by_memory, "memory"), (MAX_CAMERAS, "site_file"), key=itemgetter(0)
-    )
-    # One in twenty-four is the error that the project's own crowd test allows.
-    if case.expected is not None and abs(case.counted - case.expected) > case.expected // 24:
-        cameras, limit = 0, "count"
+    cameras, limit = min((by_speed, "speed"), (by_memory, "memory"))
     return Hold(resolution=case.resolution, pack=case.pack, cameras=cameras, limit=limit)
 
 
-def _summary(holds: Sequence[Hold]) -> str:
-    sentences = []
-    for pack in dict.fromkeys(hold.pack for hold in holds):
-        own = [hold for hold in holds if hold.pack == pack]
-        held = [f"{h.cameras} camera{'s' * (h.cameras != 1)} at {h.resolution}" for h in own if h.cameras]
-        why = {"speed": "it is too slow", "memory": "it has too little memory", "count": "the count is wrong"}
-        sentences.append(
-            f"With {pack}, this board holds {', or '.join(held) or 'no camera: ' + why[own[0].limit]}."
-        )
-    return " ".join(sentences)
+def _is_miscounted(case: Case) -> bool:
+    # One in twenty-four is the error that the project's own crowd test allows.
+    return case.expected is not None and abs(case.counted - case.expected) > case.expected // 24
+
+
+def _sentence(hold: Hold) -> str:
+    held = f"holds {hold.cameras} camera{'s' * (hold.cameras != 1)}, as many as its {hold.limit} allows"
+    lacking = "is too slow for a camera" if hold.limit == "speed" else "has too little memory for a camera"
+    return f"With {hold.pack} at {hold.resolution}, this board {held if hold.cameras else lacking}."

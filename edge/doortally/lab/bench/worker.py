@@ -11,13 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from doortally.errors import DoortallyError
-from doortally.lab.bench.results import Case
-
-
-class Clip(Struct, frozen=True):
-    scene: str
-    source: str
-    expected: int | None = None
+from doortally.lab.bench.results import Case, Clip
 
 
 class Job(Struct, frozen=True):
@@ -55,9 +49,9 @@ def work(job: Job) -> Iterator[Line]:
     yield Line(ready=time.monotonic())
     for clip in job.clips:
         if job.pace_every:
-            yield from (Line(pace=fps) for fps in keep_pace(clip.source, pack, job.pace_every))
+            yield from (Line(pace=fps) for fps in keep_pace(clip, pack, job.pace_every))
         else:
-            yield Line(case=time_clip(clip.scene, clip.source, clip.expected, pack, job.seconds))
+            yield Line(case=time_clip(clip, pack, job.seconds))
 
 
 def main() -> None:
