@@ -3,7 +3,7 @@
     python benchmarks/recordings.py cuts          # each clip whole, in files of 5 s, and with nothing skipped
     python benchmarks/recordings.py line check    # totals across the proposed line; tune on `train` only
     python benchmarks/recordings.py skips check   # whether every passage is decoded, in poor footage
-    python benchmarks/recordings.py hour          # CPU time for a mostly empty hour of 1080p
+    python benchmarks/recordings.py hour          # CPU time for a mostly empty hour; `hour 0` for one row
     python benchmarks/recordings.py files         # peak memory for 100 files, and for 10,000
 
 The footage that these make is kept in build/recordings.
@@ -172,7 +172,7 @@ def command(source, door, *options):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def hour():
+def hour(*rows_wanted):
     """Every 200 s, people walk through for 10 s. The hour is joined from copies of two pieces.
 
     Decoding it all is therefore timed on the pieces, and the passages to expect are those of one round.
@@ -180,6 +180,8 @@ def hour():
     door = DOORS["pavement_overhead"]
     print("| footage | decoding it all, s | count, s | share | passages | same |\n|---|---|---|---|---|---|")
     for number, (name, (noise, coding)) in enumerate(CODINGS.items()):
+        if rows_wanted and str(number) not in rows_wanted:
+            continue
         folder, pieces = MADE / f"hour-{number}", []
         for piece, frames in {
             "empty": "trim=end_frame=1,tpad=stop=-1:stop_mode=clone",
@@ -194,15 +196,17 @@ def hour():
             (folder / "list").write_text("".join(f"file {piece}.mp4\n" for piece in pieces))
             return ffmpeg(folder / made, "-f", "concat", "-i", folder / "list", "-c", "copy")
 
+        # An hour of heavy noise would fill 8 GB, so that row has ten minutes.
+        rounds = 3 if name == "heavy noise" else 18
         one = passages(joined("round.mp4", order[:4]), labelled(door), decode_all=True)
-        expected = [(200 * turn + at, direction) for turn in range(18) for at, direction in one]
-        film, listed = joined("19700101_000000.mp4", order * 18), folder / "passages.csv"
+        expected = [(200 * turn + at, direction) for turn in range(rounds) for at, direction in one]
+        film, listed = joined("19700101_000000.mp4", order * rounds), folder / "passages.csv"
         spent, _ = command(film, door, "--passages", listed)
         film.unlink()
         rows = csv.reader(listed.read_text().splitlines()[1:])
         found = [(datetime.fromisoformat(at).timestamp(), direction) for at, direction in rows]
         empty, busy = (min(decoding_s(piece) for _ in range(3)) for piece in pieces)
-        whole, same = 18 * (19 * empty + busy), agree(found, expected)
+        whole, same = rounds * (19 * empty + busy), agree(found, expected)
         print(
             f"| {name} | {whole:.0f} | {spent:.0f} | {spent / whole:.0%} | {len(found)} | {same} |",
             flush=True,

@@ -182,6 +182,9 @@ def test_run_carries_people_and_trust_across_cuts_and_counts_no_file_twice(whole
     for start, _ in spans:
         events += json_lines(run(start).stdout)
     assert [event["count"] for event in events if event["event_type"] != "revised"] == [1, 2, 1]
+    totals = doortally("export", "totals", "--state-dir", state, "--until", "2026-05-01T10:00Z").stdout
+    last = list(csv.DictReader(totals.splitlines()))[-1]
+    assert (last["entries"], last["doubtful"].lower()) == ("2", "false")
     again = run(3)
     assert (again.returncode, again.stdout, "counted into this folder already" in again.stderr) == (
         2,

@@ -71,11 +71,12 @@ class Stillness:
 
     def _moves(self, key: Packet, changes: list[Packet]) -> bool:
         """The look on plain grey is cheap, and clears most empty footage. That on the key frame is surer."""
+        # Some pictures cannot be decoded out of turn. The next largest is then tried.
+        quiet = changes if changes[0].size < _NOISY * key.size else []
+        cells = next((cells for change in quiet for cells in self._cells(change)), None)
+        if cells is not None and cv2.blur(abs(cells - np.median(cells)), (5, 5)).max() < _FAINT:
+            return False
         for change in changes:
-            for cells in self._cells(change) if change.size < _NOISY * key.size else []:
-                if cv2.blur(abs(cells - np.median(cells)), (5, 5)).max() < _FAINT:
-                    return False
-            # Some pictures cannot be decoded out of turn. The next largest is then tried.
             if len(pictures := self._cells(key, change)) == 2:
                 marks = abs(pictures[1] - pictures[0])
                 noise, brightness = float(np.median(marks)), float(np.median(pictures[0]))
