@@ -1,6 +1,6 @@
 """The count and its range at eleven kinds of site, beside a plain counter, for some days from new.
 
-    PYTHONPATH=tests python benchmarks/sites.py --pack plain-fair [--seed 8000] [--site office ...]
+    PYTHONPATH=tests python benchmarks/sites.py --pack plain-fair [--seed 8500] [--site office ...]
     PYTHONPATH=tests python benchmarks/sites.py --no-faces
 
 Sites that empty at night have a `daily_reset`, and the counter is reset with them. Every figure is over the
@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--pack", default="lbp", help="one that never saw these people")
     parser.add_argument("--folds", default="7,8")
     parser.add_argument("--no-faces", action="store_true")
-    parser.add_argument("--seed", type=int, default=8000)
+    parser.add_argument("--seed", type=int, default=8500)
     parser.add_argument("--days", type=int, default=5)
     parser.add_argument("--site", action="append", choices=SITES)
     options = parser.parse_args()

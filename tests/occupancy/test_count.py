@@ -212,7 +212,7 @@ def test_the_range_widens_with_traffic_and_narrows_as_the_books_balance():
             assert hall.until(24 * day + hour) == hall.inside
             widths.append(hall.state.high - hall.state.low)
     assert 0 == widths[0] < widths[1] < widths[2]
-    assert widths[2] > widths[5] >= widths[8] == 0
+    assert widths[2] > widths[5] > widths[8] <= 1
     assert all(event.low <= event.count <= event.high for event in hall.events)
 
 

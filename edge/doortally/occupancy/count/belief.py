@@ -38,7 +38,8 @@ def _prior() -> Floats:
     shared = np.array(tuning.SHARED)
     weights, medians = np.where(shared[1:] < 0, tuning.OVERCOUNTING, 1), abs(_EXTRA).clip(tuning.USUAL_RATE)
     columns = [_chances_of(shared, weights, median, tuning.NO_SHARED) for median in medians]
-    return np.ravel(np.transpose(columns) * _chances_of(_EXTRA, 1, tuning.USUAL_RATE, tuning.NO_EXTRA))
+    others = np.ravel(np.transpose(columns) * _chances_of(_EXTRA, 1, tuning.USUAL_RATE, tuning.NO_EXTRA))[1:]
+    return np.append(tuning.PERFECT, (1 - tuning.PERFECT) * others / others.sum())
 
 
 PRIOR = _prior()

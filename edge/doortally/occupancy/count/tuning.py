@@ -10,9 +10,11 @@ DAY = 24 * HOUR
 # rates both ways, and one of the `EXTRA` rates on top of it one way. Under 0, its cameras count too many.
 SHARED = (0.0, -0.05, -0.02, 0.005, 0.012, 0.022, 0.035, 0.05, 0.075, 0.11, 0.16, 0.24)
 EXTRA = (0.002, 0.005, 0.009, 0.014, 0.019, 0.025, 0.032, 0.04, 0.05, 0.062, 0.078, 0.1, 0.13, 0.18, 0.27)
-# Before any evidence, each of the two is 0 with this chance.
+# Before any evidence, nothing is missed with this chance. Were it higher, one night that balanced by luck
+# would close the range. Otherwise, each of the two rates is 0 with about the chance that follows.
+PERFECT = 0.05
 NO_SHARED, NO_EXTRA = 0.5, 0.45
-# If it is not, it is log-normal, with this median and this deviation of its log.
+# A rate that is not 0 is log-normal, with this median and this deviation of its log.
 USUAL_RATE, RATE_SPREAD = 0.04, 0.8
 # Counting too many is so many times as likely as missing the same share.
 OVERCOUNTING = 0.1
@@ -28,7 +30,7 @@ MISHAP = 0.02
 SOME_PEOPLE = 80.0
 
 # The count stays that of a plain counter until the chance that nothing is missed has fallen under this.
-NOTHING_MISSED = 0.05
+NOTHING_MISSED = 0.015
 # It then leaves the plain count only as far as this share of the belief agrees.
 CAUTION = 0.62
 # The rates are trusted for so many times the passages that they were measured on.
