@@ -80,7 +80,9 @@ def test_the_laptop_checks_a_device_with_no_shell(site):
     assert {finding["subject"] for finding in findings} == {"coordinator", "front-in", "board"}
     assert "plugged in" in {finding["check"] for finding in findings}
     assert {"check": "settings", "level": "ok"}.items() < findings[-1].items()
-    assert "FAILED   network        it does not answer" in laptop.run("check", "exit", "--wait=5", status=1)
+    printed = laptop.run("check", "exit", "--wait=5", status=1)
+    assert "FAILED   network        it does not answer" in printed
+    assert printed.endswith("Devices that passed: 0 of 1\n  failed   exit: network\n")
 
 
 @pytest.mark.parametrize(

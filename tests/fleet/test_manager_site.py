@@ -17,7 +17,7 @@ from support.site import deliver, passage
 
 def test_the_printed_login_and_sign_link_are_those_of_the_coordinator(tmp_path):
     hall = {"capacity": 40, "alert_at": 35, "sign": {"come_in": "Entre: à vontade", "link_number": 2}}
-    hook = {"url": "https://example.org/a?b=c#d", "on": ["full"]}
+    hook = {"url": "https://example.org/a?b=c#d", "on": ["full"], "format": "teams"}
     laptop = Laptop(tmp_path / "site", site_file(areas={"hall": hall}, webhooks=[hook]))
     laptop.site["devices"]["hub"]["page"] = True
     printed = laptop.run("make")
@@ -29,11 +29,19 @@ def test_the_printed_login_and_sign_link_are_those_of_the_coordinator(tmp_path):
     assert hub.config("node-front-in").node.web.viewer_hash is None
     assert f":8443/sign/hall?key={sign_key(settings.web.password_hash, 'hall', area.sign)}\n" in printed
     assert (area.alert_at, area.sign.come_in) == (35, "Entre: à vontade")
-    assert settings.webhooks == (WebhookConfig(url=hook["url"], on=("full",)),)
+    assert settings.webhooks == (WebhookConfig(url=hook["url"], on=("full",), format="teams"),)
     assert hook["url"] not in printed + hub.report
 
 
-def test_the_laptop_exports_what_the_coordinator_would(tmp_path):
+def test_only_an_area_with_a_sign_has_its_link_printed(tmp_path):
+    laptop = Laptop(tmp_path, site_file(areas={"hall": {"capacity": 9}, "porch": {"sign": {}}}))
+    laptop.site["devices"]["hub"]["page"] = True
+    assert re.findall(r"/sign/(\w+)", laptop.run("make")) == ["porch"]
+
+
+def test_the_laptop_exports_what_the_coordinator_would(tmp_path, monkeypatch):
+    # The exit camera never reports. Were it missed between the two exports, only one would be doubtful.
+    monkeypatch.setattr("doortally.coordinator.ingest.node_registry.SILENT_S", 3600)
     laptop = Laptop(tmp_path / "site", site_file(time_zone="Asia/Kolkata"))
     laptop.run("make")
 
@@ -43,6 +51,7 @@ def test_the_laptop_exports_what_the_coordinator_would(tmp_path):
 
     with Board(tmp_path / "hub", laptop.card("hub")) as hub:
         deliver(hub.running["node-front-in"], *map(passage, range(3)))
+        assert {node.area for node in hub.running["coordinator"].snapshot().nodes} == {"hall"}
         options = "totals", "--interval=week", "--by=door", "--area=hall", "--format=json"
         rows = export(*options).stdout
         wrong = export("--since=yesterday")
@@ -59,5 +68,5 @@ def test_the_laptop_exports_what_the_coordinator_would(tmp_path):
 def test_the_worked_site_makes_its_cards_with_no_warning(tmp_path, caplog):
     text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/example-site.md").read_text(), re.DOTALL)[1]
     printed = Laptop(tmp_path, yaml.load(text, yaml.BaseLoader)).run("make")
-    assert re.findall(r"/sign/(\w+)", printed) == ["library", "study"]
+    assert re.findall(r"/sign/(\w+)", printed) == ["library"]
     assert caplog.messages == []

@@ -10,6 +10,7 @@ from doortally.config.values import Name, parse_address
 from doortally.config.yamlfile import Invalid, Parse, number
 
 AlertKind = Literal["near_full", "full", "doubtful", "node_offline"]
+WebhookFormat = Literal["json", "text", "discord", "teams"]
 MAX_WEBHOOKS = 10
 
 
@@ -22,6 +23,10 @@ class SignConfig(Struct, frozen=True, kw_only=True):
     out_of_touch: Name = "No connection"
     # A new number gives the sign a new link, and the old link stops working.
     link_number: Annotated[int, Parse(lambda text: number(text, int, 1, 1_000_000))] = 1
+
+
+# The words of an area without the key `sign`. An empty `sign` gives an equal object, but not this one.
+UNASKED_SIGN = SignConfig()
 
 
 def _webhook_url(text: str) -> str:
@@ -42,6 +47,7 @@ class WebhookConfig(Struct, frozen=True, kw_only=True):
 
     url: Annotated[str, Parse(_webhook_url)]
     on: tuple[AlertKind, ...] = get_args(AlertKind)
+    format: WebhookFormat = "json"
 
     def __post_init__(self) -> None:
         if not self.on:

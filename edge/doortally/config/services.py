@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.lines import check_lines
-from doortally.config.manager import MAX_WEBHOOKS, SignConfig, WebhookConfig
+from doortally.config.manager import MAX_WEBHOOKS, UNASKED_SIGN, SignConfig, WebhookConfig
 from doortally.config.values import (
     DAY,
     TRAITS,
@@ -200,7 +200,7 @@ class AreaConfig(Struct, frozen=True, kw_only=True):
     daily_reset: TimeOfDay | None = None
     # From this count on, the area is nearly full.
     alert_at: Capacity | None = None
-    sign: SignConfig = SignConfig()
+    sign: SignConfig = UNASKED_SIGN
 
 
 class DoorConfig(Struct, frozen=True, kw_only=True):

@@ -11,13 +11,16 @@ from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.ingest.node_registry import NodeState
 from doortally.coordinator.service import Snapshot
 from doortally.occupancy.ledger import new_id
-from doortally.protocol.events import SCHEMA, Occupancy, moment
+from doortally.protocol.events import SCHEMA, Event, Occupancy, moment
 
 # A count must fall below its limit by this share of it, and by this many people at least, to alert again.
 MARGIN_SHARE, MARGIN_PEOPLE = 0.1, 2
 # A fault must last so many seconds to raise an alert, which a planned restart does not. It must then be gone
 # for so many to raise another.
 FAULT_S, RECOVERY_S = 15.0, 30.0
+# A change that is recorded so many seconds late is part of a backlog, whose counts are those of the past.
+# The area's count is not judged until so many seconds have gone by without another.
+LATE_S, SETTLE_S = 60.0, 5.0
 
 
 class Alert(Struct, frozen=True, kw_only=True):
@@ -43,6 +46,13 @@ class AlertRules:
         self._settings, self.raised = settings, set(raised)
         # Since when each fault has been other than `raised` says.
         self._differs: dict[str, float] = {}
+        self._backlog_until: dict[str, float] = {}
+
+    def see_event(self, event: Event, monotonic: float) -> Iterator[Alert]:
+        if event.delta and (event.recorded_at - event.time).total_seconds() > LATE_S:
+            self._backlog_until[event.area] = monotonic + SETTLE_S
+        if monotonic >= self._backlog_until.get(event.area, 0):
+            yield from self.see_count(event.area, event.count, event.recorded_at.timestamp())
 
     def see_count(self, area: str, count: int, time: float) -> Iterator[Alert]:
         if (config := self._settings.areas.get(area)) is None:
@@ -58,7 +68,8 @@ class AlertRules:
 
     def see_state(self, snapshot: Snapshot, monotonic: float) -> Iterator[Alert]:
         for area, state in snapshot.areas.items():
-            yield from self.see_count(area, state.count, snapshot.time)
+            if monotonic >= self._backlog_until.get(area, 0):
+                yield from self.see_count(area, state.count, snapshot.time)
             if self._rises(f"doubtful/{area}", state.quality != "ok", monotonic):
                 yield self._fault("doubtful", state, snapshot.time, "has a doubtful count")
         for node in snapshot.nodes:

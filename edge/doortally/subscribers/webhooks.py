@@ -8,14 +8,17 @@ import base64
 import hashlib
 import http.client
 import logging
+import socket
 import ssl
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from typing import Self
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple, Self
 from urllib.parse import unquote, urlsplit
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Struct
@@ -24,6 +27,7 @@ from doortally.config.manager import WebhookConfig
 from doortally.coordinator.service import Coordinator
 from doortally.protocol.events import Event
 from doortally.subscribers.alerts import Alert, AlertRules
+from doortally.subscribers.chat import message
 from doortally.system.files import replace_file
 
 log = logging.getLogger(__name__)
@@ -33,7 +37,10 @@ TIMEOUT_S = 10.0
 # The wait before a retry doubles from the first of these to the second.
 FIRST_RETRY_S, LAST_RETRY_S = 1.0, 30.0
 # An alert is given up after so many tries, which take a day or more. A full queue drops its oldest.
-MAX_TRIES, MAX_WAITING = 2900, 100
+MAX_TRIES, MAX_WAITING = 2900, 2000
+MAX_RETRY_AFTER_S = 3600.0
+# Every other status from 400 to 499 says that the same request will always be refused.
+_TRY_LATER = (408, 425, 429)
 
 
 class _SavedAlerts(Struct):
@@ -51,8 +58,9 @@ class Webhooks:
         saved = self._load()
         self._rules = AlertRules(coordinator.settings, saved.raised)
         self._lock, self._stop, self._unsaved = threading.Condition(), threading.Event(), threading.Event()
+        zone = ZoneInfo(coordinator.settings.time_zone or "UTC")
         self._senders = [
-            _Sender(config, f"webhook {number}", checks, self._lock, self._stop, self._unsaved.set)
+            _Sender(config, f"webhook {number}", zone, checks, self._lock, self._stop, self._unsaved.set)
             for number, config in enumerate(coordinator.settings.webhooks, 1)
         ]
         for sender in self._senders:
@@ -76,7 +84,7 @@ class Webhooks:
         self._saver.join()
 
     def _on_event(self, event: Event) -> None:
-        self._queue(self._rules.see_count(event.area, event.count, event.recorded_at.timestamp()))
+        self._queue(self._rules.see_event(event, time.monotonic()))
 
     def _on_progress(self) -> None:
         self._queue(self._rules.see_state(self._coordinator.snapshot(), time.monotonic()))
@@ -87,6 +95,8 @@ class Webhooks:
             for alert in alerts:
                 for sender in self._senders:
                     if alert.alert in sender.config.on:
+                        if len(sender.waiting) == MAX_WAITING:
+                            log.error("%s: too many alerts wait, so the oldest is given up", sender.name)
                         sender.waiting.append(alert)
             if self._rules.raised != before:
                 self._lock.notify_all()
@@ -122,12 +132,13 @@ class _Sender:
         self,
         config: WebhookConfig,
         name: str,
+        zone: ZoneInfo,
         checks: dict[str, str],
         lock: threading.Condition,
         stop: threading.Event,
         on_done: Callable[[], None],
     ) -> None:
-        self.config, self.name = config, name
+        self.config, self.name, self._zone = config, name, zone
         self.key = hashlib.sha256(f"{config.url} {sorted(config.on)}".encode()).hexdigest()[:16]
         self.waiting: deque[Alert] = deque(maxlen=MAX_WAITING)
         self._checks, self._lock, self._stop, self._on_done = checks, lock, stop, on_done
@@ -142,46 +153,78 @@ class _Sender:
             self._deliver(alert)
 
     def _deliver(self, alert: Alert) -> None:
-        pause = FIRST_RETRY_S
+        pause, body = FIRST_RETRY_S, msgspec.json.encode(message(alert, self.config.format, self._zone))
         for _ in range(MAX_TRIES):
-            problem = _post(self.config.url, msgspec.json.encode(alert))
+            cause, final, wait = _post(self.config.url, body)
+            problem = cause and f"alerts are not arriving, because {cause}"
             if problem != self._checks.get(self.name, ""):
                 log.warning("%s: %s", self.name, problem or "works again")
             self._checks[self.name] = problem
-            if not problem:
+            if final:
                 break
-            if self._stop.wait(pause):
+            if self._stop.wait(max(pause, min(wait, MAX_RETRY_AFTER_S))):
                 return
             pause = min(2 * pause, LAST_RETRY_S)
-        else:
+        if problem:
             log.error("%s: the alert %s of %s is given up", self.name, alert.alert, alert.area)
         with self._lock, suppress(ValueError):
             self.waiting.remove(alert)
         self._on_done()
 
 
-def _post(url: str, body: bytes) -> str:
-    """Returns what went wrong, or "". It follows no redirect, and never reads the answer's body."""
+class _Outcome(NamedTuple):
+    """`cause` is what went wrong, or "". `wait` is how many seconds the receiver asks to be left alone."""
+
+    cause: str
+    final: bool = False
+    wait: float = 0.0
+
+
+def _post(url: str, body: bytes) -> _Outcome:
+    """It follows no redirect, and never reads the answer's body."""
     parts, headers = urlsplit(url), {"Content-Type": "application/json", "User-Agent": "doortally"}
     login, _, place = parts.netloc.rpartition("@")
     if login:
         headers["Authorization"] = "Basic " + base64.b64encode(unquote(login).encode()).decode()
     kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+    deadline = time.monotonic() + TIMEOUT_S
     try:
         with closing(kind(place, timeout=TIMEOUT_S)) as connection:
-            connection.request(
-                "POST", (parts.path or "/") + (parts.query and f"?{parts.query}"), body, headers
-            )
-            status = connection.getresponse().status
-    except ssl.SSLError:
-        cause = "its certificate is not trusted, or it does not speak TLS"
-    except TimeoutError:
-        cause = "it does not answer in time"
-    except (OSError, http.client.HTTPException):
+            connection.connect()
+            # The socket's own timeout starts again at every byte, so it never ends an answer that trickles.
+            timer = threading.Timer(TIMEOUT_S, _hang_up, [connection.sock])
+            timer.start()
+            try:
+                target = (parts.path or "/") + (parts.query and f"?{parts.query}")
+                connection.request("POST", target, body, headers)
+                answer = connection.getresponse()
+            finally:
+                timer.cancel()
+    except (OSError, http.client.HTTPException) as error:
         # The error's own words may hold the address.
-        cause = "it cannot be reached"
-    else:
-        if 200 <= status < 300:
-            return ""
-        cause = f"it answers with status {status}"
-    return f"alerts are not arriving, because {cause}; check its address and the network"
+        if time.monotonic() >= deadline:
+            return _Outcome("it does not answer in time; check its address and the network")
+        if isinstance(error, ssl.SSLError):
+            return _Outcome("its certificate is not trusted, or it does not speak TLS; check its address")
+        return _Outcome("it cannot be reached; check its address and the network")
+    if 200 <= answer.status < 300:
+        return _Outcome("", final=True)
+    if 400 <= answer.status < 500 and answer.status not in _TRY_LATER:
+        return _Outcome(f"it refuses them with status {answer.status}; check its address and format", True)
+    wait = _retry_after(answer.getheader("Retry-After", ""))
+    return _Outcome(f"it answers with status {answer.status}; if that lasts, check its address", wait=wait)
+
+
+def _hang_up(connection: socket.socket) -> None:
+    with suppress(OSError):
+        # A TLS socket's own method would take its state away from the thread that is reading.
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+
+def _retry_after(header: str) -> float:
+    """The header holds seconds or a date."""
+    with suppress(ValueError):
+        return float(header)
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(header).timestamp() - time.time()
+    return 0.0

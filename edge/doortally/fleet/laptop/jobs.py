@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -72,7 +72,16 @@ def check(project: Project, remote: Remote, devices: list[str], as_json: bool) -
     else:
         for device, findings in results.items():
             print(f"== {device}", *lines(findings), "", sep="\n")
+        print(*_summary(results), sep="\n")
     return all(map(passed, results.values()))
+
+
+def _summary(results: dict[str, list[Finding]]) -> Iterator[str]:
+    yield f"Devices that passed: {sum(map(passed, results.values()))} of {len(results)}"
+    for level in ("failed", "warning"):
+        for device, findings in results.items():
+            if checks := dict.fromkeys(finding.check for finding in findings if finding.level == level):
+                yield f"  {level:8} {device}: {', '.join(checks)}"
 
 
 def _check(project: Project, remote: Remote, device: str) -> list[Finding]:

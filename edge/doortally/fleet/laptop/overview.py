@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from doortally.config.manager import UNASKED_SIGN
 from doortally.config.values import Address
 from doortally.fleet.device.card import Camera, page_password, page_password_hash
 from doortally.fleet.laptop.authority import fingerprint
@@ -28,7 +29,8 @@ def overview(project: Project, changed: list[str]) -> Iterator[str]:
             yield f"  view-only  viewer, {page_password(card.key, 'viewer')} (the site's page)"
             page, login = Address(host, card.page_ports()[None]), page_password_hash(card.key, "page")
             for area, config in site.areas.items():
-                yield f"  sign       https://{page}/sign/{area}?key={sign_key(login, area, config.sign)}"
+                if config.sign is not UNASKED_SIGN:
+                    yield f"  sign       https://{page}/sign/{area}?key={sign_key(login, area, config.sign)}"
         yield ""
     yield f"Broker: mqtts://{project.broker}"
     for name, subscriber in site.subscribers.items():
