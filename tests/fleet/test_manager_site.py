@@ -1,5 +1,6 @@
 """What the site file gives a building's manager: logins, signs, webhooks, and exports on the laptop."""
 
+import csv
 import json
 import re
 import subprocess
@@ -63,6 +64,30 @@ def test_the_laptop_exports_what_the_coordinator_would(tmp_path, monkeypatch):
         "",
         True,
     )
+
+
+def test_the_worked_chain_gives_one_table_or_none(tmp_path):
+    command = re.search(r"doortally export .*north.*", (ROOT / "docs/example-site.md").read_text())[0]
+    north = Laptop(tmp_path / "north", site_file(name='=Café, "N"', time_zone="Asia/Kolkata"))
+    south = Laptop(tmp_path / "south", site_file(site="south"))
+    north.run("make")
+    south.run("make")
+
+    def export(*more):
+        words = [sys.executable, "-m", *command.split(), *more]
+        return subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
+
+    with Board(tmp_path / "a", north.card("hub")) as first:
+        deliver(first.running["node-front-in"], *map(passage, range(3)))
+        with Board(tmp_path / "b", south.card("hub")) as second:
+            deliver(second.running["node-front-in"], passage(0))
+            rows = [row for row in csv.DictReader(export().stdout.splitlines()) if int(row["entries"] or 0)]
+        cut = export("--wait=10")
+    assert [(row["site"], row["area_name"], row["entries"], row["start"][10:]) for row in rows] == [
+        ('\'=Café, "N"', "", "3", "T00:00:00+05:30"),
+        ("south", "", "1", "T00:00:00Z"),
+    ]
+    assert (cut.returncode > 0, cut.stdout, "south/site.yaml" in cut.stderr) == (True, "", True)
 
 
 def test_the_worked_site_makes_its_cards_with_no_warning(tmp_path, caplog):

@@ -95,6 +95,16 @@ def test_history_comes_as_json_or_csv(site):
     assert (sum(int(hour["entries"]) for hour in hours), hours[0]["area_name"]) == (3, NAMES[0])
 
 
+def test_one_table_holds_every_areas_totals(site):
+    each = [site.page.json(f"/api/v1/areas/{area}/totals?interval=week") for area in ("hall", "lab")]
+    assert sum(row["entries"] for row in each[0]) == 3
+    whole = site.page.json("/api/v1/totals?interval=week")
+    assert whole == [{"site": ""} | row for rows in each for row in rows]
+    text = site.page.ask("/api/v1/totals?by=door&format=csv").body.decode()
+    row = next(csv.DictReader(io.StringIO(text)))
+    assert (row["site"], row["area_name"], row["door"]) == ("", NAMES[0], "front")
+
+
 def test_metrics_follow_the_count_and_keep_names_as_text(site):
     families = text_string_to_metric_families(site.page.ask("/metrics").body.decode())
     samples = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}

@@ -17,6 +17,7 @@ from doortally.cli.site import WAIT_S, Via, Wait, dial
 from doortally.errors import DoortallyError, UsageError
 
 if TYPE_CHECKING:
+    from doortally.fleet.laptop.project import Project
     from doortally.subscribers.export import Selection
 
 
@@ -48,9 +49,13 @@ def export(
     table: Annotated[
         Table, typer.Argument(help="One row a visit, an hour in which something happened, or a period.")
     ] = Table.visits,
-    config_file: Annotated[
-        Path | None,
-        typer.Option("--config", "--site", help="The coordinator's YAML file, or on a laptop the site file."),
+    files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--config",
+            "--site",
+            help="The coordinator's YAML file, or a site file. Repeat it for several sites' totals.",
+        ),
     ] = None,
     state_dir: Annotated[Path | None, typer.Option(help="Or its state folder, or that of `run`.")] = None,
     area: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this area. Repeatable.")] = None,
@@ -67,35 +72,58 @@ def export(
 ) -> None:
     """Print visits or totals as CSV or JSON. The coordinator may be running."""
     from doortally.config.yamlfile import read_yaml
-    from doortally.subscribers.export import TotalsSelection
+    from doortally.subscribers.export import TotalsSelection, join_sites
 
-    if (config_file is None) == (state_dir is None):
+    files = files or []
+    if bool(files) == bool(state_dir):
         raise UsageError("give either --config with the coordinator's file or the site file, or --state-dir")
     if (interval or by) and table is not Table.totals:
         raise UsageError("--interval and --by are for totals; run `doortally export totals`")
-    if config_file and "devices" in read_yaml(config_file, dict[str, Any]):
-        options = {"since": since, "until": until, "interval": interval, "by": by, "format": format_}
-        chosen = [*options.items(), *(("area", id_) for id_ in area or ())]
-        arguments = (table.value, *(f"--{name}={value}" for name, value in chosen if value))
-        pieces = _from_site(config_file, arguments, via, wait)
+    wanted = TotalsSelection(
+        since=since,
+        until=until,
+        format=format_.value,
+        interval=(interval or Interval.hour).value,
+        by=by.value if by else None,
+    )
+    chosen = [("since", since), ("until", until), ("interval", interval), ("by", by)]
+    chosen += [("area", id_) for id_ in area or ()]
+    arguments = (table.value, *(f"--{name}={value}" for name, value in chosen if value))
+    are_sites = ["devices" in read_yaml(file, dict[str, Any]) for file in files]
+    if len(files) > 1:
+        if table is not Table.totals or via or not all(are_sites):
+            raise UsageError("several sites need `export totals`, a site file for each, and no --via")
+        pieces = join_sites(_from_sites(files, arguments, wait), wanted)
+    elif any(are_sites):
+        from doortally.fleet.laptop.project import Project
+
+        rows = _from_site(Project(files[0]), (*arguments, f"--format={format_}"), via, wait)
+        pieces = iter(partial(rows.read, 2**20), b"")
     else:
-        wanted = TotalsSelection(
-            since=since,
-            until=until,
-            format=format_.value,
-            interval=(interval or Interval.hour).value,
-            by=by.value if by else None,
-        )
-        pieces = _from_disk(config_file, state_dir, table, area or [], wanted)
+        pieces = _from_disk(files[0] if files else None, state_dir, table, area or [], wanted)
     _print(pieces, compress)
 
 
-def _from_site(path: Path, arguments: tuple[str, ...], via: str | None, wait: float) -> Iterator[bytes]:
+def _from_site(project: "Project", arguments: tuple[str, ...], via: str | None, wait: float) -> gzip.GzipFile:
+    with dial(project, via, wait) as remote:
+        return gzip.GzipFile(fileobj=io.BytesIO(remote.export(arguments)))
+
+
+def _from_sites(files: list[Path], arguments: tuple[str, ...], wait: float) -> dict[str, bytes]:
+    """Every site answers before a row is printed, so that a table never lacks one unnoticed."""
     from doortally.fleet.laptop.project import Project
 
-    with dial(Project(path), via, wait) as remote:
-        rows = gzip.GzipFile(fileobj=io.BytesIO(remote.export(arguments)))
-    return iter(partial(rows.read, 2**20), b"")
+    totals = {}
+    for project in map(Project, files):
+        if (name := project.site.name or project.site.site) in totals:
+            raise UsageError(
+                f"{project.path}: another site is also called {name!r}; give each its own 'name'"
+            )
+        try:
+            totals[name] = _from_site(project, (*arguments, "--format=json"), None, wait).read()
+        except DoortallyError as error:
+            raise DoortallyError(f"{project.path}: {error}") from None
+    return totals
 
 
 def _from_disk(

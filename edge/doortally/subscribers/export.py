@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, starmap
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -115,10 +115,12 @@ class Exporter:
         doors = {door: each.name for door, each in settings.doors.items()}
         return cls(history, now, ZoneInfo(settings.time_zone or "UTC"), areas, doors)
 
-    def export(self, table: Table, areas: Sequence[str], wanted: Selection) -> Iterator[bytes]:
-        """Raises `ValueError`, before any piece is made, if the span is wrong."""
+    def export(
+        self, table: Table, areas: Sequence[str], wanted: Selection, site: str | None = None
+    ) -> Iterator[bytes]:
+        """`site` fills a first column. Raises `ValueError`, before any piece is made, for a wrong span."""
         span = parse_span(wanted.since, wanted.until, self.zone)
-        text: _Text = (lambda text: text) if wanted.format == "json" else _cell
+        text = _text(wanted.format)
         kind: type[Struct]
         if table == "visits":
             kind, rows = VisitRow, [self._visits(area, span, text) for area in areas]
@@ -131,10 +133,10 @@ class Exporter:
                 make(area, Calendar(self.history, area, totals.interval, span, self.zone, self.now), text)
                 for area in areas
             ]
-        pieces = filter(None, chain.from_iterable(rows))
-        return (
-            _json(pieces, kind) if wanted.format == "json" else _csv(pieces, kind, wanted.format == "excel")
-        )
+        pieces: Iterable[_Piece] = chain.from_iterable(rows)
+        if site is not None:
+            kind, pieces = _with_site(kind), ([(text(site), *row) for row in piece] for piece in pieces)
+        return _encode(pieces, kind, wanted.format)
 
     def _whole_hours(self, span: Span) -> Span:
         """Of the hours that start in a span."""
@@ -187,6 +189,32 @@ class Exporter:
 
     def _local(self, time: float) -> datetime:
         return datetime.fromtimestamp(time, self.zone)
+
+
+def join_sites(totals: Mapping[str, bytes], wanted: TotalsSelection) -> Iterator[bytes]:
+    """Makes one table of each site's totals, which are given as JSON."""
+    kind, text = DoorTotalsRow if wanted.by else TotalsRow, _text(wanted.format)
+
+    def piece(site: str) -> _Piece:
+        rows = msgspec.json.decode(totals[site], type=list[dict[str, Any]])
+        cells = ((site, *(row[column] for column in kind.__struct_fields__)) for row in rows)
+        return [tuple(text(cell) if isinstance(cell, str) else cell for cell in row) for row in cells]
+
+    return _encode(map(piece, totals), _with_site(kind), wanted.format)
+
+
+@cache
+def _with_site(kind: type[Struct]) -> type[Struct]:
+    return msgspec.defstruct("SiteRow", ["site", *kind.__struct_fields__], gc=False)
+
+
+def _text(format_: Format) -> _Text:
+    return (lambda text: text) if format_ == "json" else _cell
+
+
+def _encode(pieces: Iterable[_Piece], kind: type[Struct], format_: Format) -> Iterator[bytes]:
+    pieces = filter(None, pieces)
+    return _json(pieces, kind) if format_ == "json" else _csv(pieces, kind, format_ == "excel")
 
 
 def _figures(period: Period) -> tuple[object, ...]:

@@ -64,6 +64,7 @@ class Api:
             Route("/api/v1/areas/{area}/visits", lambda request: self._rows(request, "visits")),
             Route("/api/v1/areas/{area}/hours", lambda request: self._rows(request, "hours")),
             Route("/api/v1/areas/{area}/totals", lambda request: self._rows(request, "totals")),
+            Route("/api/v1/totals", lambda request: self._rows(request, "totals")),
             Route("/api/v1/nodes", self._nodes),
             Route("/api/v1/door-tests", self._door_tests),
             Route("/metrics", self._metrics),
@@ -104,17 +105,21 @@ class Api:
         return answer(content | {"error": f"some of these events are gone: {cause}"}, 410)
 
     def _rows(self, request: Request, table: Table) -> Response:
-        area, coordinator = area_of(request, self._coordinator), self._coordinator
+        coordinator = self._coordinator
+        area = area_of(request, coordinator) if request.path_params else None
+        areas, site = (
+            ([area], None) if area else ([*coordinator.settings.areas], coordinator.settings.name or "")
+        )
         query = query_of(request, TotalsSelection if table == "totals" else Selection)
         exporter = Exporter.of(coordinator.history, coordinator.settings, coordinator.snapshot().time)
         try:
-            pieces = exporter.export(table, [area], query)
+            pieces = exporter.export(table, areas, query, site)
         except ValueError as error:
             raise HTTPException(400, str(error)) from None
         if query.format == "json":
             return StreamingResponse(pieces, media_type="application/json")
         days = [re.sub(r"[^\d-]", "", edge.strip()[:10]) for edge in (query.since, query.until) if edge]
-        name = "-".join([area, table, "-to-".join(days)] if days else [area, table])
+        name = "-".join(filter(None, [area, table, "-to-".join(days)]))
         saving = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
         return StreamingResponse(pieces, headers=saving, media_type="text/csv")
 
