@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from doortally.face.detector import Detector
     from doortally.face.pack import load_pack
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Detector", "DoortallyError", "NoFaceError", "load_pack"]
 
 # numba and OpenCV take a second to import, which `doortally --help` should not pay.
