@@ -13,6 +13,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
@@ -23,6 +24,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("DOORTALLY_DATA", ROOT.parent / "shared/data")).resolve()
 FPS = 30
+RUN_UP, COUNTED = 12, 30  # looks at each door
 
 
 def count(name, work, repeats=1):
@@ -84,8 +86,10 @@ def node(frames):
     """a look at the crowd clip, without decoding"""
     from doortally import load_pack
     from doortally.counting.frames import Frame
-    from doortally.counting.pipeline import INTERVAL, Pipeline
-    from doortally.counting.reports import TrackClosed, Verdict
+    from doortally.counting.pacing import INTERVAL
+    from doortally.counting.pipeline import Pipeline
+    from doortally.counting.reports import TrackClosed
+    from doortally.protocol.tracks import Verdict
 
     yunet = cv2.FaceDetectorYN.create(str(DATA / "peers/yunet_n_320_320.onnx"), "", (320, 240))
     chosen = [cv2.cvtColor(cv2.resize(gray, (320, 240)), cv2.COLOR_GRAY2BGR) for gray in frames[200::200]]
@@ -106,44 +110,46 @@ def node(frames):
 
 
 def doors(clips):
-    """a look at the door clips, over the middle fifth of each, without decoding"""
+    """a look at the door clips, over three seconds in the middle of each scene, without decoding"""
     sys.path.append(os.environ["PEER"])
     import onnxruntime
 
     from doortally import load_pack
     from doortally.counting.frames import Frame
-    from doortally.counting.pipeline import INTERVAL, Pipeline
+    from doortally.counting.pacing import INTERVAL
+    from doortally.counting.pipeline import Pipeline
 
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(DATA / "peers/FastestDet.onnx", settings)
-    blob = {session.get_inputs()[0].name: cv2.dnn.blobFromImage(clips[0][1][0][1], 1 / 255, (352, 352))}
+    blob = {session.get_inputs()[0].name: cv2.dnn.blobFromImage(clips[0][2][0][1], 1 / 255, (352, 352))}
     session.run(None, blob)
     count("FastestDet", lambda: f"{session.run(None, blob)[0].size} outputs")
 
     pack = load_pack("lbp")
-    pipelines = [Pipeline(pack, doorway, direction="both") for doorway, _ in clips]
+    for name, doorway, pictures in clips:
+        pipeline = Pipeline(pack, doorway, direction="both")
 
-    def ours():
-        reports = []
-        for pipeline, (_, pictures) in zip(pipelines, clips, strict=True):
-            for number, (gray, colour) in enumerate(pictures):
-                reports += pipeline.process(Frame(gray, number * INTERVAL, colour.view))
-            reports += pipeline.finish()
-        return f"{sum(bool(getattr(report, 'direction', None)) for report in reports)} passages"
+        def look(numbers, pipeline=pipeline, pictures=pictures):
+            for number in numbers:
+                gray, colour = pictures[number]
+                pipeline.process(Frame(gray, number * INTERVAL, colour.view))
+            return ""
 
-    count("whole node", ours, sum(len(pictures) for _, pictures in clips))
+        look(range(RUN_UP))
+        count(name, partial(look, range(RUN_UP, len(pictures))), len(pictures) - RUN_UP)
 
 
 def door_clips():
-    """Each clip's doorway, and its pictures in grey and in colour."""
+    """One door of each scene: its doorway, and the middle of its clip in grey and in colour."""
     from crowd import looks
-    from doors import door_of, rows
 
-    for row in rows():
-        frames = looks(DATA / "doors" / row["file"])
-        middle = frames[2 * len(frames) // 5 : 3 * len(frames) // 5]
-        yield door_of(row, []).doorway, [(frame.gray.copy(), frame.colour()) for frame in middle]
+    from doortally.lab.doors import read_doors
+
+    for scene, door in {door.scene: door for door in read_doors(DATA)}.items():
+        frames = looks(door.file)
+        middle = frames[max(len(frames) // 2 - RUN_UP - COUNTED // 2, 0) :][: RUN_UP + COUNTED]
+        yield scene, door.doorway, [(frame.gray.copy(), frame.colour()) for frame in middle]
 
 
 JOBS = {job.__name__: job for job in (haar, lbp, node, doors)}
@@ -154,17 +160,18 @@ def main(names):
 
     with tempfile.NamedTemporaryFile() as file:
         # Decoded here, since the emulator would take minutes over it.
-        pickle.dump((read(CROWD), list(door_clips())), file)
+        clips = list(door_clips())
+        pickle.dump((read(CROWD), clips), file)
         file.flush()
         command = ["benchmarks/arm/python.sh", __file__, "--guest", file.name, *names]
         with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as guest:
             for name in names:
-                report(name, guest.stdout)
+                report(name, guest.stdout, len(clips) if name == "doors" else 1)
 
 
-def report(name, lines):
+def report(name, lines, ours):
     costs = []
-    for _ in ("peer", "ours"):
+    for _ in range(1 + ours):
         before, after, (label, repeats, found) = (
             json.loads(next(lines, None) or sys.exit(1)) for _ in range(3)
         )
@@ -174,6 +181,8 @@ def report(name, lines):
         print(
             f"  {label:22} {costs[-1] / 1e6:8.2f} million  {costs[-1] / costs[0]:6.3f}x  {found}", flush=True
         )
+    if ours > 1:
+        print(f"  {'mean':22} {np.mean(costs[1:]) / 1e6:8.2f} million  {np.mean(costs[1:]) / costs[0]:6.3f}x")
 
 
 if __name__ == "__main__":

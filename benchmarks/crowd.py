@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from doortally import load_pack
+from doortally.counting import pacing
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import INTERVAL, Pipeline
+from doortally.counting.pipeline import Pipeline
 from doortally.counting.reports import TrackClosed
 from doortally.node.sources import open_source
 
@@ -26,13 +27,8 @@ def read(path, every=1, colour=False):
 
 def looks(path):
     """The frames of a clip that a node looks at."""
-    frames, due = [], None
     with open_source(str(path), key="clip") as source:
-        for frame in source.frames():
-            if due is None or frame.time >= due - INTERVAL / 4:
-                due = (frame.time if due is None else due) + INTERVAL
-                frames.append(frame)
-    return frames
+        return list(pacing.looks(source.frames()))
 
 
 def labels():

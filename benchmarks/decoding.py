@@ -14,7 +14,7 @@ from pathlib import Path
 
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
-from doortally.counting.pipeline import INTERVAL
+from doortally.counting.pacing import INTERVAL
 from doortally.node.sources import Capture, open_source
 
 DATA = Path(os.environ.get("DOORTALLY_DATA", Path(__file__).parents[2] / "shared/data"))

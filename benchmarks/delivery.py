@@ -20,9 +20,10 @@ from pathlib import Path
 import numpy as np
 from stand_ins import Crowd, StandIn
 
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.face.pack import load_pack
 from doortally.face.template import Template
+from doortally.protocol.tracks import Verdict
 from support.broker import Mosquitto, Subscriber
 from support.site import deliver, uplink
 

@@ -2,8 +2,10 @@
 
     python benchmarks/peers.py [doors] [crowd] [sizes] [--dlib PYTHON]
 
-`doors` needs `pip install onnxruntime`. `--dlib` names an interpreter that has dlib and numpy. Everything is
-timed on the ten frames a second that a node looks at. Peers are not charged for resizing or converting them.
+`doors` needs `pip install onnxruntime supervision==0.26.1`.
+`--dlib` names an interpreter that has dlib and numpy.
+Everything is timed on the ten frames a second that a node looks at. Only the recipe is charged for resizing
+and converting them.
 """
 
 import argparse
@@ -14,12 +16,12 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from crowd import CROWD, PACK, labels, looks, yunet  # isort: skip
 
 import cv2
-import doors
 import numpy as np
 from face_data import DATA, table
 
@@ -32,6 +34,7 @@ from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
 from doortally.counting.track.head_position import HeadPosition
 from doortally.face.cascade import stock_cascade
+from doortally.lab.doors import read_doors
 from doortally.node.sources import Source
 from doortally.system.clock import ManualClock
 
@@ -63,30 +66,43 @@ def whole_node(frames, direction, **settings):
 
 
 def at_doors(options):
-    """The node and FastestDet take turns, so that both meet the same load."""
-    import onnxruntime
+    """The node and the recipe take turns, so that both meet the same load."""
+    import recipe
 
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(DATA / "peers/FastestDet.onnx", settings)
-
-    def fastestdet(frames):
-        blobs = (cv2.dnn.blobFromImage(frame.colour(), 1 / 255, (352, 352)) for frame in frames)
-        return np.mean([timed(session.run, None, {session.get_inputs()[0].name: blob})[0] for blob in blobs])
-
-    results = []
-    for row in doors.rows():
-        frames, doorway = looks(DATA / "doors" / row["file"]), doors.door_of(row, []).doorway
-        drawn = {"floor_line": doorway.floor_line, "inside": doorway.inside}
-        # The peer costs the same on every frame, so a sample of them is enough.
-        turns = [
-            (whole_node(frames, "both", **drawn)[0] / len(frames), fastestdet(frames[::10])) for _ in range(3)
+    peer, results = recipe.FastestDet(), defaultdict(int)
+    for door in read_doors(DATA):
+        frames, drawn = (
+            looks(door.file),
+            {"floor_line": door.doorway.floor_line, "inside": door.doorway.inside},
+        )
+        # Detection costs the same on every frame, so a sample of them is enough.
+        alone = np.mean([timed(peer.cells, peer.prepared(frame.colour()))[0] for frame in frames[::20]])
+        node, theirs = (
+            whole_node(frames, "both", **drawn)[0],
+            timed(recipe.count, peer, frames, door)[0],
+        )
+        for name in (door.scene, "all"):
+            results[name] += np.array([len(frames), node, theirs, alone * len(frames)])
+    rows = [
+        [
+            name,
+            int(count),
+            *(f"{1e3 * seconds / count:.2f}" for seconds in times),
+            f"{times[0] / times[1]:.2f}",
         ]
-        results.append((row["file"].split(".")[0], len(frames), *np.median(turns, axis=0)))
-    _, counts, *times = zip(*results, strict=True)
-    results.append(("all", sum(counts), *np.average(times, axis=1, weights=counts)))
-    rows = [[name, n, f"{a * 1e3:.2f}", f"{b * 1e3:.2f}", f"{a / b:.2f}"] for name, n, a, b in results]
-    table(["clip", "looks", "the whole node, ms a look", "FastestDet, ms a look", "share"], rows)
+        for name, (count, *times) in sorted(results.items())
+    ]
+    table(
+        [
+            "scene",
+            "looks",
+            "the whole node, ms a look",
+            "the recipe",
+            "FastestDet alone",
+            "share of the recipe",
+        ],
+        rows,
+    )
 
 
 def run_yunet(frames):

@@ -30,7 +30,7 @@ from doortally.app.recordings.line import propose_line
 from doortally.app.recordings.survey import find_files, survey
 from doortally.app.standalone.door import door_camera
 from doortally.config.values import parse_line, parse_point
-from doortally.counting.pipeline import INTERVAL
+from doortally.counting.pacing import INTERVAL
 from doortally.node.service import make_pipeline
 from doortally.node.sources import Capture
 from doortally.node.sources.stillness import Stillness

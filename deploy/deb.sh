@@ -19,7 +19,7 @@ build_deb() {
     ln -s /usr/bin/python3.13 "$root/usr/lib/doortally/bin/python"
     {
         echo "Each included library keeps its own licence, in its .dist-info folder in $SITE."
-        echo "The person detector derives from FastestDet, whose notice is $SITE/doortally/data/people.LICENSE."
+        echo "The person detector derives from MobileNetV4 (Apache 2.0). Its card is $SITE/doortally/data/people.md."
         cat LICENSE
     } >"$root/usr/share/doc/doortally/copyright"
     printf 'Version: %s\nInstalled-Size: %s\n' "$version" "$(du -sk "$root" | cut -f1)" >>"$root/DEBIAN/control"

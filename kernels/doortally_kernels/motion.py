@@ -35,16 +35,14 @@ def _quantile(counts: Array, rank: float) -> int:
     return len(counts) - 1
 
 
-@kernel("i8(u1[:, ::1], f4[:, :, ::1], u1[:, ::1], f4, f4, f4, f4, b1)", fastmath=True)
+@kernel("i8(u1[:, ::1], f4[:, :, ::1], u1[:, ::1], f4, f4, f4, b1)", fastmath=True)
 def changed_cells(
-    samples: Array, memory: Array, mask: Array, blend: float, creep: float, floor: float, margin: float,
-    is_occupied: bool,
-) -> int:  # fmt: skip
+    samples: Array, memory: Array, mask: Array, blend: float, floor: float, margin: float, is_occupied: bool
+) -> int:
     """Mark in `mask` the cells that differ from the recent past, and return their number.
 
-    A cell is the mean of 2×2 `samples`. The four layers of `memory` are the cells now; the recent past, which
-    takes in the share `blend` of them; the lasting scene, which moves `creep` grey levels towards them; and
-    how restless each cell is, as leaves are, while the picture is not occupied.
+    A cell is the mean of 2×2 `samples`. The two layers of `memory` are the recent past, which takes in the
+    share `blend` of the cells, and how restless each cell is, as leaves are, while nobody is there.
 
     Each row is first brought to the past's brightness, because lamps and exposure change whole rows. A cell
     must differ by `floor`, and by `margin` times the noise.
@@ -52,10 +50,10 @@ def changed_cells(
     rows, columns = mask.shape
     change, least = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
     counts, noise = np.zeros(_BINS, np.int32), np.zeros(_BINS, np.int32)
-    dark, grain = np.float32(4), np.float32(_GRAIN)
+    cells, dark, grain = np.empty(columns, np.float32), np.float32(4), np.float32(_GRAIN)
     for y in range(rows):
         upper, lower = samples[2 * y], samples[2 * y + 1]
-        cells, old, lasting = memory[0, y], memory[1, y], memory[2, y]
+        old = memory[0, y]
         for x in range(columns):
             total = np.float32(upper[2 * x]) + np.float32(upper[2 * x + 1])
             cells[x] = (total + np.float32(lower[2 * x]) + np.float32(lower[2 * x + 1])) * np.float32(0.25)
@@ -68,13 +66,12 @@ def changed_cells(
             change[y, x] = cells[x] + dark - gain * (old[x] + dark)
             least[y, x] = min(abs(change[y, x]), abs(cells[x] - old[x])) - grain * old[x]
             old[x] += blend * (cells[x] - old[x])
-            lasting[x] += min(max(cells[x] - lasting[x], -creep), creep)
         # Noise differs from one cell to the next, where light does not.
         for x in range(1, columns, 4):
             noise[min(int(abs(change[y, x] - change[y, x - 1]) / _NOISE_STEP), _BINS - 1)] += 1
     # The quietest third of the picture shows the noise, even when a crowd fills the rest.
     bar = np.float32(max(floor, margin * _NOISE_STEP * (_quantile(noise, noise.sum() / 3) + 0.5)))
-    changed, restless = 0, memory[3]
+    changed, restless = 0, memory[1]
     for y in range(rows):
         for x in range(columns):
             mask[y, x] = least[y, x] > bar + restless[y, x]
@@ -84,47 +81,6 @@ def changed_cells(
             )
             changed += mask[y, x]
     return changed
-
-
-@kernel("f8(f4[:, ::1], f4[:, ::1], f8, f8, f8, f8)", fastmath=True)
-def correlation(a: Array, b: Array, x: float, y: float, width: float, height: float) -> float:
-    """How alike two pictures are within a box, from -1 to 1, whatever their brightness."""
-    count = sum_a = sum_b = square_a = square_b = product = 0.0
-    for j in range(max(int(y), 0), min(int(y + height) + 1, a.shape[0])):
-        for i in range(max(int(x), 0), min(int(x + width) + 1, a.shape[1])):
-            p, q = float(a[j, i]), float(b[j, i])
-            count, sum_a, sum_b = count + 1, sum_a + p, sum_b + q
-            square_a, square_b, product = square_a + p * p, square_b + q * q, product + p * q
-    count = max(count, 1.0)
-    spread = (square_a - sum_a**2 / count + _FLAT * count) * (square_b - sum_b**2 / count + _FLAT * count)
-    return float((product - sum_a * sum_b / count) / np.sqrt(spread))
-
-
-@kernel("b1(f4[:, ::1], f4[:, ::1], f8, f8, f8, f8, f8, f8)", fastmath=True)
-def is_dimmed(
-    picture: Array, scene: Array, x: float, y: float, width: float, height: float,
-    lightest: float, sharpest: float,
-) -> bool:  # fmt: skip
-    """Whether a box of `picture` is only `scene` in softly falling light.
-
-    No cell may be brighter by the factor `lightest`, nor step by the share `sharpest` of the whole fall.
-    """
-    top, left = max(int(y), 0), max(int(x), 0)
-    bottom, right = min(int(y + height) + 1, len(picture)), min(int(x + width) + 1, picture.shape[1])
-    if min(bottom - top, right - left) < 6:
-        return False
-    now = before = 1.0
-    for j in range(0, len(picture), 4):
-        for i in range(0, picture.shape[1], 4):
-            now, before = now + picture[j, i], before + scene[j, i]
-    light = np.empty((bottom - top, right - left))
-    least, most, step = math.inf, -math.inf, 0.0
-    for j in range(bottom - top):
-        for i in range(right - left):
-            here = math.log((picture[top + j, left + i] + 4) / (scene[top + j, left + i] + 4) * before / now)
-            light[j, i], least, most = here, min(least, here), max(most, here)
-            step = max(step, abs(here - light[max(j - 1, 0), i]), abs(here - light[j, max(i - 1, 0)]))
-    return most <= math.log(lightest) and step < sharpest * (most - least)
 
 
 @kernel("void(u1[:, ::1], f8, f8, f8, f8, f4[:, ::1])", fastmath=True)

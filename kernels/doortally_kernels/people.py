@@ -1,12 +1,12 @@
-"""From the person detector's cells to one row a person.
+"""The person detector's input, and the way from its cells to one row a person.
 
-A cell holds thirteen numbers. Lengths are in cells unless said otherwise.
+Each cell describes the person whose head is on it or, if that head is hidden, whose body is. Lengths are
+given in cells: a size by its logarithm, and an offset by its inverse hyperbolic sine.
 
-- 0 to 4, a body: the logarithms of the distances to its left, top, right and bottom, and its logit.
-- 5 to 8, a guess at that body's head: the way from the body's centre in halves of its width and height, the
-  logarithm of the head's side, and the logit that the head is in view.
-- 9 to 12, a head on this cell: the way to its centre, the logarithm of its side, and its logit. Numbers 0
-  to 3 are then a guess at its body.
+- 0: the logit that someone is there.
+- 1 to 4: the distances to the left, top, right and bottom of what shows of them.
+- 5 to 8: the offset of their head's centre, the head's side, and the logit that the head is in view.
+- 9 to 11: the offset of the place where they stand, and the error to expect in it.
 """
 
 import math
@@ -19,60 +19,65 @@ from doortally_kernels.jit import inline, kernel
 
 Array: TypeAlias = NDArray[Any]
 
-CELL = 8  # pixels
+CELL, PATCH = 8, 4  # pixels
+OUTPUTS, ROW = 12, 13
 MOST_PEOPLE = 100
 _SAME_PERSON = 0.4  # the likeness above which two rows describe one person
 
 
-@inline
-def _shared(a: Array, b: Array) -> float:
-    """The area that two boxes have in common, given as x, y, width and height."""
-    across = max(min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0]), 0)
-    down = max(min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1]), 0)
-    return float(across * down)
+@kernel("void(u1[:, ::1], u1[:, ::1], u1[:, ::1], f4, f4[:, :, ::1])", fastmath=True)
+def fill_patches(now: Array, before: Array, scene: Array, gain: float, patches: Array) -> None:
+    """Give each patch its pixels, then their change since `before`, then their difference from `scene`."""
+    area, limit = PATCH * PATCH, np.float32(127)
+    for row in range(patches.shape[0] * PATCH):
+        a, b, c, first = now[row], before[row], scene[row], row % PATCH * PATCH
+        for column in range(patches.shape[1]):
+            patch = patches[row // PATCH, column]
+            for n in range(PATCH):
+                x, at = np.uint64(column * PATCH + n), np.uint64(first + n)
+                level = gain * np.float32(a[x])
+                patch[at] = min(level - limit, limit)
+                patch[at + np.uint64(area)] = min(max(level - gain * np.float32(b[x]), -limit), limit)
+                patch[at + np.uint64(2 * area)] = min(max(level - gain * np.float32(c[x]), -limit), limit)
 
 
 @kernel("f8(f4[::1], f4[::1])")
 def _overlap(a: Array, b: Array) -> float:
-    """Intersection over union."""
-    shared = _shared(a, b)
-    return float(shared / (a[2] * a[3] + b[2] * b[3] - shared))
+    """Intersection over union, of boxes given as x, y, width and height."""
+    across = max(min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0]), 0)
+    down = max(min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1]), 0)
+    return float(across * down / (a[2] * a[3] + b[2] * b[3] - across * down))
 
 
-@kernel("f8(f4[::1], f4[::1], f8)")
-def _likeness(a: Array, b: Array, by_heads: float) -> float:
-    """How alike two rows are, from 0 to 1. The share `by_heads` is decided by their heads."""
-    of_bodies, of_heads = _overlap(a, b), _overlap(a[5:], b[5:])
-    return float((1 - by_heads) * of_bodies + by_heads * of_heads**0.5)
+@inline
+def _likeness(a: Array, b: Array) -> float:
+    """How alike two rows are, from 0 to 1. Heads decide as far as both are in view, and bodies the rest."""
+    by_heads = 0.7 * min(a[9], b[9])
+    return float((1 - by_heads) * _overlap(a, b) + by_heads * _overlap(a[5:], b[5:]) ** 0.5)
 
 
-@kernel("f4[:, ::1](f4[:, :, ::1], i8, i8, f8, b1)")
-def _sightings(cells: Array, width: int, height: int, least_score: float, of_heads: bool) -> Array:
-    """A row for each cell that sees a body, or else for each that sees a head."""
-    least, channel = math.log(least_score / (1 - least_score)), 12 if of_heads else 4
-    rows = np.empty((cells.shape[0] * cells.shape[1], 10), np.float32)
-    count = 0
+@inline
+def _chance(logit: float) -> float:
+    return 1 / (1 + math.exp(-logit))
+
+
+@kernel("f4[:, ::1](f4[:, :, ::1], i8, i8, f8)")
+def _sightings(cells: Array, width: int, height: int, least_score: float) -> Array:
+    """A row for each cell that sees somebody."""
+    least, count = math.log(least_score / (1 - least_score)), 0
+    rows = np.empty((cells.shape[0] * cells.shape[1], ROW), np.float32)
     for down in range((height + CELL // 2 - 1) // CELL):
         for across in range((width + CELL // 2 - 1) // CELL):
-            if cells[down, across, channel] < least:
+            if cells[down, across, 0] < least:
                 continue
             cell, row = cells[down, across], rows[count]
-            x, y = (across + 0.5) * CELL, (down + 0.5) * CELL
-            left, top = x - CELL * math.exp(cell[0]), y - CELL * math.exp(cell[1])
-            right, bottom = x + CELL * math.exp(cell[2]), y + CELL * math.exp(cell[3])
-            row[0], row[1] = max(left, 0), max(top, 0)
-            row[2], row[3] = min(right, width) - row[0], min(bottom, height) - row[1]
-            row[4] = 1 / (1 + math.exp(-cell[channel]))
-            if of_heads:
-                x, y, side = x + CELL * cell[9], y + CELL * cell[10], CELL * math.exp(cell[11])
-                row[9] = 1
-            else:
-                x, y = (
-                    (left + right + cell[5] * (right - left)) / 2,
-                    (top + bottom + cell[6] * (bottom - top)) / 2,
-                )
-                side, row[9] = CELL * math.exp(cell[7]), 1 / (1 + math.exp(-cell[8]))
-            row[5], row[6], row[7], row[8] = x - side / 2, y - side / 2, side, side
+            side = CELL * math.exp(cell[7])
+            for axis, middle, limit in ((0, (across + 0.5) * CELL, width), (1, (down + 0.5) * CELL, height)):
+                row[axis] = max(middle - CELL * math.exp(cell[1 + axis]), 0)
+                row[2 + axis] = min(middle + CELL * math.exp(cell[3 + axis]), limit) - row[axis]
+                row[5 + axis], row[7 + axis] = middle + CELL * math.sinh(cell[5 + axis]) - side / 2, side
+                row[10 + axis] = middle + CELL * math.sinh(cell[9 + axis])
+            row[4], row[9], row[12] = _chance(cell[0]), _chance(cell[8]), CELL * math.exp(cell[11])
             count += 1
     return rows[:count]
 
@@ -87,10 +92,14 @@ def _best(rows: Array, taken: Array) -> int:
     return best
 
 
-@kernel("f4[:, ::1](f4[:, ::1], f8)")
-def _merged(rows: Array, by_heads: float) -> Array:
-    """Of rows that are alike, the best gives the score, and the boxes are the mean of them all."""
-    merged, taken = np.zeros((MOST_PEOPLE, 10), np.float32), np.zeros(len(rows), np.bool_)
+@kernel("f4[:, ::1](f4[:, :, ::1], i8, i8, f8)")
+def distinct_people(cells: Array, width: int, height: int, least_score: float) -> Array:
+    """Rows as `PersonDetector.detect` gives them, for a picture of this size.
+
+    Of cells that are alike, the best gives the score, and the rest of the row is the mean of them all.
+    """
+    rows = _sightings(cells, width, height, least_score)
+    merged, taken = np.zeros((MOST_PEOPLE, ROW), np.float32), np.zeros(len(rows), np.bool_)
     for found in range(MOST_PEOPLE):
         best = _best(rows, taken)
         if best < 0:
@@ -99,67 +108,14 @@ def _merged(rows: Array, by_heads: float) -> Array:
         for n in range(len(rows)):
             if taken[n]:
                 continue
-            likeness = _likeness(rows[best], rows[n], by_heads * min(rows[best, 9], rows[n, 9]))
+            likeness = _likeness(rows[best], rows[n])
             if likeness > _SAME_PERSON or n == best:
                 taken[n] = True
                 weight = (rows[n, 4] * likeness) ** 2
                 total += weight
-                for column in range(10):
+                for column in range(ROW):
                     merged[found, column] += weight * rows[n, column]
-        for column in range(10):
+        for column in range(ROW):
             merged[found, column] /= total
         merged[found, 4] = rows[best, 4]
     return merged
-
-
-@kernel("f4[:, ::1](f4[:, ::1], f8)")
-def _discounted(people: Array, least_score: float) -> Array:
-    """A body inside a surer one is often an arm or a bag, so its score falls towards that of its own head."""
-    kept, count = np.empty_like(people), 0
-    for n in range(len(people)):
-        row, inside = people[n], 0.0
-        for other in range(len(people)):
-            if people[other, 4] > row[4]:
-                inside = max(inside, _shared(row, people[other]) / (row[2] * row[3]))
-        for column in range(10):
-            kept[count, column] = row[column]
-        kept[count, 4] -= inside**2 * (row[4] - row[9])
-        count += kept[count, 4] >= least_score
-    return kept[:count]
-
-
-@kernel("f4[:, ::1](f4[:, :, ::1], i8, i8, f8)")
-def distinct_people(cells: Array, width: int, height: int, least_score: float) -> Array:
-    """Rows as `PersonDetector.detect` gives them, in no order, for a picture of this size.
-
-    Bodies and heads are found apart, since a crowd hides the one and a picture's edge the other. Each head,
-    the surest first, takes the body that suits it best and absorbs the others that claim it.
-    """
-    bodies = _merged(_sightings(cells, width, height, least_score, False), 0.1)
-    heads = _merged(_sightings(cells, width, height, least_score, True), 1.0)
-    people = np.empty((len(heads) + len(bodies), 10), np.float32)
-    paired = np.zeros(len(bodies), np.bool_)
-    for h in range(len(heads)):
-        partner, most = -1, 0.0
-        for b in range(len(bodies)):
-            likeness = _likeness(heads[h], bodies[b], 0.5)
-            if not paired[b] and likeness > 0.75 * _SAME_PERSON and likeness**2 * bodies[b, 4] > most:
-                partner, most = b, likeness**2 * bodies[b, 4]
-        for column in range(9):
-            people[h, column] = heads[h, column]
-        people[h, 9] = heads[h, 4]
-        if partner >= 0:
-            paired[partner] = True
-            for column in range(4):
-                people[h, column] = bodies[partner, column]
-            people[h, 4] = max(heads[h, 4], bodies[partner, 4])
-    found = len(heads)
-    for b in range(len(bodies)):
-        for h in range(len(heads)):
-            paired[b] |= people[h, 4] > bodies[b, 4] and _likeness(heads[h], bodies[b], 0.7) > _SAME_PERSON
-        if not paired[b]:
-            for column in range(9):
-                people[found, column] = bodies[b, column]
-            people[found, 9] = 0
-            found += 1
-    return _discounted(people[:found], least_score)

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from doortally.counting.doorway import Doorway
-from doortally.counting.reports import Verdict
 from doortally.lab.simulation.doorway import SimulatedCamera
 from doortally.node.service import Node
+from doortally.protocol.tracks import Verdict
 from support.broker import broker, broker_yaml, free_port, mosquitto, wait_for  # noqa: F401
 from support.commands import doortally, scene, started
 from support.needs import program

@@ -9,12 +9,13 @@ from doortally.config.services import AreaConfig, DoorConfig
 from doortally.coordinator.door_tests import audit
 from doortally.coordinator.door_tests.walk import judge_walk
 from doortally.coordinator.door_tests.window import Mark, Window
-from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
+from doortally.counting.reports import TrackClosed, TrackOpened
 from doortally.errors import DoortallyError
 from doortally.node.door_tests import DoorTestRelay
 from doortally.occupancy.inputs import Door
 from doortally.protocol.door_tests import DoorReport, DoorRequest, Start, Tap
 from doortally.protocol.events import moment
+from doortally.protocol.tracks import Verdict
 from support.broker import wait_for
 from support.door import HOUR, START, door, hall, sees, set_count
 from support.site import coordinator, deliver, passage, reasons, uplink

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from doortally.config.services import AreaConfig, DoorConfig, ExpectedNode
-from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
+from doortally.counting.reports import TrackClosed, TrackOpened
 from doortally.errors import UsageError
 from doortally.node.delivery import uplink as uplink_module
+from doortally.protocol.tracks import Verdict
 from support.broker import Subscriber, wait_for
 from support.site import MadeUpPack, coordinator, deliver, passage, uplink
 

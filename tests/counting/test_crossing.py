@@ -14,7 +14,7 @@ def walked(random, *corners):
     """A jittery path through these points, given as shares of the picture."""
     legs = [np.linspace(start, end, 12) for start, end in pairwise(corners)]
     points = np.concatenate(legs) * SIZE + random.normal(0, 2, (12 * len(legs), 2))
-    return [Place(n / 10, x, y, 80.0, 1.0) for n, (x, y) in enumerate(points.tolist())]
+    return [Place(n / 10, x, y, 80.0) for n, (x, y) in enumerate(points.tolist())]
 
 
 @pytest.mark.parametrize("seed", range(30))

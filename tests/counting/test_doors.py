@@ -1,6 +1,5 @@
 """One camera that counts both ways across a floor line, on real doors."""
 
-import csv
 from dataclasses import replace
 
 import cv2
@@ -10,14 +9,14 @@ import pytest
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
-from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
-from support.footage import closed, looks, noisy, pack, passages
+from doortally.counting.reports import TrackClosed, TrackOpened
+from doortally.lab.doors import Door, read_doors
+from doortally.node.sources import open_source
+from doortally.protocol.tracks import Verdict
+from support.footage import closed, looks, noisy, pack, passages, read
 
-
-def doorway_of(row, mirrored=False):
-    points = np.array(f"{row['floor_line']},{row['inside']}".split(","), float).reshape(3, 2)
-    start, end, inside = ((1 - x if mirrored else x, y) for x, y in points.tolist())
-    return Doorway(floor_line=(start, end), inside=inside)
+# The errors that docs/counting.md reports. A change may only lower them.
+TRAIN_MOST, CHECK_MOST = 8, 18
 
 
 def ways(pictures, doorway, fps=10, direction="both"):
@@ -25,32 +24,74 @@ def ways(pictures, doorway, fps=10, direction="both"):
     return [track.direction for track in passed]
 
 
-def errors(found, entries, exits):
-    return abs(found.count("in") - int(entries)) + abs(found.count("out") - int(exits))
+def counted(door):
+    with open_source(str(door.file), key="clip") as source:
+        pipeline = Pipeline(pack(), door.doorway, direction="both", clothes=False)
+        reports = [report for frame in source.frames(pipeline.wants) for report in pipeline.process(frame)]
+    ended = (report for report in reports + pipeline.finish() if isinstance(report, TrackClosed))
+    return [(track.time, track.direction) for track in ended if track.direction]
 
 
-@pytest.fixture(scope="module")
-def doors(data):
-    with (data / "doors/doors.csv").open() as file:
-        return {row["file"]: row for row in csv.DictReader(file)}
+@pytest.mark.parametrize(
+    ("use", "passages", "most"), [("train", 153, TRAIN_MOST), ("check", 124, CHECK_MOST)]
+)
+def test_each_labelled_passage_is_counted(data, use, passages, most):
+    doors = [door for door in read_doors(data) if door.use == use]
+    errors = {door.name: door.errors(counted(door)) for door in doors}
+    assert sum(len(door.sure) for door in doors) == passages
+    assert np.sum(list(errors.values())) <= most, errors
 
 
-def test_the_doors_are_counted_as_filmed_and_when_mirrored_backwards_and_slow(data, doors):
-    filmed, changed = {}, {}
-    for name, row in doors.items():
-        if row["view"] != "dense":
-            clip = looks(data / "doors" / name)
-            filmed[name] = errors(ways(clip, doorway_of(row)), row["entries"], row["exits"])
-            found = ways((cv2.flip(gray, 1) for gray in clip[::-2]), doorway_of(row, mirrored=True), 5)
-            changed[name] = errors(found, row["exits"], row["entries"])
-    assert len(filmed) == 10
-    assert sum(filmed.values()) <= 2, filmed
-    assert sum(changed.values()) <= 4, changed
+def test_a_miss_and_a_false_count_do_not_cancel():
+    door = Door("", None, "", "", "", "", Doorway(), 2.5, sure=[(10, "in"), (13, "in")], unsure=[(12, "in")])
+    assert door.errors([(8, "in"), (12, "in")]) == door.errors([(8, "in"), (11, "in"), (14, "in")]) == (0, 0)
+    assert door.errors([(10, "out"), (13, "in")]) == door.errors([(10, "in"), (20, "in")]) == (1, 1)
+    assert door.errors([]) == (2, 0)
 
 
-def test_a_dense_crowd_is_counted_from_above(data, doors):
-    found = ways(looks(data / "doors/metro_door_c.mp4"), doorway_of(doors["metro_door_c.mp4"]))
-    assert errors(found, 28, 0) <= 3
+def test_the_doors_are_counted_when_mirrored_backwards_and_slow(data):
+    wrong = {}
+    for door in read_doors(data):
+        if door.file.parent.name == "doors" and door.scene != "metro":
+            start, end, inside = ((1 - x, y) for x, y in (*door.doorway.floor_line, door.doorway.inside))
+            pictures = (cv2.flip(gray, 1) for gray in looks(door.file)[::-2])
+            found, true = (
+                ways(pictures, Doorway(floor_line=(start, end), inside=inside), 5),
+                [way for _, way in door.sure],
+            )
+            wrong[door.name] = abs(found.count("in") - true.count("out")) + abs(
+                found.count("out") - true.count("in")
+            )
+    assert len(wrong) == 10
+    assert sum(wrong.values()) <= 4, wrong
+
+
+@pytest.mark.parametrize("pace", [1.5, 2])
+def test_people_who_hurry_under_a_low_camera_are_counted(data, pace):
+    pictures = read(data / "doors/watershed_overhead.mp4")
+    chosen = (pictures[int(n)] for n in np.arange(0, len(pictures), 2.5 * pace))
+    assert sorted(ways(chosen, Doorway(floor_line=((0.1, 0.5), (0.9, 0.5)), inside=(0.5, 0.9)))) == 2 * [
+        "in"
+    ] + 2 * ["out"]
+
+
+@pytest.mark.parametrize("line", [((0.28, 0.765), (0.52, 0.95)), ((0.24, 0.78), (0.48, 0.98))])
+def test_a_line_on_the_sill_of_a_sliding_door_counts_people_and_no_leaves(data, line):
+    found = ways(looks(data / "doors/shop_door_side.mp4"), Doorway(floor_line=line, inside=(0.5, 0.7)))
+    assert sorted(found) == 4 * ["in"] + ["out"]
+
+
+@pytest.mark.parametrize("flakes", [15, 150])
+def test_snow_under_infrared_is_nobody(walk, flakes):
+    rng, pictures = np.random.default_rng(flakes), []
+    places, near = rng.random((flakes, 2)) * (640, 480), rng.random(flakes) ** 3
+    steps = np.column_stack([10 + 30 * near, 20 + 120 * near])
+    for n in range(100):
+        lit, places = np.zeros_like(walk[0]), (places + steps) % (640, 480)
+        for place, step, size in zip(places, steps, near, strict=True):
+            cv2.line(lit, place.astype(int), (place + step / 3).astype(int), 170, int(1 + 7 * size))
+        pictures.append(noisy(cv2.add(walk[-1] // 2, cv2.blur(lit, (3, 3))), 2, n))
+    assert ways(pictures, DOOR) == []
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +120,12 @@ def test_a_camera_for_one_direction_reports_only_that(walk):
 @pytest.mark.parametrize("turn", [ON - 4, ON, PAST])
 def test_someone_who_turns_back_adds_nothing(walk, turn):
     assert ways(walk[:turn] + walk[turn::-1], DOOR) == []
+
+
+def test_someone_who_waits_on_the_line_for_a_minute_counts_only_if_they_go_on(walk):
+    waiting = walk[:ON] + [noisy(walk[ON], 2, n) for n in range(600)]
+    assert ways(waiting + walk[ON::-1], DOOR) == []
+    assert ways(waiting + walk[ON:], DOOR) == ["in"]
 
 
 def test_someone_who_loiters_on_the_line_counts_once_and_only_if_they_go_on(walk):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from doortally.counting.doorway import Doorway
-from doortally.counting.reports import Verdict
+from doortally.protocol.tracks import Verdict
 from support.footage import closed, pack, passages, pasted, walk
 
 WALL = np.full((480, 640), 110, np.uint8)
@@ -67,17 +67,6 @@ def test_two_people_whose_paths_cross_keep_their_own_faces(photos):
     )
     assert pack().score(first.template, near_face) > max(0, pack().score(first.template, far_face))
     assert pack().score(second.template, far_face) > max(0, pack().score(second.template, near_face))
-
-
-@pytest.mark.parametrize("clarity", [0.45, 1.0], ids=["glass", "mirror"])
-def test_a_reflection_beside_the_door_does_not_count(photos, clarity):
-    pictures = []
-    for picture in walk(WALL, photos[0], (0, 300, 140, 45), (2, 320, 560, 100)):
-        picture = picture.copy()
-        picture[:, :220] = cv2.addWeighted(picture[:, 439:219:-1], clarity, WALL[:, :220], 1 - clarity, 0)
-        pictures.append(picture)
-    verdicts = [track.verdict for track in closed(pictures, 10)]
-    assert verdicts.count(Verdict.PASSED) == verdicts.count(Verdict.REFLECTION) == 1
 
 
 def test_two_people_abreast_both_count(photos):

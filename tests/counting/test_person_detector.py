@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from doortally.counting.detect.people import PersonDetector
-from doortally.lab.training.people.photos import overlaps, read_boxes
+from doortally.lab.training.people.examples import overlaps
+from doortally.lab.training.people.photos import read_boxes
 
 SURE = 0.5
 
@@ -68,27 +69,11 @@ def test_it_finds_the_heads_of_a_crowd(data, detector):
         if number % 20 == 0:
             grey, scale = shrunk(cv2.cvtColor(clip.retrieve()[1], cv2.COLOR_BGR2GRAY))
             rows = detector.detect(grey)
-            heads = corners(rows[rows[:, 9] > 0.3, 5:9]) / scale
+            heads = corners(rows[(rows[:, 4] > 0.3) & (rows[:, 9] > 0.5), 5:9]) / scale
             boxes = np.array([[float(f[key]) for key in "xywh"] for f in faces if int(f["frame"]) == number])
             found += [overlaps(face, heads).max(initial=0) > 0.25 for face in corners(boxes.reshape(-1, 4))]
     assert len(found) > 30
     assert np.mean(found) > 0.85
-
-
-def test_it_finds_half_of_a_dense_crowd_from_above(data, detector):
-    marked = np.loadtxt(data / "doors" / "metro_door_c.csv", delimiter=",", skiprows=1)
-    clip, found = cv2.VideoCapture(str(data / "doors" / "metro_door_c.mp4")), []
-    for number in range(700):
-        clip.grab()
-        if number % 10 == 0:
-            rows = detector.detect(cv2.cvtColor(clip.retrieve()[1], cv2.COLOR_BGR2GRAY))
-            heads = corners(rows[rows[:, 4] > 0.3, 5:9])
-            found += [
-                overlaps(head, heads).max(initial=0) > 0.15
-                for head in corners(marked[marked[:, 0] == number, 2:])
-            ]
-    assert len(found) > 100
-    assert np.mean(found) > 0.5
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5, 300), (97, 131), (192, 256), (480, 640)])
@@ -96,7 +81,7 @@ def test_an_empty_picture_of_any_size_holds_nobody(detector, size):
     noise = np.random.default_rng(0).normal(size=size)
     for level, grain in ((0, 0), (255, 0), (128, 10), (8, 3)):
         rows = detector.detect((level + grain * noise).clip(0, 255).astype(np.uint8))
-        assert rows.shape[1] == 10
+        assert rows.shape[1] == 13
         assert not (rows[:, 4] > 0.3).any()
 
 

@@ -9,9 +9,10 @@ import pytest
 from doortally.counting.detect.motion import MotionGate
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
-from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
+from doortally.counting.reports import TrackClosed, TrackOpened
 from doortally.lab.simulation.doorway import Scene, Walker, procession
 from doortally.lab.simulation.faces import FaceModel
+from doortally.protocol.tracks import Verdict
 from support.footage import noisy, pack, passages
 
 

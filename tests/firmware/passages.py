@@ -5,8 +5,9 @@ import sys
 
 from doortally import load_pack
 from doortally.counting.pipeline import Pipeline
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.node.sources import open_source
+from doortally.protocol.tracks import Verdict
 
 pipeline, reports = Pipeline(load_pack("lbp")), []
 with open_source(sys.argv[1]) as source:

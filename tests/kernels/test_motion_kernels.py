@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from doortally_kernels.motion import changed_cells, correlation, find_patch, is_dimmed, sample
+from doortally_kernels.motion import changed_cells, find_patch, sample
 
 
 def texture(seed, shape=(120, 160)):
@@ -20,13 +20,6 @@ def test_sampling_is_opencvs_warp(x, y):
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     expected = cv2.warpAffine(texture(0), matrix, (16, 16), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     assert patch == pytest.approx(expected, abs=1)
-
-
-def test_correlation_is_numpys():
-    a, b = texture(0).astype(np.float32), (texture(0) / 2 + texture(1) / 3).astype(np.float32)
-    expected = np.corrcoef(a[20:61, :31].ravel(), b[20:61, :31].ravel())[0, 1]
-    assert correlation(a, b, -10, 20, 40, 40) == pytest.approx(expected, abs=0.01)
-    assert correlation(a, b, 500, 500, 40, 40) == 0
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -48,16 +41,9 @@ def test_nothing_is_found_on_a_flat_wall_or_outside_the_picture():
 
 
 def test_changed_cells_are_those_that_differ_whatever_each_rows_brightness():
-    memory, mask = np.zeros((4, 60, 80), np.float32), np.empty((60, 80), np.uint8)
-    changed_cells(texture(0), memory, mask, 1, 255, 3, 7.5, True)
-    assert memory[2] == pytest.approx(cv2.resize(texture(0), (80, 60), interpolation=cv2.INTER_AREA), abs=1)
+    memory, mask = np.zeros((2, 60, 80), np.float32), np.empty((60, 80), np.uint8)
+    changed_cells(texture(0), memory, mask, 1, 3, 7.5, True)
+    assert memory[0] == pytest.approx(cv2.resize(texture(0), (80, 60), interpolation=cv2.INTER_AREA), abs=1)
     after = (texture(0) * (1 + 0.15 * np.sin(np.arange(120) // 2 / 3))[:, None]).astype(np.uint8)
     after[40:60, 100:120] = 0
-    assert changed_cells(after, memory, mask, 0.3, 1, 3, 7.5, True) == mask[20:30, 50:60].sum() == 100
-
-
-@pytest.mark.parametrize(("light", "blur", "dimmed"), [(0.5, 7, True), (0.5, 1, False), (1.8, 7, False)])
-def test_only_soft_darkening_is_a_shadow(light, blur, dimmed):
-    scene, lit = texture(0, (60, 80)).astype(np.float32), np.ones((60, 80), np.float32)
-    lit[20:40, 30:45] = light
-    assert is_dimmed(scene * cv2.blur(lit, (blur, blur)), scene, 26, 16, 23, 28, 1.4, 0.42) == dimmed
+    assert changed_cells(after, memory, mask, 0.3, 3, 7.5, True) == mask[20:30, 50:60].sum() == 100

@@ -3,28 +3,27 @@
 import numpy as np
 import pytest
 
-from doortally_kernels.people import CELL, MOST_PEOPLE, distinct_people
+from doortally_kernels.people import CELL, MOST_PEOPLE, OUTPUTS, distinct_people, fill_patches
 
 SIDE = 256
 
 
 def nobody():
-    cells = np.zeros((SIDE // CELL, SIDE // CELL, 13), np.float32)
-    cells[..., [4, 12]] = -9
+    cells = np.zeros((SIDE // CELL, SIDE // CELL, OUTPUTS), np.float32)
+    cells[..., 0] = -9
     return cells
 
 
-def describe(cells, body, head, *, body_score=None, head_score=None):
-    """Fills the 2x2 cells at the body's centre or the head's. `head` is its centre and side."""
+def describe(cells, body, head, score, *, feet=(0, 0), shows=0.9):
+    """Fills the 2x2 cells at the head, which is given by its centre and side."""
     corner, size, centre, side = np.array(body[:2]), np.array(body[2:]), np.array(head[:2]), head[2]
-    for at, score, channel in ((corner + size / 2, body_score, 4), (centre, head_score, 12)):
-        for step in ((0, 0), (0, 1), (1, 0), (1, 1)) if score else ():
-            column, row = (at / CELL - 0.5).astype(int) + step
-            here, cell = (np.array([column, row]) + 0.5) * CELL, cells[row, column]
-            cell[:4] = np.log(np.concatenate([here - corner, corner + size - here]) / CELL)
-            cell[5:9] = *(2 * (centre - corner) / size - 1), np.log(side / CELL), 5
-            cell[9:12] = *((centre - here) / CELL), np.log(side / CELL)
-            cell[channel] = np.log(score / (1 - score))
+    for step in ((0, 0), (0, 1), (1, 0), (1, 1)):
+        column, row = (centre / CELL - 0.5).astype(int) + step
+        here, cell = (np.array([column, row]) + 0.5) * CELL, cells[row, column]
+        cell[0], cell[8] = np.log(score / (1 - score)), np.log(shows / (1 - shows))
+        cell[1:5] = np.log(np.concatenate([here - corner, corner + size - here]) / CELL)
+        cell[5:8] = *np.arcsinh((centre - here) / CELL), np.log(side / CELL)
+        cell[9:] = *np.arcsinh((feet - here) / CELL), 0
 
 
 def decoded(cells):
@@ -32,36 +31,32 @@ def decoded(cells):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_each_person_comes_back_once_whether_the_body_the_head_or_both_were_seen(seed):
+def test_each_person_comes_back_once(seed):
     rng, cells, wanted = np.random.default_rng(seed), nobody(), []
-    for left, (sees_body, sees_head) in zip(
-        (0, 85, 170), rng.permutation([(1, 1), (1, 0), (0, 1)]), strict=True
-    ):
+    for left in (0, 85, 170):
         x, y, width, _ = body = rng.uniform((left, 0, 40, 100), (left + 20, 60, 60, 190))
-        side, (body_score, head_score) = (
-            rng.uniform(20, 30),
-            rng.uniform(0.2, 0.9, 2) * (sees_body, sees_head),
-        )
-        describe(
-            cells, body, (x + width / 2, y + side / 2, side), body_score=body_score, head_score=head_score
-        )
-        wanted.append([*body, max(body_score, head_score), x + (width - side) / 2, y, side, side, head_score])
+        side, (score, shows), feet = rng.uniform(20, 30), rng.uniform(0.2, 0.9, 2), rng.uniform(-50, 300, 2)
+        describe(cells, body, (x + width / 2, y + side / 2, side), score, feet=feet, shows=shows)
+        wanted.append([*body, score, x + (width - side) / 2, y, side, side, shows, *feet, CELL])
     np.testing.assert_allclose(decoded(cells), wanted, atol=0.01)
 
 
-def test_two_heads_are_two_people_though_their_bodies_cover_each_other():
+@pytest.mark.parametrize(("shows", "people"), [(0.95, 2), (0.1, 1)])
+def test_bodies_that_cover_each_other_are_two_people_only_if_both_heads_show(shows, people):
     cells = nobody()
-    describe(cells, (50, 20, 80, 200), (75, 35, 24), body_score=0.8, head_score=0.7)
-    describe(cells, (60, 20, 80, 200), (115, 35, 24), head_score=0.6)
-    np.testing.assert_allclose(decoded(cells)[:, [0, 4, 5]], [(50, 0.8, 63), (60, 0.6, 103)], atol=0.01)
+    describe(cells, (50, 20, 80, 200), (75, 35, 24), 0.8)
+    describe(cells, (60, 20, 80, 200), (115, 35, 24), 0.6, shows=shows)
+    assert len(decoded(cells)) == people
 
 
-def test_a_box_around_part_of_someone_adds_nobody():
-    cells = nobody()
-    describe(cells, (50, 20, 60, 220), (80, 35, 24), body_score=0.8, head_score=0.7)
-    describe(cells, (50, 20, 60, 70), (80, 35, 24), body_score=0.4)
-    describe(cells, (60, 160, 40, 70), (80, 170, 12), body_score=0.5)
-    np.testing.assert_allclose(decoded(cells)[:, :5], [(50, 20, 60, 220, 0.8)], atol=0.01)
+def test_patches_hold_the_picture_and_its_two_differences():
+    now, before, scene = layers = np.random.default_rng(0).integers(0, 200, (3, 32, 64), np.uint8)
+    patches = np.empty((8, 16, 48), np.float32)
+    fill_patches(*layers, 1.5, patches)
+    wanted = np.array([1.5 * now - 127, 1.5 * now - 1.5 * before, 1.5 * now - 1.5 * scene]).clip(-127, 127)
+    np.testing.assert_allclose(
+        patches, wanted.reshape(3, 8, 4, 16, 4).transpose(1, 3, 0, 2, 4).reshape(8, 16, 48)
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -69,7 +64,7 @@ def test_any_cells_give_a_bounded_number_of_boxes_inside_the_picture(seed):
     rng = np.random.default_rng(seed)
     width, height = rng.integers(60, SIDE, 2)
     rows = distinct_people(rng.normal(0, 2, nobody().shape).astype(np.float32), width, height, 0.1)
-    assert 0 < len(rows) <= 2 * MOST_PEOPLE
+    assert 0 < len(rows) <= MOST_PEOPLE
     assert np.isfinite(rows).all()
     assert (rows[:, :2] >= 0).all()
     assert (rows[:, 2:4] > 0).all()

@@ -2,11 +2,12 @@ import cv2
 import numpy as np
 
 from doortally.counting.pipeline import Pipeline
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.face.finder import FaceFinder
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera, Walker
 from doortally.lab.simulation.faces import FaceModel, Head
 from doortally.lab.training.face_model import fit
+from doortally.protocol.tracks import Verdict
 from support.commands import scene
 
 

@@ -7,7 +7,8 @@ import pytest
 from doortally.app.recordings.footage import Footage
 from doortally.app.recordings.survey import Recording
 from doortally.counting.doorway import Doorway
-from doortally.counting.pipeline import INTERVAL, Pipeline
+from doortally.counting.pacing import INTERVAL
+from doortally.counting.pipeline import Pipeline
 from doortally.node.sources import Capture
 from support.needs import program
 

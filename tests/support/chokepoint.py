@@ -7,9 +7,10 @@ import cv2
 
 from doortally.body.clothes import load_clothes
 from doortally.counting.pipeline import Pipeline
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.node.sources import open_source
 from doortally.occupancy.site import Passage, Site, SiteSettings
+from doortally.protocol.tracks import Verdict
 from support.hall import latest_matches
 
 FPS = 30

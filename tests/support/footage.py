@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from doortally import load_pack
+from doortally.counting import pacing
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import INTERVAL, Pipeline
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.pipeline import Pipeline
+from doortally.counting.reports import TrackClosed
 from doortally.node.sources import open_source
+from doortally.protocol.tracks import Verdict
 
 # As in a node. Tests run side by side, and OpenCV's threads would only fight over the cores.
 cv2.setNumThreads(1)
@@ -28,13 +30,8 @@ def read(path, every=1):
 
 def looks(path):
     """The grey pictures of a clip that a node looks at: ten a second."""
-    pictures, due = [], None
     with open_source(str(path), key="clip") as source:
-        for frame in source.frames():
-            if due is None or frame.time >= due - INTERVAL / 4:
-                due = (frame.time if due is None else due) + INTERVAL
-                pictures.append(frame.gray.copy())
-    return pictures
+        return [frame.gray.copy() for frame in pacing.looks(source.frames())]
 
 
 def closed(pictures, fps, doorway=None, **options):

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from doortally import load_pack
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.face.template import Template
+from doortally.protocol.tracks import Verdict
 from doortally.system.clock import Clock
 from support.boards import Board, Laptop, site_file
 from support.broker import wait_for

@@ -9,11 +9,12 @@ import numpy as np
 from doortally.body import vectors
 from doortally.config.services import AreaConfig, Config, CoordinatorConfig, NodeConfig
 from doortally.coordinator.service import Coordinator
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.face.bayes import JointBayes
 from doortally.face.features import unit
 from doortally.face.template import Template
 from doortally.node.delivery.uplink import Uplink
+from doortally.protocol.tracks import Verdict
 from doortally.system.clock import Clock
 
 DIMENSIONS = 256

@@ -7,7 +7,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from doortally.counting.reports import TrackOpened, Verdict
+from doortally.counting.reports import TrackOpened
+from doortally.protocol.tracks import Verdict
 from support.broker import broker_yaml
 from support.browser import button, download, in_one_browser, look
 from support.commands import started

@@ -10,8 +10,8 @@ import pytest
 
 from doortally import Detector
 from doortally.counting.doorway import Doorway
-from doortally.counting.reports import Verdict
 from doortally.node import pictures
+from doortally.protocol.tracks import Verdict
 from doortally.web import aiming, walk
 from support.broker import wait_for
 from support.pages import filming, real_pack, served

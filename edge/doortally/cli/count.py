@@ -93,7 +93,7 @@ def count(
     from doortally.app.recordings.survey import find_files, survey
     from doortally.app.standalone.annotation import Annotator
     from doortally.config.values import parse_time_zone
-    from doortally.counting.pipeline import INTERVAL
+    from doortally.counting.pacing import INTERVAL
     from doortally.node.sources import Capture
     from doortally.system.progress import bar
 

@@ -113,18 +113,25 @@ def train_landmarks(
 
 @models_app.command("train-detector", rich_help_panel=_MAINTAINERS)
 def train_detector(
-    data: Annotated[Path, typer.Argument(help="A folder that holds people/, market/, lfw/ and peers/.")],
-    out: Annotated[Path, typer.Option(help="The .tflite file to write.")],
-    steps: Annotated[int, typer.Option(min=1, max=1_000_000)] = 14_000,
+    data: Annotated[Path, typer.Argument(help="The test data's folder.")],
+    stills: Annotated[
+        Path, typer.Option(help="A folder that holds bus/, indoor/, platform/ and wheelchairs/.")
+    ],
+    out: Annotated[Path, typer.Option(help="The .tflite file to write. pairing.npz is written beside it.")],
+    work: Annotated[Path, typer.Option(help="Where labels and checkpoints are kept, to go on from.")] = Path(
+        "build/detector"
+    ),
+    steps: Annotated[int, typer.Option(min=1, max=1_000_000)] = 28_000,
 ) -> None:
-    """Train the person detector."""
+    """Train the person detector, and fit the model that pairs its detections with tracks."""
     from doortally.lab.training.cnn import require_torch
 
     require_torch()
     from doortally.lab.training.people import fitting
 
     _check_out(out)
-    out.write_bytes(fitting.train_detector(data, steps))
+    work.mkdir(parents=True, exist_ok=True)
+    fitting.train_detector(data, stills, work, steps, out)
 
 
 def _check_out(out: Path) -> None:

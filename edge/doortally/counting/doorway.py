@@ -5,13 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from doortally.system.arrays import Image
-
 # x and y as shares of the picture's width and height, from its top left corner.
 Point = tuple[float, float]
-
-# Near the floor line is within this share of the picture's shorter side.
-_NEAR = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,16 +21,6 @@ class Doorway:
     ignore: tuple[tuple[Point, ...], ...] = ()
     floor_line: tuple[Point, Point] | None = None
     inside: Point | None = None
-
-    def surroundings(self, shape: tuple[int, ...]) -> Image:
-        """A mask of where motion may be someone at the door: near the floor line, and in no zone."""
-        mask = np.full(shape, self.floor_line is None, np.uint8)
-        if self.floor_line:
-            start, end = np.rint(np.multiply(self.floor_line, shape[::-1])).astype(int).tolist()
-            cv2.line(mask, start, end, (1,), round(2 * _NEAR * min(shape)))
-        for zone in self.ignore:
-            cv2.fillPoly(mask, [np.rint(np.multiply(zone, shape[::-1]) - 0.5).astype(np.int32)], (0,))
-        return mask
 
     def ignores(self, x: float, y: float, size: tuple[int, int]) -> bool:
         """Whether a zone holds this pixel of a picture of this size."""

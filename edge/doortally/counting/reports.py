@@ -3,32 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+from doortally.protocol.tracks import Verdict, Way
 from doortally.system.arrays import Box
 
 if TYPE_CHECKING:
     from doortally.face.template import Template
-
-# Which way a person went through the door.
-Way = Literal["in", "out"]
-
-
-class Verdict(StrEnum):
-    """Whether a track was a passage, or why not."""
-
-    PASSED = "passed"
-    TOO_BRIEF = "too_brief"
-    STILL = "still"
-    NO_APPROACH = "no_approach"
-    DID_NOT_LEAVE = "did_not_leave"
-    DID_NOT_CROSS = "did_not_cross"
-    IGNORED = "ignored"
-    REFLECTION = "reflection"
-    DOUBLE = "double"
-    OTHER_WAY = "other_way"
-    NO_FACE = "no_face"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +41,7 @@ class TrackView:
     """An open track as a page draws it, in the frame's pixels.
 
     `box` is around the person. `face` is around their face while it is seen, posed at `yaw` and `pitch`.
+    `path` is that of their feet, or of their face if there is a line for faces.
     """
 
     track: int

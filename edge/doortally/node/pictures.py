@@ -8,12 +8,13 @@ from contextlib import contextmanager
 import cv2
 
 from doortally.counting.frames import Frame
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.node.delivery.uplink import Uplink
 from doortally.node.service import Node, View
 from doortally.protocol import messages
 from doortally.protocol.sealing import seal
 from doortally.protocol.stills import Mark, Still
+from doortally.protocol.tracks import Verdict
 from doortally.system.arrays import Box, Image
 
 # The share of one core that pictures may take, however many people watch.

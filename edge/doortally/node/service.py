@@ -12,14 +12,16 @@ import msgspec
 from doortally.config.services import NodeConfig
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import INTERVAL, Pipeline
-from doortally.counting.reports import TrackClosed, TrackOpened, TrackView, Verdict
+from doortally.counting.pacing import INTERVAL
+from doortally.counting.pipeline import Pipeline
+from doortally.counting.reports import TrackClosed, TrackOpened, TrackView
 from doortally.face.pack import Pack
 from doortally.node.delivery.uplink import Uplink
 from doortally.node.gaps import FrameGaps
 from doortally.node.health import CameraWatch
 from doortally.node.sources import Capture, CertificatePin, LiveSource, Source, open_source
 from doortally.protocol.messages import CameraState, Health
+from doortally.protocol.tracks import Verdict
 
 log = logging.getLogger(__name__)
 

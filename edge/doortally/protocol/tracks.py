@@ -26,7 +26,5 @@ class Verdict(StrEnum):
     DID_NOT_LEAVE = "did_not_leave"
     DID_NOT_CROSS = "did_not_cross"
     IGNORED = "ignored"
-    REFLECTION = "reflection"
-    DOUBLE = "double"
     OTHER_WAY = "other_way"
     NO_FACE = "no_face"

@@ -9,8 +9,6 @@ _WHY: dict[str, str] = {
     Verdict.DID_NOT_LEAVE: "The person turned off or was lost in view. If they did pass, draw a floor line.",
     Verdict.DID_NOT_CROSS: "The person did not end across the line. If they did pass, move the line.",
     Verdict.IGNORED: "The person passed inside an ignore zone. If that should count, shrink the zone.",
-    Verdict.REFLECTION: "It was somebody's mirror image. Draw a zone over the glass.",
-    Verdict.DOUBLE: "It was a second track on someone who has been counted, or on what they carried.",
     Verdict.OTHER_WAY: "The person crossed in the direction that this camera does not count.",
     Verdict.NO_FACE: "The person's face was never seen, and this camera has `hidden_faces: false`.",
 }

@@ -15,9 +15,10 @@ import numpy as np
 
 from doortally.config.services import NodeConfig
 from doortally.counting.doorway import Point
-from doortally.counting.reports import TrackClosed, TrackView, Verdict
+from doortally.counting.reports import TrackClosed, TrackView
 from doortally.errors import DoortallyError, UsageError
 from doortally.node.service import Node, View
+from doortally.protocol.tracks import Verdict
 from doortally.system.arrays import Box, Image
 from doortally.system.files import check_output
 

@@ -13,13 +13,13 @@ from doortally.app.standalone.counted import Sequel, load_counted, save_counted
 from doortally.app.standalone.replay import Replay
 from doortally.app.standalone.station import open_station, run_nodes
 from doortally.config.services import AreaConfig, CoordinatorConfig, Direction, NodeConfig
-from doortally.counting.reports import Verdict
 from doortally.errors import UsageError
 from doortally.face.pack import load_pack
 from doortally.node.service import Node, open_camera
 from doortally.node.sources import LiveSource
 from doortally.node.sources.video import VideoFile
 from doortally.protocol.events import Event
+from doortally.protocol.tracks import Verdict
 from doortally.system.clock import ManualClock
 from doortally_kernels.jit import prepare_kernels
 

@@ -14,13 +14,14 @@ from doortally.app.standalone.counted import Sequel
 from doortally.app.standalone.station import Station
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Report
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.reports import TrackClosed
 from doortally.errors import UsageError
 from doortally.face.pack import Pack
 from doortally.node.gaps import FrameGaps
 from doortally.node.service import View, make_pipeline
 from doortally.node.sources import Source
 from doortally.protocol.messages import Health
+from doortally.protocol.tracks import Verdict
 from doortally.system.clock import ManualClock
 from doortally.system.process import usable_cores
 

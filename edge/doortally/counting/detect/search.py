@@ -1,6 +1,5 @@
-"""The search for a face: a Haar scan of the few places where one person's may be."""
+"""The search for a face: a Haar scan around one person's head."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +12,8 @@ from doortally.face.detector import grid, scan_level
 
 # How far from each place the scan goes, and in what steps, in pixels of a window.
 _REACH, _STEP = 10, 2
+# The factor between the sizes that are tried.
+_SIZES = 1.25
 # The landmark network has the last word, so the cascade stops early and passes more turned and dim faces.
 _STAGES = 17
 # The least standard deviation of a face, in grey levels.
@@ -27,11 +28,11 @@ class FaceSearch:
         across, down = grid(cascade, (side, side), _STEP)
         self._everywhere = np.ones((down, across), np.uint8)
 
-    def near(self, picture: Picture, places: Iterable[HeadPosition]) -> HeadPosition | None:
-        """The middle of the windows that hold a face, of these sizes and around these places, if any does."""
+    def near(self, picture: Picture, head: HeadPosition) -> HeadPosition | None:
+        """The middle of the windows that hold a face, around this head, if any does."""
         side = self._cascade.window[0]
         windows = []
-        for place in places:
+        for place in (head._replace(size=factor * head.size) for factor in (1 / _SIZES, 1, _SIZES)):
             patch = face_patch(picture, place, side, _REACH).astype(np.uint8)
             corners = scan_level(self._cascade, patch, self._everywhere, step=_STEP, flat=_FLAT)
             pixel = place.size / side

@@ -50,10 +50,10 @@ class Squeeze:
                 self._factor = _FACTORS[wider.index(max(wider))]
 
     def _sureness(self, gray: Image, factor: float) -> float:
-        """The scores of the two clearest people and of their heads, added up."""
+        """The scores of the two clearest people, added up."""
         size = input_size(round(factor * gray.shape[1]), gray.shape[0])
-        best = self._detect(cv2.resize(gray, size, interpolation=cv2.INTER_AREA))[:2]
-        return float(best[:, 4].sum() + best[:, 9].sum())
+        shown = cv2.resize(gray, size, interpolation=cv2.INTER_AREA)
+        return float(self._detect(shown, shown, shown)[:2, 4].sum())
 
     def _box(self, box: Box) -> Box:
         x, y, width, height = box

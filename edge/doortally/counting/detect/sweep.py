@@ -1,111 +1,132 @@
-"""When the person detector runs, and which part of the picture it is shown."""
+"""When the person detector runs, and what it is shown."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
+from statistics import median
 
 import cv2
 import numpy as np
 
+from doortally.counting.detect.motion import moves
 from doortally.counting.detect.people import STRIDE
 from doortally.counting.doorway import Doorway
-from doortally.counting.frames import Frame
 from doortally.counting.picture import Picture
-from doortally.counting.track.head_position import HeadPosition
-from doortally.counting.track.track import Detection, Track
-from doortally.system.arrays import Box, Floats, Image
+from doortally.counting.track.sighting import SURE, Sighting
+from doortally.system.arrays import Floats, Image
 
-# From a grey picture to rows as `PersonDetector.detect` gives them.
-Detect = Callable[[Image], Floats]
+# From a grey picture, the look before it and the scene, to rows as `PersonDetector.detect` gives them.
+Detect = Callable[[Image, Image, Image], Floats]
 # The left, top, right and bottom of a part of the frame, in its pixels.
 Window = tuple[int, int, int, int]
 
-# How many pixels the detector is shown, whatever part of the picture they cover.
-_PIXELS = 256 * 192
-# Seconds between searches while nothing moves at the door, and how many moving cells are something.
-_CALM, _STIR = 0.27, 12
-# Seconds between searches while everyone is safely followed, and after which motion that has shown nobody is
-# taken for leaves or a screen.
-_BRISK, _FRUITLESS = 0.15, 1.0
-# People who are shorter than this for the detector get a closer look, if it magnifies them this much.
-_SMALL, _WORTH_ZOOM = 48, 1.3
+# The detector is shown enough pixels for three faces in four to be this large, within these limits.
+_FACE_PIXELS, _FEWEST, _MOST = 13, 192 * 160, 256 * 224
+# How far from the floor line people are looked for, in their own scale: above it, and on its other sides.
+_ABOVE, _AROUND = 2.8, 1.6
+# The sightings that are remembered, and the scale that is tried until there are some, as a share of the
+# picture's shorter side.
+_KEPT, _SMALL = 200, 1 / 12
+# The window changes when people's size has changed by about this share.
+_CHANGE = 0.2
+# Motion that has shown nobody for so many seconds is taken for leaves or a screen, and is searched at this
+# interval.
+_FRUITLESS, _CALM = 1.0, 0.27
+# A face is this share of its head's side, and lies this share of that side lower.
+_FACE, _LOWER = 0.8, 0.14
+# A box holds something new if it differs from the scene by this share of its own contrast.
+_NEW = 0.45
 
 
 class Sweep:
+    """It looks around the floor line, as closely as the people whom this camera sees need."""
+
     def __init__(self, detect: Detect) -> None:
         self._detect = detect
-        self._searched_at = self._whole_at = self._hoped_at = -math.inf
-        self._door: tuple[Doorway, Image] | None = None
+        self._seen: deque[Sighting] = deque(maxlen=_KEPT)
+        self._scale: float | None = None
+        self._face = 1.0
+        self._searches = 0
+        self._searched_at = self._hoped_at = -math.inf
+        self._windows: dict[tuple[Doorway, float], Window] = {}
 
-    def is_due(self, time: float, moving: Image, doorway: Doorway, tracks: Sequence[Track]) -> bool:
-        """Optical flow carries people between searches, and back from the one that first finds them."""
+    def is_due(
+        self, time: float, moving: Image, doorway: Doorway, size: tuple[int, int], *, is_empty: bool
+    ) -> bool:
         waited = time - self._searched_at
-        if tracks or waited > 2 * _CALM:
+        if not is_empty or waited > 2 * _CALM:
             self._hoped_at = time
-        if waited >= _CALM:
-            return True
-        if time - self._hoped_at > _FRUITLESS:
+        if time - self._hoped_at > _FRUITLESS and waited < _CALM:
             return False
-        if tracks and waited < _BRISK and all(_is_safe(track, self._searched_at) for track in tracks):
-            return False
-        if self._door is None or self._door[0] is not doorway or self._door[1].shape != moving.shape:
-            self._door = doorway, doorway.surroundings(moving.shape)
-        return bool(np.count_nonzero(moving & self._door[1]) > _STIR)
+        left, top, right, bottom = self._window(doorway, size)
+        return self._scale is None or moves(moving, size, (left, top, right - left, bottom - top))
 
-    def find(self, frame: Frame, picture: Picture, doorway: Doorway, length: float | None) -> list[Detection]:
-        """`length` is that of the people whom this camera sees, in the frame's pixels, if it has seen any."""
-        self._searched_at = frame.time
-        small = _SMALL * math.sqrt(picture.size[0] * picture.size[1] / _PIXELS)
-        close_up = _close_up(doorway, picture.size, small) if (length or 0) < small else None
-        if close_up and frame.time - self._whole_at < (_CALM if length else _CALM / 2):
-            return self._search(frame, picture, close_up)
-        self._whole_at = frame.time
-        found = self._search(frame, picture, (0, 0, *picture.size))
-        return [one for one in found if not (close_up and one.body and _is_for(close_up, one.body, small))]
+    def _window(self, doorway: Doorway, size: tuple[int, int]) -> Window:
+        if self._scale is None and self._searches % 2 == 0:
+            return 0, 0, *size
+        key = doorway, self._scale or _SMALL * min(size)
+        if key not in self._windows:
+            self._windows = {key: _around(*key, size)}
+        return self._windows[key]
 
-    def _search(self, frame: Frame, picture: Picture, window: Window) -> list[Detection]:
-        left, top, right, bottom = window
-        step = math.sqrt((right - left) * (bottom - top) / _PIXELS)
-        source, pixel = (picture.small, picture.scale) if step > picture.scale else (frame.gray, 1.0)
-        part = source[round(top / pixel) : round(bottom / pixel), round(left / pixel) : round(right / pixel)]
-        columns, rows = input_size(right - left, bottom - top)
+    def find(self, layers: Sequence[Picture], doorway: Doorway) -> list[Sighting]:
+        """`layers` are this picture, the one before it and the scene."""
+        picture = layers[0]
+        left, top, right, bottom = window = self._window(doorway, picture.size)
+        self._searches, self._searched_at = self._searches + 1, picture.time
+        wanted = (right - left) * (bottom - top) * (_FACE_PIXELS / self._face) ** 2
+        columns, rows = size = input_size(right - left, bottom - top, min(max(wanted, _FEWEST), _MOST))
         across, down = (right - left) / columns, (bottom - top) / rows
         found = []
-        for x, y, w, h, score, u, v, a, b, shows in self._detect(cv2.resize(part, (columns, rows))).tolist():
-            # Whoever the window cuts, and the picture does not, would be misjudged.
-            is_cut = (x < 2 and left, y < 2 and top, x + w > columns - 2 and right < picture.size[0])
-            if any(is_cut) or (y + h > rows - 2 and bottom < picture.size[1]):
-                continue
-            # A face is smaller than its head, and lower.
-            head = HeadPosition(
-                left + (u + a / 2) * across, top + (v + 0.64 * b) * down, 0.38 * (a * across + b * down)
-            )
-            body = left + x * across, top + y * down, w * across, h * down
-            found.append(Detection(body, score, head, min(shows / 0.45, 1.0)))
+        now, before, scene = (_cut(layer, window, size) for layer in layers)
+        # Lamps flicker and cameras change their exposure, which is no motion.
+        before = cv2.convertScaleAbs(before, alpha=picture.light / layers[1].light)
+        for row in self._detect(now, before, scene).tolist():
+            x, y, width, height, score, u, v, side, _, shows, feet_x, feet_y, doubt = row
+            body = left + x * across, top + y * down, width * across, height * down
+            head = left + (u + side / 2) * across, top + (v + side * (1 / 2 + _LOWER)) * down
+            feet = left + feet_x * across, top + feet_y * down, doubt * down
+            face = _FACE * side * (across + down) / 2
+            # With no floor line, only a head can show that someone has passed.
+            part = np.s_[int(y) : int(y + height) + 1, int(x) : int(x + width) + 1]
+            if (doorway.floor_line or shows > 1 / 2) and _is_new(now[part], scene[part]):
+                found.append(Sighting(picture.time, *body, score, *head, face, shows, *feet))
+        self._learn([person for person in found if person.score > SURE])
         return found
 
+    def _learn(self, people: list[Sighting]) -> None:
+        self._seen.extend(people)
+        if people and (self._scale is None or self._searches % 10 == 0):
+            scale = median(person.scale for person in self._seen)
+            face = sorted(person.head_size for person in self._seen)[len(self._seen) // 4]
+            if max(abs(math.log(face / self._face)), abs(math.log(scale / (self._scale or 1)))) > _CHANGE:
+                self._scale, self._face = scale, face
 
-def _is_safe(track: Track, searched_at: float) -> bool:
-    return track.established and track.followed and track.sure_at >= searched_at
 
-
-def input_size(width: int, height: int) -> tuple[int, int]:
-    """The size at which the detector is shown a picture of this shape."""
-    strides = math.sqrt(_PIXELS / (width * height)) / STRIDE
+def input_size(width: int, height: int, pixels: float = _FEWEST) -> tuple[int, int]:
+    """The size, of about so many pixels, at which the detector is shown a picture of this shape."""
+    strides = math.sqrt(pixels / (width * height)) / STRIDE
     return max(round(width * strides), 1) * STRIDE, max(round(height * strides), 1) * STRIDE
 
 
-def _close_up(doorway: Doorway, size: tuple[int, int], small: float) -> Window | None:
-    """The surroundings of the floor line for people who are this small, unless they fill the picture."""
+def _around(doorway: Doorway, scale: float, size: tuple[int, int]) -> Window:
     if doorway.floor_line is None:
-        return None
-    (left, right), (top, bottom) = (sorted(ends) for ends in np.multiply(doorway.floor_line, size).T.tolist())
-    left, right = max(round(left - 0.6 * small), 0), min(round(right + 0.6 * small), size[0])
-    top, bottom = max(round(top - 1.3 * small), 0), min(round(bottom + 0.7 * small), size[1])
-    area = max(right - left, 0) * max(bottom - top, 0)
-    return (left, top, right, bottom) if _PIXELS / 16 < area < size[0] * size[1] / _WORTH_ZOOM**2 else None
+        return 0, 0, *size
+    ends = np.clip(doorway.floor_line, 0, 1) * size
+    corners = *ends.min(0) - np.multiply(scale, (_AROUND, _ABOVE)), *ends.max(0) + scale * _AROUND
+    left, top, right, bottom = np.clip(corners, 0, size * 2).round().astype(int).tolist()
+    return left, top, right, bottom
 
 
-def _is_for(close_up: Window, body: Box, small: float) -> bool:
-    """Whether the close-up is a better judge of this body than the whole picture."""
-    (left, top, right, bottom), (x, y, width, height) = close_up, body
-    return max(width, height) < small and left < x < right - width and top < y < bottom - height
+def _is_new(now: Image, scene: Image) -> bool:
+    """Whether a box differs from the scene by more than its light. A poster or a mannequin does not."""
+    return bool(cv2.meanStdDev(now.astype(np.int16) - scene)[1] > _NEW * cv2.meanStdDev(now)[1])
+
+
+def _cut(picture: Picture, window: Window, size: tuple[int, int]) -> Image:
+    left, top, right, bottom = window
+    level, pixel = picture.level((right - left) / size[0])
+    rows, columns = (
+        slice(int(start / pixel), math.ceil(end / pixel)) for start, end in ((top, bottom), (left, right))
+    )
+    return cv2.resize(level[rows, columns], size)

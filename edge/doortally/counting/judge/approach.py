@@ -6,10 +6,11 @@ moves sideways for each pixel that it grows is how wide of the camera the person
 """
 
 from collections.abc import Sequence
+from statistics import median
 
-from doortally.counting.reports import Verdict
 from doortally.counting.track.head_position import HeadPosition
-from doortally.counting.track.path import Step
+from doortally.counting.track.sighting import Sighting
+from doortally.protocol.tracks import Verdict
 
 # How much a head must grow.
 GROWTH = 1.2
@@ -23,37 +24,39 @@ _LONG_APPROACH = 1.6
 # Seconds of path that give a heading, and the pace of the last steps.
 _STRIDE, _STEP = 1.05, 0.28
 # Someone who vanishes is taken to keep their pace for this many seconds: in the open, and behind somebody.
-_ONWARD, _ONWARD_HIDDEN = 0.55, 0.9
+_ONWARD, _ONWARD_HIDDEN = 0.7, 1.0
 # A head whose centre is nearer to an edge than this is cut, and measures too small.
 _WHOLE = 0.6
+# One size in so many may be too small to believe.
+_ODD = 7
 
 
-def approach(path: Sequence[Step], size: tuple[int, int], *, lost: bool, hidden: bool = False) -> Verdict:
-    """`lost` says that the path ends because the person vanished, and not because the frames stopped.
+def approach(
+    path: Sequence[Sighting], size: tuple[int, int], *, lost: bool, hidden: tuple[bool, bool]
+) -> Verdict:
+    """`lost` says that the person vanished, and not that the frames stopped.
 
-    `hidden` says that they vanished behind somebody.
+    `hidden` says whether the path begins behind somebody, and whether it ends so.
     """
-    sighted = [n for n, step in enumerate(path) if step.seen] or [0]
-    # Optical flow may hold a head to the picture's edge, or stick to whatever hides it.
-    ends = [_ending(path[:end], size, lost, hidden) for end in (len(path), sighted[-1] + 1)]
-    # Once the head has reached a side, it does not matter what the track clung to for a moment more.
-    ends += [
-        _ending(path[: n + 1], size, lost=False, hidden=False)
-        for n in sighted
-        if abs(path[-1].time - path[n].time) <= _STRIDE and _is_aside(path[n].head, size)
-    ]
-    return Verdict.PASSED if Verdict.PASSED in ends else ends[0]
+    stride = [n for n, step in enumerate(path) if abs(path[-1].time - step.time) <= _STRIDE]
+    nearest = max(stride, key=lambda n: path[n].head_size)
+    # A track may cling to something else for a moment after its head has gone by.
+    verdict = _ending(path[: nearest + 1], size, False, *hidden)
+    return verdict if verdict is Verdict.PASSED else _ending(path, size, lost, *hidden)
 
 
-def _ending(path: Sequence[Step], size: tuple[int, int], lost: bool, hidden: bool) -> Verdict:
-    smallest = min(head_sizes(path, size))
+def _ending(
+    path: Sequence[Sighting], size: tuple[int, int], lost: bool, emerged: bool, hidden: bool
+) -> Verdict:
+    sizes = sorted(_sizes(path, size))
+    smallest = sizes[len(sizes) // _ODD]
     stride = [step for step in path if abs(path[-1].time - step.time) <= _STRIDE]
     near = max((step.head for step in stride[-len(stride) // 2 :]), key=lambda head: head.size)
-    far = min((step.head for step in stride), key=lambda head: head.size)
+    far = min((step.head for step in stride[: len(stride) // 2 + 1]), key=lambda head: head.size)
     # Very near, only the hair may be taken for the head.
-    if max(step.head.size for step in stride) < GROWTH * smallest:
+    if max(step.head.size for step in stride) < (GROWTH**0.5 if emerged else GROWTH) * smallest:
         return Verdict.NO_APPROACH
-    end = _onward(stride, (_ONWARD_HIDDEN if hidden else _ONWARD) if lost else 0.0)
+    end = _onward(stride, (_ONWARD_HIDDEN if hidden else _ONWARD) * lost)
     at_edge = _is_aside(path[-1].head, size)
     offset = abs((near if at_edge else path[-1].head).x - size[0] / 2) / near.size
     is_through = offset < _THROUGH and near.size > _LONG_APPROACH * smallest
@@ -65,18 +68,26 @@ def _ending(path: Sequence[Step], size: tuple[int, int], lost: bool, hidden: boo
     return Verdict.PASSED if below or (aside and not receding) else Verdict.DID_NOT_LEAVE
 
 
-def head_sizes(path: Sequence[Step], size: tuple[int, int]) -> list[float]:
+def growth(path: Sequence[Sighting], size: tuple[int, int]) -> float:
+    """By what factor a head has grown, from the first third of its path to the last."""
+    sizes = _sizes(path, size)
+    third = max(len(sizes) // 3, 1)
+    return median(sizes[-third:]) / median(sizes[:third])
+
+
+def _sizes(path: Sequence[Sighting], size: tuple[int, int]) -> list[float]:
     """The sizes that can be believed: of a head that the picture's edge does not cut."""
-    heads = (step.head for step in path)
-    whole = [side for x, y, side in heads if min(x, size[0] - x, size[1] - y) > _WHOLE * side]
-    return whole or [step.head.size for step in path]
+    heads = [step.head for step in path]
+    usual = median(head.size for head in heads)
+    whole = [side for x, y, side in heads if min(x, size[0] - x, size[1] - y) > _WHOLE * max(side, usual)]
+    return whole or [head.size for head in heads]
 
 
 def _is_aside(head: HeadPosition, size: tuple[int, int]) -> bool:
     return min(head.x, size[0] - head.x) < 0.5 * head.size
 
 
-def _onward(path: Sequence[Step], seconds: float) -> HeadPosition:
+def _onward(path: Sequence[Sighting], seconds: float) -> HeadPosition:
     """Where a head will be, and how large. The picture magnifies motion as it does the head."""
     last = path[-1]
     before = next((step for step in reversed(path) if abs(last.time - step.time) >= _STEP), path[0])

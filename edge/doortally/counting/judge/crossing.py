@@ -2,18 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from doortally.counting.doorway import Point, inset
-from doortally.counting.track.path import GLIMPSE, Step
+from doortally.counting.track.sighting import Sighting
 
 # Someone has left the line when they are this far from it, and has walked when they have come this far.
-# Both are in the units of `Place.scale`.
-CLEAR = 0.1
-_WALKED = 0.45
+# These and the distances below are in the units of `Place.scale`.
+CLEAR, _WALKED = 0.1, 0.45
 # Seconds for which someone who is out of sight is taken to keep their pace, and over which it is measured.
 _ONWARD, _PACE = 0.6, 0.9
+# Sightings whose heads are within about this distance have a say in where each other's feet are.
+_NEARBY = 0.45
+# The least error that is ever expected in where someone stands.
+_LEAST_DOUBT = 0.05
+# How far up their body the line may lie when someone comes into sight on it, or goes out of sight.
+_STRADDLED = 0.7
 
 
 class Place(NamedTuple):
@@ -23,25 +30,46 @@ class Place(NamedTuple):
     x: float
     y: float
     scale: float
-    evidence: float = 0.0
 
 
-def feet(step: Step, stance: float) -> Place:
-    x, y, width, height = step.body
-    return Place(step.time, x + width / 2, y + stance * height, math.sqrt(width * height), step.evidence)
+def feet(step: Sighting) -> Place:
+    return Place(step.time, step.feet_x, step.feet_y, step.scale)
 
 
-def face(step: Step) -> Place:
-    return Place(step.time, step.head.x, step.head.y, 3 * step.head.size, step.evidence)
+def face(step: Sighting) -> Place:
+    return Place(step.time, step.head_x, step.head_y, 3 * step.head_size)
+
+
+def steady_feet(path: Sequence[Sighting]) -> list[Place]:
+    """Where someone stood, in hindsight.
+
+    Feet are often hidden, and the detector's guess at them wanders. But while a head stays in one place at
+    one size, so do the feet under it. So all the sightings near each step vote, the surest ones loudest.
+    """
+    rows = np.array([(*step.head, *step.feet, step.scale, step.doubt, step.score) for step in path])
+    heads, sizes, stands, scales, doubts, scores = np.hsplit(rows, (2, 3, 5, 6, 7))
+    gaps = np.square(heads[:, None] - heads).sum(2) / scales**2 + np.square(2 * np.log(sizes / sizes.T))
+    votes = (
+        np.exp(-gaps / (2 * _NEARBY**2)) * ((scores + _LEAST_DOUBT) / (doubts / scales + _LEAST_DOUBT) ** 2).T
+    )
+    points = heads + votes @ (stands - heads) / votes.sum(1, keepdims=True)
+    return [Place(step.time, x, y, step.scale) for step, (x, y) in zip(path, points.tolist(), strict=True)]
 
 
 def beyond(places: Sequence[Place]) -> Place:
     """Where someone would be a moment past the end of these places, which may run backwards in time."""
     last = places[-1]
     before = next((place for place in reversed(places) if abs(last.time - place.time) >= _PACE), places[0])
-    share = _ONWARD / max(abs(last.time - before.time), _PACE)
-    time, x, y = (end + (end - start) * share for start, end in zip(before[:3], last[:3], strict=True))
-    return Place(time, x, y, last.scale)
+    share = _ONWARD / max(abs(last.time - before.time), _PACE / 2)
+    return last._replace(x=last.x + (last.x - before.x) * share, y=last.y + (last.y - before.y) * share)
+
+
+def up_the_body(place: Place, step: Sighting) -> Place:
+    """The highest point of someone that may still be on a line that their feet are past."""
+    dx, dy = step.head_x - place.x, step.head_y - place.y
+    reach = _STRADDLED * step.scale
+    share = reach / max(math.hypot(dx, dy), reach)
+    return place._replace(x=place.x + share * dx, y=place.y + share * dy)
 
 
 class Crossing(NamedTuple):
@@ -60,10 +88,6 @@ class Threshold:
         self._cos, self._sin = (x - self._x) / self._length, (y - self._y) / self._length
         self._size = size
 
-    @property
-    def is_level(self) -> bool:
-        return abs(self._cos) > abs(self._sin)
-
     def offset(self, x: float, y: float) -> float:
         """Pixels from the line, or its continuation, towards side 1."""
         return self._cos * (y - self._y) - self._sin * (x - self._x)
@@ -71,17 +95,16 @@ class Threshold:
     def depth(self, place: Place) -> float:
         return self.offset(place.x, place.y) / place.scale
 
+    def along(self, place: Place) -> float:
+        """0 beside the line's first end, and 1 beside its second."""
+        x, y = inset(place.x, place.y, self._size)
+        return (self._cos * (x - self._x) + self._sin * (y - self._y)) / self._length
+
     def crossing(self, path: Sequence[Place]) -> Crossing | None:
         """What is left when crossings to and fro cancel. A path round an end of the line does not cross."""
         depths = [self.depth(place) for place in path]
         clear = [n for n, depth in enumerate(depths) if abs(depth) > CLEAR]
-        stays = [list(stay) for _, stay in groupby(clear, lambda n: depths[n] > 0)]
-        for end in (0, -1):
-            # A glimpse of someone across the line, before or after a real crossing, is a wrong box.
-            if len(stays) > 2 and sum(path[n].evidence for n in stays[end]) < GLIMPSE:
-                del stays[end]
-        clear = [n for stay in stays for n in stay]
-        if len(stays) < 2:
+        if len({depths[n] > 0 for n in clear}) < 2:
             # Someone may come into view, or vanish, in the doorway itself.
             clear = [0, *clear, len(path) - 1]
         balance, found = 0, None
@@ -91,19 +114,10 @@ class Threshold:
             n = next(n for n in range(end, start, -1) if (depths[n - 1] > 0) != (depths[n] > 0))
             share = depths[n - 1] / (depths[n - 1] - depths[n])
             place = Place(*(a + (b - a) * share for a, b in zip(path[n - 1], path[n], strict=True)))
-            if self._spans(place):
+            if 0 <= self.along(place) <= 1:
                 balance, found = balance + (1 if depths[end] > 0 else -1), place
         if found is None or not balance:
             return None
-        side = 1 if balance > 0 else -1
         walked = max(math.hypot(place.x - path[0].x, place.y - path[0].y) for place in path) / found.scale
-        return Crossing(found, side) if walked > _WALKED and max(depths) - min(depths) > 2 * CLEAR else None
-
-    def is_neared_or_left(self, path: Sequence[Place]) -> bool:
-        """Whether a path keeps to one side, and makes real way towards the line or away from it."""
-        depths = [self.depth(place) for place in path]
-        return min(depths) * max(depths) > 0 and abs(depths[-1] - depths[0]) > _WALKED
-
-    def _spans(self, place: Place) -> bool:
-        x, y = inset(place.x, place.y, self._size)
-        return 0 <= self._cos * (x - self._x) + self._sin * (y - self._y) <= self._length
+        is_real = walked > _WALKED and abs(depths[-1] - depths[0]) > 2 * CLEAR
+        return Crossing(found, 1 if balance > 0 else -1) if is_real else None

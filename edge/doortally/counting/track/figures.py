@@ -1,25 +1,25 @@
 """Cuts out the whole figures of tracked people, from which their clothes are described."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from doortally.counting.frames import Frame
 from doortally.counting.track.boxes import share_within
-from doortally.counting.track.track import Detection, Track
+from doortally.counting.track.sighting import Sighting
+from doortally.counting.track.track import Track
 from doortally.system.arrays import Box
 
 # The width and height at which a figure is cut.
 _SIZE = (64, 128)
 
 
-def offer_figures(frame: Frame, sightings: Sequence[tuple[Track, Detection]]) -> None:
+def offer_figures(frame: Frame, sightings: Mapping[Track, Sighting]) -> None:
     """Offer each track the view of its person in this frame."""
     size = frame.gray.shape[1], frame.gray.shape[0]
-    for track, seen in sightings:
-        if seen.body:
-            others = (other.body for _, other in sightings if other.body and other is not seen)
-            quality = seen.score * view_quality(seen.body, others, size)
-            track.crops.offer(frame.time, quality, partial(frame.patch, seen.body, _SIZE))
+    for track, seen in sightings.items():
+        others = (other.body for other in sightings.values() if other is not seen)
+        quality = seen.score * view_quality(seen.body, others, size)
+        track.crops.offer(frame.time, quality, partial(frame.patch, seen.body, _SIZE))
 
 
 def view_quality(box: Box, others: Iterable[Box], frame_size: tuple[int, int]) -> float:

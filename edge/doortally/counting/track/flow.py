@@ -1,75 +1,46 @@
 """Optical flow: how one patch of a person moves from a picture to the next."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from doortally.counting.picture import Picture
 from doortally.counting.track.head_position import HeadPosition
+from doortally.counting.track.sighting import Move, Sighting
 from doortally.system.arrays import Box, Floats
 from doortally_kernels.motion import SIDE, find_patch, sample
 
-# The correlation of a patch before and after, below which something else has taken its place. More is asked
-# of a blind step, which no detector has vouched for.
-_ALIKE, _ALIKE_BLIND = 0.6, 0.8
+# How far the search goes, in patches a second.
+_REACH = 5.0
 # How much better a match must be at the rim of the search than at the guess.
 _PULL = 0.15
 # Swinging limbs look like growth, so a body's patch holds more strongly to its size than a head's.
-_RIGID_HEAD, _RIGID_BODY = 0.5, 30.0
-# The most that a body grows in a second, as a share of its size.
-_SWELL = 0.25
-_FARTHEST = 24  # cells
+_RIGID_HEAD, _RIGID_BODY = 1.0, 30.0
+# A head that is at least this share of the picture's shorter side has enough detail to be followed.
+_CLEAR_HEAD = 1 / 20
+# A body is followed down to so many of its widths, since legs swing.
+_TRUNK = 1.7
 
 
-class Move(NamedTuple):
-    """The point x, y goes by dx, dy, and everything around it grows by a factor."""
-
-    x: float
-    y: float
-    dx: float
-    dy: float
-    growth: float
-
-    def point(self, x: float, y: float) -> tuple[float, float]:
-        return self.x + self.dx + (x - self.x) * self.growth, self.y + self.dy + (y - self.y) * self.growth
-
-    def box(self, box: Box) -> Box:
-        return *self.point(box[0], box[1]), box[2] * self.growth, box[3] * self.growth
-
-    def steadied(self, seconds: float) -> "Move":
-        """For a body, whose feet are so far from the point that an error in growth would fling them."""
-        return self._replace(growth=1 + min(max(self.growth - 1, -_SWELL * seconds), _SWELL * seconds))
-
-    def position(self, position: HeadPosition) -> HeadPosition:
-        return HeadPosition(*self.point(position.x, position.y), position.size * self.growth)
+def patch_of(person: Sighting, size: tuple[int, int]) -> tuple[Box, bool]:
+    """The part that is followed, and whether it is the head, which a crowd hides last."""
+    x, y, side = person.head
+    if person.shows > 1 / 2 and side > _CLEAR_HEAD * min(size):
+        side *= 1.25
+        return (x - side / 2, y - side * 0.6, side, side), True
+    return (person.x, person.y, person.width, min(person.height, _TRUNK * person.width)), False
 
 
-def follow(
-    before: Picture,
-    after: Picture,
-    shape: tuple[float, float],
-    guess: Move,
-    reach: float,
-    *,
-    is_head: bool,
-    is_blind: bool,
-) -> Move | None:
-    """The true move of the patch of this width and height that is centred on a guess's point.
-
-    The search goes `reach` patches from the guess. None says that the patch is hidden or too changed.
-    """
-    step = (shape[0] * shape[1]) ** 0.5 / SIDE
+def follow(before: Picture, after: Picture, person: Sighting) -> tuple[Move, float]:
+    """How someone has moved, and how alike their patch still is, from -1 to 1."""
+    (left, top, width, height), is_head = patch_of(person, after.size)
+    x, y, seconds = left + width / 2, top + height / 2, after.time - before.time
+    step = (width * height) ** 0.5 / SIDE
     (old, pixel), (new, _) = before.level(step), after.level(step)
-    x, y, dx, dy, growth = guess
+    across, down = person.across * seconds / pixel, person.down * seconds / pixel
     dx, dy, growth, alike = find_patch(
-        old, new, x / pixel, y / pixel, shape[0] / pixel, shape[1] / pixel, dx / pixel, dy / pixel, growth,
-        min(round(reach * SIDE), _FARTHEST), _PULL, _RIGID_HEAD if is_head else _RIGID_BODY,
+        old, new, x / pixel, y / pixel, width / pixel, height / pixel, across, down, 1.0,
+        round(min(_REACH * seconds, 1) * SIDE), _PULL, _RIGID_HEAD if is_head else _RIGID_BODY,
     )  # fmt: skip
-    return (
-        Move(x, y, dx * pixel, dy * pixel, growth)
-        if alike >= (_ALIKE_BLIND if is_blind else _ALIKE)
-        else None
-    )
+    return Move(x, y, dx * pixel, dy * pixel, growth), alike
 
 
 def face_patch(picture: Picture, position: HeadPosition, side: int, border: int = 0) -> Floats:

@@ -20,11 +20,6 @@ class HeadPosition(NamedTuple):
     def box(self) -> Box:
         return self.x - self.size / 2, self.y - self.size / 2, self.size, self.size
 
-    @property
-    def body(self) -> Box:
-        """Where the body under this head probably is."""
-        return self.x - 1.4 * self.size, self.y - 0.75 * self.size, 2.8 * self.size, 8 * self.size
-
     def distance(self, other: "HeadPosition") -> float:
         """How far apart the centres are, in faces."""
         return 2 * math.hypot(self.x - other.x, self.y - other.y) / (self.size + other.size)
@@ -36,11 +31,6 @@ class HeadPosition(NamedTuple):
     def coincides(self, other: "HeadPosition") -> bool:
         """Whether two positions can only be the same head."""
         return self.distance(other) < 0.45 and self.unlike(other) < 1.7
-
-    def hides(self, other: "HeadPosition") -> bool:
-        """Whether this head is nearer than the other, and it or its shoulders cover that one."""
-        across, down = (other.x - self.x) / self.size, (other.y - self.y) / self.size
-        return self.size > 1.25 * other.size and abs(across) < (0.5 if down < 1 else 1) and -0.85 < down < 5
 
     def towards(self, other: "HeadPosition", share: float) -> "HeadPosition":
         x, y, size = self

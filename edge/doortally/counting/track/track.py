@@ -1,272 +1,190 @@
 """One person, followed from frame to frame."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import median
 
 from doortally.body.crops import BestCrops
-from doortally.counting.reports import TrackView
-from doortally.counting.track.boxes import clipped
-from doortally.counting.track.flow import Move
+from doortally.counting.track.flow import patch_of
 from doortally.counting.track.head_position import HeadPosition
-from doortally.counting.track.path import Step
+from doortally.counting.track.sighting import SURE, Move, Sighting
 from doortally.face.landmarks import Landmarks
 from doortally.face.shots import BestShots
-from doortally.system.arrays import Box
-
-# Pixels across and down, and relative growth, in a second.
-Pace = tuple[float, float, float]
+from doortally.system.arrays import Floats
 
 # A longer path keeps both its ends, and loses every other step between them.
 _LONGEST_PATH, _END = 160, 24
-# The evidence of two sure sightings.
-_ENOUGH = 2.0
-# The score of a sighting that proves someone to be there still, and the weight of the faintest.
-_SURE, _FAINT = 0.3, 0.4
-# How far a sighting pulls a track: one that was lost, and one that optical flow has carried. Flow drifts,
-# but it measures a head's growth better than a detector does.
-_PULL_LOST, _PULL, _PULL_SIZE = 0.85, 0.45, 0.15
-# Seconds in which a track's pace adapts.
-_NIMBLE = 0.15
-# Someone who was seen within so many seconds, and has not moved since, is as good as seen.
-_LATELY = 0.35
-# How much one sighting counts towards whether a head shows: when it does, and when it does not.
-_SHOWS, _HIDES = 0.5, 0.15
-# A head that is at least this share of the picture's shorter side has enough detail for optical flow.
-_CLEAR_HEAD = 1 / 20
-
-
-class Detection(NamedTuple):
-    """A person, as any detector may report one. `body` is None when only a head or a face was looked for.
-
-    `score` is the chance that someone is there, and `head_score` that their head is in view at `head`.
-    """
-
-    body: Box | None
-    score: float
-    head: HeadPosition
-    head_score: float
-    face: Landmarks | None = None
-
-    @property
-    def evidence(self) -> float:
-        return min(max((self.score - 0.2) / 0.4, 0.0), 1.0)
+# The evidence, in sure sightings, that makes a track probably a person.
+_ENOUGH = 1.5
+# How far a sighting pulls a track that optical flow has carried, and one that it has lost. The size of
+# a carried head feels only a share of that pull.
+_PULL, _PULL_LOST, _RESIZE = 0.5, 0.85, 0.4
+# How far one look changes a track's pace, and its swatch.
+_NIMBLE, _REDRESS = 0.4, 0.3
+# The correlation of a patch before and after, below which something else has taken its place.
+_ALIKE = 0.6
+# Heads whose sizes differ by more than this factor belong to two people.
+_UNLIKE = 1.4
+# A guess at the feet is wild if it is this many times as doubtful as is usual for its track.
+_WILD = 2.5
 
 
 @dataclass(slots=True)
 class FaceRecord:
     """What is known of a track's face."""
 
-    shots: BestShots
+    shots: BestShots = field(default_factory=BestShots)
     # The last reading, while the face is in view.
     landmarks: Landmarks | None = None
     tried_at: float = -math.inf
-    seen_at: float = -math.inf
-    # How sure its sightings were, each on a scale of 0 to 1, added up.
-    evidence: float = 0.0
-    # The sightings in all, and those in which it looked like another face's reflection.
+    # The looks at which it was surely a face.
     sightings: int = 0
-    mirrorings: int = 0
-
-    @property
-    def is_mirrored(self) -> bool:
-        return self.mirrorings >= max(3, self.sightings / 2)
 
 
 class Track:
-    """`head` and `body` are where the person is thought to be at `time`, even while they are hidden."""
+    """`now` is where the person is thought to be, even while hidden. `path` is where they were seen."""
 
-    def __init__(self, number: int, time: float, first: Detection, size: tuple[int, int]) -> None:
-        self.number = number
-        self.since = self.time = time
-        # When it was last seen at all, last seen surely, and last behind somebody.
-        self.seen_at = self.sure_at = self.hidden_at = time
-        # Whether an older track has been looked for that this one continues.
-        self.is_mended = False
-        # Whether the person came into sight where its path begins, and would be out of sight where it ends.
-        # They were not if another track had them there.
-        self.appeared = self.vanished = True
-        # Whether they came out from behind somebody.
-        self.emerged = False
-        self.head, self.body = first.head, first.body or first.head.body
-        self.has_body = first.body is not None
-        # How well its head shows, from 0 to 1.
-        self.head_score = first.head_score
-        # How sure its sightings were, added up: all of them, and those that showed a head.
+    def __init__(self, number: int, first: Sighting, swatch: Floats, size: tuple[int, int]) -> None:
+        self.number, self.since, self._size = number, first.time, size
+        self.now, self.path, self.swatch = first, [first], swatch
         self.evidence = first.evidence
-        self.head_evidence = first.evidence * (first.head_score > 0)
-        self.face = FaceRecord(BestShots())
-        self.crops = BestCrops()
-        # None until it has been seen to move.
-        self.pace: Pace | None = None
-        # Where it would be had it kept its pace, while optical flow alone says otherwise.
-        self.unflowed: tuple[HeadPosition, Box] | None = None
-        self._size = size
-        self._old_pace: Pace | None = None
-        self.path = [Step(time, self.head, self.body, self.by_head, True, first.evidence)]
+        # How alike optical flow found the person at the last look, or 0 if it has lost them.
+        self.alike = 1.0
+        # How surely each other track has been seen beside this one.
+        self.beside: defaultdict[Track, float] = defaultdict(float)
+        # Whether the path begins where the person came into sight.
+        self.appeared = True
+        # Whether another track has turned out to be the same person, and has taken this one in.
+        self.is_absorbed = False
+        # Whether someone else has been in front of the head since it was last seen.
+        self.is_hidden = False
+        # When the person was last known to be there, and whether they were first seen behind someone.
+        self.sure_at, self.emerged = first.time, False
+        # Whether a face has measured the head.
+        self.by_face = False
+        self.face, self.crops = FaceRecord(), BestCrops()
 
     @property
     def established(self) -> bool:
-        """Whether it is probably a person."""
         return self.evidence >= _ENOUGH
 
     @property
-    def followed(self) -> bool:
-        """Whether its present place was measured, and is not a guess."""
-        return self.path[-1].time == self.time
+    def has_walked(self) -> bool:
+        """Whether it is a person who has come here, and no poster or coat stand."""
+        walked = math.hypot(self.now.walked_x, self.now.walked_y), math.dist(self.now.feet, self.path[0].feet)
+        return self.established and 4 * max(walked) > self.now.scale
 
     @property
-    def by_head(self) -> bool:
-        """Whether it is followed by its head, which a crowd hides last, or else by its body."""
-        return self.head_score > 0.5 and self.head.size > _CLEAR_HEAD * min(self._size)
+    def has_left(self) -> bool:
+        return self.by_face and self.margin < 0
 
-    def patch(self, step: Step | None = None) -> Box:
-        """The part that optical flow follows, now or at an earlier step."""
-        place = step or self
-        if place.by_head:
-            x, y, side = place.head
-            return x - 0.6 * side, y - 0.7 * side, 1.2 * side, 1.3 * side
-        x, y, width, height = clipped(place.body, self._size)
-        return x, y, width, min(height, 1.7 * width)
+    @property
+    def unseen(self) -> float:
+        """The seconds since the last sighting."""
+        return self.now.time - self.path[-1].time
 
-    def step_at(self, time: float) -> Step | None:
-        step = next((step for step in reversed(self.path) if step.time <= time), None)
-        return step if step and step.time == time else None
+    @property
+    def margin(self) -> float:
+        """The pixels from the part that is followed to the picture's edge. Outside, they are negative."""
+        (x, y, width, height), _ = patch_of(self.now, self._size)
+        x, y = x + width / 2, y + height / 2
+        return min(x, y, self._size[0] - x, self._size[1] - y)
 
-    def guess(self, time: float, x: float, y: float) -> Move:
-        """How the point x, y of the person will have moved if they keep their pace."""
-        across, down, growth = self.pace or (0.0, 0.0, 0.0)
-        seconds = time - self.time
-        grows = 1 + min(max(growth * seconds, -0.2), 0.25)
-        return Move(x, y, across * seconds * grows, down * seconds * grows, grows)
+    def could_be(self, seen: Sighting) -> bool:
+        """A face that has left the picture is gone, and a head that is in view keeps to its size."""
+        if self.has_left:
+            return False
+        before, last = self.path[-2:][0], self.path[-1]
+        sizes = last.head_size, last.head_size**3 / before.head_size**2
+        # The detector measures a head far less well than a face does.
+        slack = _UNLIKE if self.by_face else _UNLIKE**2
+        return min(seen.shows, last.shows) < 1 / 2 or min(sizes) / slack < seen.head_size < max(sizes) * slack
 
-    def carry(self, time: float, guess: Move, flowed: Move | None) -> None:
-        seconds, self.time, move = time - self.time, time, flowed or guess
-        self._old_pace = self.pace
-        self.unflowed = flowed and (guess.position(self.head), guess.box(self.body))
-        self.head, self.body = move.position(self.head), move.steadied(seconds).box(self.body)
-        if flowed:
-            self._adapt(move, seconds, _NIMBLE)
-            self._record(Step(time, self.head, self.body, self.by_head))
-        elif self.pace:
-            # The picture magnifies motion as it does the person, but nobody keeps a course for long.
-            kept = 1 / (1 + seconds)
-            across, down, growth = self.pace
-            self.pace = across * kept * move.growth**2, down * kept * move.growth**2, growth * kept
+    def sure_path(self) -> list[Sighting]:
+        """The path less what was probably a door or someone else: its faint end, and its wildest guesses."""
+        most = _WILD * median(step.doubt for step in self.path)
+        return [step for step in self.path if step.time <= self.sure_at and step.doubt <= most] or self.path
 
-    def undo_flow(self) -> None:
-        """Go where the pace would have led, because the flow has followed something else."""
-        if self.unflowed:
-            (self.head, self.body), self.pace = self.unflowed, self._old_pace
-            self.path.pop()
+    def follow(self, time: float, move: Move, alike: float) -> None:
+        """Go with the optical flow, unless it has lost the person."""
+        if alike < _ALIKE:
+            return self.coast(time)
+        seconds, self.now, self.alike = time - self.now.time, self.now.moved(time, move), alike
+        self._pace(move.dx, move.dy, seconds)
+
+    def coast(self, time: float) -> None:
+        kept = 1 / (1 + time - self.now.time)  # nobody keeps a course for long
+        now = self.now.coasted(time)
+        self.now, self.alike = now._replace(across=kept * now.across, down=kept * now.down), 0.0
 
     def hold(self, time: float) -> None:
-        """Stay in place. An unchanged picture says that the person is still there, but is no new evidence."""
-        seen = self.time - self.seen_at < _LATELY
-        self.time, self.pace, self.unflowed = time, (0.0, 0.0, 0.0), None
-        if seen:
-            self.seen_at, self.sure_at = time, self.sure_at + time - self.seen_at
-        self._record(Step(time, self.head, self.body, self.by_head, seen))
+        """An unchanged picture says that the person is still there, but is no new evidence."""
+        self.sure_at += time - self.now.time
+        self.now = self.now._replace(time=time, across=0.0, down=0.0)
+        self._record(self.now._replace(score=0.0))
 
-    def see(self, detection: Detection, *, worth: float = 1.0, legs_hidden: bool = False) -> None:
-        """`worth` is how many sightings this one counts for."""
-        last, followed = self.path[-1], self.followed
-        weight = 1 if detection.face else _FAINT + (1 - _FAINT) * detection.evidence
-        pull = weight * _PULL if followed else _PULL_LOST
-        # A body alone says little about a head that is being followed, and may be two people's in a crowd.
-        is_sighting = detection.head_score > 0 or not self.by_head
-        head = self._corrected_head(detection, pull) if is_sighting else self.head
-        if detection.body:
-            pull = pull if self.has_body else 1.0
-            self.body = _corrected_body(self.body, detection.body, pull, self._size, legs_hidden)
-            self.has_body = True
-        else:
-            shift = Move(0, 0, head.x - self.head.x, head.y - self.head.y, 1)
-            self.body = shift.box(self.body) if self.has_body else head.body
-        self.head, self.unflowed = head, None
-        if detection.face or self.face.landmarks:
-            self.head_score = 1.0
-        else:
-            change = detection.head_score - self.head_score
-            self.head_score += (_SHOWS if change > 0 else _HIDES) * change
-        if not is_sighting:
-            return
-        self.evidence += worth * detection.evidence
-        self.head_evidence += worth * detection.evidence * (detection.head_score > 0)
-        self.seen_at = self.time
-        if detection.score >= _SURE or detection.face:
-            self.sure_at = self.time
-        step = Step(self.time, head, self.body, self.by_head, True, detection.evidence)
-        if followed:
-            (x, y), (old_x, old_y), (across, down, resized) = step.feet, last.feet, last.correction
-            correction = across + x - old_x, down + y - old_y, resized + math.log(head.size / last.head.size)
-            self.path[-1] = step._replace(evidence=max(step.evidence, last.evidence), correction=correction)
-        else:
-            moved = Move(
-                0, 0, head.x - last.head.x, head.y - last.head.y, (head.size / last.head.size) ** 0.5
+    def see(self, seen: Sighting, swatch: Floats, beside: Iterable["Track"]) -> None:
+        for other in beside:
+            other.beside[self] = self.beside[other] = self.beside[other] + seen.evidence
+        if self.alike:  # optical flow measures a head's growth better than the detector does
+            seen = seen._replace(
+                head_size=self.now.head_size + _RESIZE * (seen.head_size - self.now.head_size)
             )
-            self._adapt(moved, self.time - last.time, 2 * _NIMBLE)
-            (x, y), (old_x, old_y) = step.feet, last.feet
-            self._record(step._replace(correction=(x - old_x - moved.dx, y - old_y - moved.dy, 0.0)))
+        self.now = self.now.towards(seen, _PULL if self.alike else _PULL_LOST)
+        if not self.alike:
+            last = self.path[-1]
+            self._pace(self.now.head_x - last.head_x, self.now.head_y - last.head_y, self.unseen)
+        self.swatch = self.swatch + _REDRESS * (swatch - self.swatch)
+        self.evidence += seen.evidence
+        self.alike = self.alike or _ALIKE
+        self._record(self.now._replace(score=seen.score))
 
-    def inherit(self, other: "Track") -> None:
-        """Take over the path of a track that was this person's before it broke."""
-        self.path[:0] = [step for step in other.path if step.time < self.path[0].time]
-        self.emerged = other.emerged
-        self.appeared = other.appeared and len(other.path) > 1
+    def see_face(self, face: HeadPosition) -> None:
+        """A face places a head better than the detector does, and may show where that has found nobody."""
+        if not self.unseen:
+            self.evidence -= self.path.pop().evidence
+        self.now = self.now._replace(score=SURE, head_x=face.x, head_y=face.y, head_size=face.size, shows=1.0)
+        self.evidence, self.alike = self.evidence + 1, self.alike or _ALIKE
+        self.by_face = self.face.sightings > 0
+        self._record(self.now)
+
+    def absorb(self, other: "Track") -> None:
+        """Take in a second track of the same person, which has lost them."""
+        if not other.appeared and other.since > self.path[0].time:
+            # The walk up to there has been reported.
+            self.path, self.appeared = [step for step in self.path if step.time >= other.since], False
+        elif self.appeared and other.path[0].time < self.path[0].time:
+            first = self.path[0]
+            earlier = [step for step in other.path if step.time < first.time]
+            last = earlier[-1].coasted(first.time)
+            across, down = first.walked_x - last.walked_x, first.walked_y - last.walked_y
+            self.path[:0] = [
+                s._replace(walked_x=s.walked_x + across, walked_y=s.walked_y + down) for s in earlier
+            ]
+            self.appeared, self.emerged = other.appeared, other.emerged
+            if other.face.sightings > self.face.sightings:
+                self.face = other.face
         self.evidence += other.evidence
-        self.head_evidence += other.head_evidence
-        other.path, other.evidence, other.sure_at = other.path[-1:], 0.0, -math.inf
+        other.evidence, other.is_absorbed = 0.0, True
 
     def renew(self, number: int) -> None:
         """Go on as a new track from here, because the walk so far has been reported."""
-        self.number, self.since, self.path = number, self.time, self.path[-1:]
-        self.appeared, self.is_mended = False, True
+        self.number, self.since, self.path, self.appeared = number, self.now.time, self.path[-1:], False
         self.face.shots, self.crops = BestShots(), BestCrops()
 
-    def view(self) -> TrackView:
-        path = tuple((step.head.x, step.head.y) for step in self.path[-64:])
-        body, face = clipped(self.body, self._size), self.face.landmarks
-        if face is None:
-            return TrackView(self.number, body, path, 0.0, 0.0)
-        return TrackView(self.number, body, path, face.yaw, face.pitch, self.head.box)
-
-    def _corrected_head(self, detection: Detection, pull: float) -> HeadPosition:
-        """A face places a head better than anything else does."""
-        if detection.face:
-            return self.head.towards(detection.head, pull if self.face.sightings else 1.0)
-        if self.face.landmarks:
-            return self.head
-        head = self.head.towards(detection.head, pull)
-        if self.followed and self.by_head:
-            return HeadPosition(head.x, head.y, self.head.towards(detection.head, _PULL_SIZE).size)
-        return head
-
-    def _adapt(self, move: Move, seconds: float, inertia: float) -> None:
-        share = seconds / (seconds + inertia)
-        across, down, growth = self.pace or (move.dx / seconds, move.dy / seconds, 0.0)
-        self.pace = (
-            across + share * (move.dx / seconds - across),
-            down + share * (move.dy / seconds - down),
-            growth + share / 2 * ((move.growth - 1) / seconds - growth),
+    def _pace(self, dx: float, dy: float, seconds: float) -> None:
+        now, share = self.now, max(_NIMBLE, 1 / len(self.path))
+        across, down = (
+            now.across + share * (dx / seconds - now.across),
+            now.down + share * (dy / seconds - now.down),
         )
+        self.now = now._replace(across=across, down=down)
 
-    def _record(self, step: Step) -> None:
+    def _record(self, step: Sighting) -> None:
         self.path.append(step)
+        if step.evidence:
+            self.sure_at, self.is_hidden = step.time, False
         if len(self.path) > _LONGEST_PATH:
             del self.path[_END:-_END:2]
-
-
-def _corrected_body(body: Box, seen: Box, pull: float, size: tuple[int, int], legs_hidden: bool) -> Box:
-    """A body pulled towards what a detector saw of it. It may go on past the picture, or behind someone."""
-    edges = []
-    for axis in (0, 1):
-        start, end = body[axis], body[axis] + body[axis + 2]
-        seen_start, seen_end = seen[axis], seen[axis] + seen[axis + 2]
-        rim = 0.02 * size[axis]
-        goes_on = seen_end > size[axis] - rim or (axis == 1 and legs_hidden)
-        start += (pull / 4 if seen_start < rim and start < seen_start else pull) * (seen_start - start)
-        end += (pull / 4 if goes_on and end > seen_end else pull) * (seen_end - end)
-        edges.append((start, max(end - start, 1.0)))
-    (x, width), (y, height) = edges
-    return x, y, width, height

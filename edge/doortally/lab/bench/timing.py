@@ -6,12 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from doortally.counting.frames import Frame
-from doortally.counting.pipeline import INTERVAL, Pipeline, Report
-from doortally.counting.reports import TrackClosed, Verdict
+from doortally.counting.pacing import INTERVAL
+from doortally.counting.pipeline import Pipeline, Report
+from doortally.counting.reports import TrackClosed
 from doortally.errors import DoortallyError
 from doortally.face.pack import Pack
 from doortally.lab.bench.results import Case, Clip, Spread
 from doortally.node.sources import Capture, LiveSource, Source, open_source
+from doortally.protocol.tracks import Verdict
 from doortally.system.board import peak_memory_mb
 
 _KEY = "--source"

@@ -127,13 +127,20 @@ class Optimiser:
         self._momenta = [torch.zeros_like(p) for p in self._matrices]
         self._adam = torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True)
         self._rate, self._decay = rate, decay
-        self._steps = 0
+        self.steps = 0
+
+    def state(self) -> tuple[Any, ...]:
+        return self.steps, self._momenta, self._adam.state_dict()
+
+    def restore(self, state: tuple[Any, ...]) -> None:
+        self.steps, self._momenta, adam = state
+        self._adam.load_state_dict(adam)
 
     def step(self, loss: torch.Tensor, done: float) -> None:
         """`done` is the share of training that has passed: the rate falls to nothing as it nears 1."""
         loss.backward()
-        self._steps += 1
-        rate = self._adam.param_groups[0]["lr"] = self._rate * min(self._steps / 60, 1, (1 - done) / 0.8)
+        self.steps += 1
+        rate = self._adam.param_groups[0]["lr"] = self._rate * min(self.steps / 60, 1, (1 - done) / 0.8)
         self._adam.step()
         self._adam.zero_grad()
         with torch.no_grad(), fast_floats():

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from doortally import __version__
 from doortally.config.services import Config
-from doortally.counting.reports import TrackClosed, TrackOpened, Verdict
+from doortally.counting.reports import TrackClosed, TrackOpened
 from doortally.errors import DoortallyError, UsageError
 from doortally.face.template import Template
 from doortally.node.delivery.handover import Handover
@@ -35,6 +35,7 @@ from doortally.protocol.messages import (
     TrackNotice,
 )
 from doortally.protocol.sealing import Content, seal
+from doortally.protocol.tracks import Verdict
 from doortally.system.board import describe_board
 from doortally.system.bounded import remember
 from doortally.system.clock import Clock

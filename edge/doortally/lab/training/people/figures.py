@@ -1,195 +1,198 @@
-"""Invented people and things in three dimensions, as rods with round ends.
+"""Invented people and things in three dimensions, as rods with round ends that wear real clothes and faces.
 
-No training photo shows anyone from above, so these stand in. Lengths are metres: x runs to the figure's side,
-y ahead of it, and z up from the floor.
+Only these can say where someone stands whose legs are hidden. Lengths are metres: x runs to the figure's
+side, y ahead of it, and z up from the floor.
 """
 
+import random
 from dataclasses import dataclass, field
-from enum import IntEnum
-from itertools import pairwise
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from doortally.system.arrays import Floats
+from doortally.system.arrays import Floats, Image
+
+TEXTURE = 48  # pixels a side
+_ACROSS, _AHEAD, _UP = np.eye(3)
 
 
-class Stuff(IntEnum):
-    TOP = 0
-    TROUSERS = 1
-    SKIN = 2
-    HAIR = 3
-    BAG = 4
-    TRIM = 5  # shoes, hats, straps and tubes
+class Stuff(NamedTuple):
+    """A texture's number, its mean grey, and how far it is drawn over the top of a rod."""
+
+    texture: int
+    tone: float
+    wrap: float = 0.2
+
+
+class Wardrobe:
+    """Textures around a mean of 128, from crops of pedestrians and from portraits like those of LFW."""
+
+    def __init__(self, crops: list[Image], portraits: list[Image]) -> None:
+        self._outfits, self._heads = len(crops), len(portraits)
+        pieces = [
+            *(crop[22:64, 18:46] for crop in crops),
+            *(crop[66:104, 25:39] for crop in crops),
+            *(portrait[25:158, 50:136] for portrait in portraits),
+            *(np.vstack([portrait[18:44, 68:118], portrait[44:18:-1, 68:118]]) for portrait in portraits),
+        ]
+        self._tones = [float(piece.mean()) + 1 for piece in pieces]
+        self.textures = np.array(
+            [
+                cv2.convertScaleAbs(cv2.resize(piece, (TEXTURE, TEXTURE)), alpha=128 / tone)
+                for piece, tone in zip(pieces, self._tones, strict=True)
+            ]
+        )
+
+    def cloth(self, rng: random.Random, *, legs: bool = False) -> Stuff:
+        texture = rng.randrange(self._outfits) + legs * self._outfits
+        return Stuff(texture, self._tones[texture] if rng.random() < 0.4 else 10 + 220 * rng.random() ** 2)
+
+    def face_and_hair(self, rng: random.Random) -> tuple[Stuff, Stuff]:
+        face = 2 * self._outfits + rng.randrange(self._heads)
+        hair = Stuff(face + self._heads, 8 + 170 * rng.random() ** 4, 0.45)
+        return Stuff(face, rng.uniform(55, 190), 0), hair
 
 
 @dataclass
 class Figure:
-    balls: list[Floats] = field(default_factory=list)  # rows of x, y, z, radius and stuff
-    head: Floats | None = None
+    """A rod's row holds its two ends, a direction across it, its three radii and its stuff."""
 
-    def rod(self, stuff: Stuff, start: ArrayLike, end: ArrayLike, radius: float, taper: float = 1) -> None:
-        first, last = (
-            np.array([*np.asarray(start), radius, stuff]),
-            np.array([*np.asarray(end), radius * taper, stuff]),
-        )
-        count = int(np.linalg.norm((last - first)[:3]) / (0.7 * radius)) + 2
-        self.balls.append(first + (last - first) * (np.arange(count) / (count - 1))[:, None])
+    rods: list[Floats] = field(default_factory=list)
 
-    def ball(self, stuff: Stuff, centre: ArrayLike, radius: float) -> None:
-        self.balls.append(np.array([[*np.asarray(centre), radius, stuff]]))
-
-    def slab(self, stuff: Stuff, centre: ArrayLike, width: float, height: float, radius: float) -> None:
-        """A bag or a case, whose width runs ahead."""
-        for y in np.linspace(-width / 2, width / 2, int(width / radius) + 2):
-            self.rod(stuff, np.add(centre, (0, y, -height / 2)), np.add(centre, (0, y, height / 2)), radius)
+    def rod(
+        self, stuff: Stuff, start: ArrayLike, end: ArrayLike, *radii: float, across: ArrayLike = _ACROSS
+    ) -> None:
+        """The radii are across, in depth and along the rod. One stands for all three."""
+        self.rods.append(np.hstack([start, end, across, np.broadcast_to(radii, 3), stuff]))
 
 
-def walker(rng: np.random.Generator) -> Figure:
-    """Someone in mid-stride or standing, with whatever people wear and carry."""
+def walker(wardrobe: Wardrobe, rng: random.Random, stride: float) -> Floats:
+    """Someone with whatever people wear and carry, whose legs swing by `stride`, from -1 to 1.
+
+    The first two rods are the face and the hair.
+    """
     figure, between = Figure(), rng.uniform
-    build, stride = between(0.85, 1.3), between(-0.45, 0.45) * rng.random() ** 0.5
-    hips, neck = np.array([0, 0, 0.92]), np.array([between(-0.03, 0.03), between(-0.02, 0.14), 1.44])
-    sleeve = Stuff.TOP if rng.random() < 0.7 else Stuff.SKIN
-    twist, span, hem = between(-0.05, 0.05), between(0.14, 0.18) * build**0.6, rng.choice([0, 0.1, 0.35])
-    legs = Stuff.TROUSERS if rng.random() < 0.85 else Stuff.SKIN
+    top, trousers, trim = wardrobe.cloth(rng), wardrobe.cloth(rng, legs=True), wardrobe.cloth(rng)
+    face, hair = wardrobe.face_and_hair(rng)
+    skin = Stuff(trousers.texture, face.tone)
+    build, lean, seated = between(0.85, 1.35), 0.35 * rng.random() ** 3, rng.random() < 0.03
+    hips = np.array([0, -lean / 3, 0.55 if seated else 0.92])
+    neck = hips + np.array([between(-0.04, 0.04) + 0.015 * stride, lean, 0.53 - lean**2])
+    _add_head(figure, neck, face, rng.choice((hair,) * 7 + (top, trim, skin)), rng)
+    figure.rod(skin, neck, neck + 0.1 * _UP, 0.052)
+    hem = hips - rng.choice((0, 0.08, 0.3 * (not seated))) * _UP
+    figure.rod(top, hem, neck - 0.11 * _UP, 0.185 * build**0.7, 0.125 * build, 0.13)
+    span = between(0.15, 0.19) * build**0.6
+    sleeve, shin = (cover if rng.random() < 0.8 else skin for cover in (top, trousers))
     for side in (-1, 1):
-        out = np.array([side, 0, 0])
-        hip, swing = hips + 0.085 * out, side * stride
-        knee = hip + 0.43 * _hanging(swing + 0.1, 0.03 * side)
-        ankle = knee + 0.43 * _hanging(swing - between(0, 0.6), 0)
-        figure.rod(Stuff.TROUSERS, hip, knee, 0.09 * build, 0.7)
-        figure.rod(legs, knee, ankle, 0.062 * build, 0.75)
-        figure.rod(Stuff.TRIM, ankle, ankle + np.array([0.03 * side, 0.17, -0.03]), 0.047)
-        figure.rod(Stuff.TOP, hips + 0.07 * out - (0, 0, hem), neck + 0.07 * out - (0, 0, 0.12), 0.12 * build)
-        shoulder = neck + span * out + (0, side * twist, -0.06)
-        figure.rod(Stuff.TOP, neck - (0, 0.02, 0), shoulder, 0.07 * build)
-        swing = -0.8 * swing + between(-0.2, 0.3)
-        elbow = shoulder + 0.29 * _hanging(swing, side * between(0.05, 0.3))
+        swing = 1.5 if seated else 0.4 * side * stride
+        hip = hips + 0.085 * side * _ACROSS
+        knee = hip + 0.43 * _hanging(swing + 0.08, 0.03 * side)
+        ankle = knee + 0.43 * _hanging(0 if seated else swing - between(0.05, 0.4), 0)
+        figure.rod(trousers, hip, knee, 0.08 * build)
+        figure.rod(shin, knee, ankle, 0.056 * build)
+        figure.rod(trim, ankle, ankle + np.array([0.03 * side, 0.17, -0.03]), 0.047)
+        shoulder = neck + np.array([side * span, -0.02 * side * stride, -0.08])
+        figure.rod(top, neck - (0, 0.02, 0.02), shoulder, 0.068 * build, across=_AHEAD)
+        swing = -0.3 * side * stride + (between(-0.2, 0.3) if rng.random() < 0.85 else between(0.4, 1.5))
+        elbow = shoulder + 0.29 * _hanging(swing, side * between(0.05, 0.4))
         bend = between(0.1, 0.6) if rng.random() < 0.6 else between(1, 2.3)
         hand = elbow + 0.27 * _hanging(swing + bend, -side * bend * between(-0.1, 0.4))
-        figure.rod(Stuff.TOP, shoulder, elbow, between(0.055, 0.075) * build, 0.85)
-        figure.rod(sleeve, elbow, hand, between(0.042, 0.056) * build, 0.8)
-        figure.ball(Stuff.SKIN, hand + 0.2 * (hand - elbow), 0.04)
-        if rng.random() < 0.15:
-            figure.slab(
-                Stuff.BAG, hand - (0, 0, 0.2), between(0.1, 0.3), between(0.05, 0.25), between(0.04, 0.08)
-            )
+        figure.rod(top, shoulder, elbow, between(0.052, 0.07) * build)
+        figure.rod(sleeve, elbow, hand, between(0.04, 0.052) * build)
+        figure.rod(skin, hand, hand + 0.3 * (hand - elbow), 0.036)
+        if rng.random() < 0.2:
+            bottom = hand - between(0.25, 0.5) * _UP
+            figure.rod(wardrobe.cloth(rng), hand - 0.15 * _UP, bottom, between(0.04, 0.12), 0.17, 0.06)
+        if seated:
+            axle = np.array([0.3 * side, -0.05, 0.3])
+            figure.rod(hair, axle, axle + 0.01 * _UP, 0.025, 0.3, 0.3)
     if rng.random() < 0.3:
         back = neck - (0, 0.2 * build, between(0.15, 0.25))
-        for x in (-0.06, 0.06):
-            figure.rod(
-                Stuff.BAG, back + np.array([x, 0, 0]), back + np.array([x, -0.04, -0.24]), between(0.08, 0.11)
-            )
-            figure.rod(
-                Stuff.BAG, neck + np.array([2 * x, -0.1, 0.01]), neck + np.array([2 * x, 0.06, 0.01]), 0.035
-            )
-    _add_head(figure, neck, rng)
-    return figure
+        figure.rod(trim, back, back - (0, 0.04 + lean / 2, 0.24), 0.16, between(0.08, 0.13), 0.1)
+    return np.array(figure.rods)
 
 
-def _add_head(figure: Figure, neck: Floats, rng: np.random.Generator) -> None:
-    turn, nod = rng.normal(0, 0.45), rng.uniform(0, 0.06)
-    ahead, up = np.array([np.sin(turn), np.cos(turn), 0]), np.array([0, 0, 1])
-    head = figure.head = neck + (0.02 + nod) * ahead + (0.19 - nod / 2) * up
-    size = rng.uniform(0.074, 0.088)
-    figure.rod(Stuff.SKIN, neck, head, 0.052)
-    figure.rod(Stuff.SKIN, head + 0.015 * up, head + 0.035 * ahead - 0.06 * up, size, 0.7)
-    figure.ball(Stuff.SKIN, head + 0.095 * ahead - 0.02 * up, 0.017)
-    for side in (-1, 1):
-        out = side * np.array([ahead[1], -ahead[0], 0])
-        figure.ball(Stuff.SKIN, head + size * out - 0.01 * up, 0.018)
-        figure.ball(Stuff.HAIR, head + 0.032 * out + (size - 0.012) * ahead + 0.01 * up, 0.014)
-    style = rng.choice(
-        ["short", "long", "tied", "bald", "cap", "hood"], p=[0.46, 0.26, 0.1, 0.05, 0.07, 0.06]
-    )
-    crown = head + 0.03 * up - 0.012 * ahead
-    cover = {"cap": Stuff.TRIM, "hood": Stuff.TOP}.get(style, Stuff.HAIR)
-    if style == "bald":
-        figure.ball(Stuff.HAIR, head - 0.02 * ahead, size)
-    else:
-        figure.rod(
-            cover, crown + nod / 3 * ahead, crown - 0.025 * (ahead + up), size + rng.uniform(0.002, 0.018)
-        )
-    if style in ("long", "hood"):
-        for x in (-0.035, 0.035):
-            end = neck + np.array([1.5 * x, -0.09, rng.uniform(-0.18, 0.05)])
-            figure.rod(cover, crown - 0.03 * ahead + (x, 0, -0.02), end, 0.072, 0.8)
-    elif style == "tied":
-        figure.rod(cover, crown - 0.11 * ahead, crown - 0.14 * ahead - rng.uniform(0, 0.22) * up, 0.04, 0.7)
-    elif style == "cap":
-        figure.rod(cover, crown + 0.05 * ahead, crown + 0.1 * ahead, 0.05)
-    if rng.random() < 0.25:  # a collar, a scarf or a hood that is down
-        figure.rod(
-            Stuff.TOP, neck + np.array([-0.05, -0.07, 0.04]), neck + np.array([0.05, -0.07, 0.04]), 0.07
-        )
+def _add_head(figure: Figure, neck: Floats, face: Stuff, cover: Stuff, rng: random.Random) -> None:
+    turn, nod, size = rng.gauss(0, 0.5), rng.uniform(-0.15, 0.7), rng.uniform(0.072, 0.084)
+    across, level = np.array([np.cos(turn), -np.sin(turn), 0]), np.array([np.sin(turn), np.cos(turn), 0])
+    ahead, up = np.cos(nod) * level - np.sin(nod) * _UP, np.sin(nod) * level + np.cos(nod) * _UP
+    head = neck + 0.17 * up + 0.02 * ahead
+    figure.rod(face, head - 0.03 * up, head + 0.03 * up, size, 1.2 * size, 1.1 * size, across=across)
+    crown, thick = head + 0.045 * up - 0.02 * ahead, size + rng.uniform(0.004, 0.025)
+    figure.rod(cover, crown - 0.04 * up - 0.015 * ahead, crown, thick, 1.15 * thick, thick, across=across)
+    style = rng.random()
+    if style < 0.3:  # long hair, or a hood
+        end = neck - 0.09 * level + rng.uniform(-0.2, 0.05) * _UP
+        figure.rod(cover, crown - 0.05 * ahead - 0.03 * up, end, 1.1 * thick, 0.06, 0.06, across=across)
+    elif style < 0.4:  # a ponytail
+        figure.rod(cover, crown - 0.11 * ahead, crown - 0.14 * ahead - rng.uniform(0, 0.22) * _UP, 0.035)
+    elif style < 0.5:  # a brim
+        figure.rod(cover, crown, crown + 0.1 * ahead, rng.uniform(0.08, 0.14), 0.015, 0.07, across=across)
+    if rng.random() < 0.2:  # a mask, a scarf or a face in deep shade
+        chin = head + 0.03 * ahead - rng.uniform(0, 0.06) * up
+        cloth = cover._replace(tone=rng.uniform(10, 230))
+        figure.rod(cloth, chin - 0.02 * up, chin, size, size, 0.06, across=across)
 
 
-def thing(elevation: float, rng: np.random.Generator) -> Figure:
-    """Something that passes a door or stands by one, and is nobody, to be seen from this many degrees."""
+def thing(wardrobe: Wardrobe, rng: random.Random) -> Floats:
+    """Something that passes a door and is nobody: a trolley, a pram, a case, a bottle or a dog."""
     figure, between = Figure(), rng.uniform
-    kind = rng.choice(
-        ["trolley", "pram", "case", "bottle", "bottle", "dog", "chair", "furniture", "furniture"]
-    )
-    if kind == "bottle" and elevation > 40:  # from above, its cap and shoulders are too like a person's
-        kind = "pram"
+    body, tube = wardrobe.cloth(rng), wardrobe.cloth(rng, legs=True)
+    kind = rng.choice(["trolley", "pram", "pram", "case", "bottle", "dog"])
     half, length, height = between(0.18, 0.3), between(0.25, 0.45), between(0.5, 0.95)
-    if kind in ("trolley", "pram", "chair"):
+    if kind in ("trolley", "pram"):
         for x in (-half, half):
-            figure.rod(Stuff.TRIM, (x, length, 0.1), (x, -length, height + 0.1), 0.018)
+            figure.rod(tube, (x, length, 0.1), (x, -length, height + 0.1), 0.018)
             for y in (-length, length):
-                figure.rod(Stuff.TRIM, (x, y, 0.1), (x, y, height), 0.018)
-                figure.ball(Stuff.HAIR, (x, y, 0.07), between(0.03, 0.09))
-        figure.rod(Stuff.TRIM, (-half, -length, height + 0.1), (half, -length, height + 0.1), 0.022)
-    if kind == "trolley":
-        for y in np.linspace(-length, length, 5):
-            figure.rod(Stuff.TRIM, (-half, y, height), (half, y, height), 0.018)
-        for stuff in rng.choice(len(Stuff), rng.integers(5)):
-            centre = between(-half, half) * 0.7, between(-length, length) * 0.6, height - 0.1
-            figure.slab(Stuff(stuff), centre, between(0.05, 0.3), 0.15, between(0.05, 0.1))
-    elif kind == "pram":
-        figure.rod(Stuff.BAG, (0, -length / 2, 0.55), (0, length * 0.7, 0.5), half)
-        figure.ball(Stuff.TOP, (0, -length / 2, 0.7), half * 1.05)
-    elif kind in ("case", "chair"):
-        for x in np.linspace(-1, 1, 4) * half * between(0.2, 0.9):
-            figure.slab(
-                Stuff.TOP, (x, 0, height / 2), length, height * (0.8 if kind == "case" else 0.05), 0.07
+                figure.rod(tube, (x, y, 0.1), (x, y, height), 0.018)
+                figure.rod(tube._replace(tone=20), (x, y, 0.09), (x, y, 0.1), 0.025, 0.09, 0.09)
+        for y in np.linspace(-length, length, 5 if kind == "trolley" else 1):
+            figure.rod(tube, (-half, y, height), (half, y, height), 0.02, across=_AHEAD)
+        for _ in range(rng.randrange(5)):
+            x, y, size = between(-half, half) * 0.7, between(-length, length) * 0.7, between(0.06, 0.16)
+            figure.rod(
+                wardrobe.cloth(rng), (x, y, 0.4), (x, y, height - 0.1), size, between(0.06, 0.16), 0.05
             )
-    elif kind == "furniture":
-        _add_furniture(figure, rng)
+    if kind == "pram":
+        figure.rod(body, (0, -length / 2, 0.55), (0, length * 0.7, 0.5), half, 0.15, 0.15)
+        figure.rod(wardrobe.cloth(rng), (0, -length / 2, 0.6), (0, -length / 2, 0.7), half * 1.05)
+    elif kind == "case":
+        figure.rod(body, (0, 0, 0.1), (0, between(0, 0.4), height * 0.8), half, half * between(0.4, 1), 0.04)
     elif kind == "bottle":  # or a bin, a bollard, a post
         radius, top = half * between(0.4, 1), 1.3 * height
-        neck, waist = top + radius * between(0.8, 3.5), top * between(0.3, 0.7)
-        figure.rod(Stuff.TOP, (0, 0, 0), (0, 0, top), radius * between(0.85, 1.1))
-        if rng.random() < 0.5:
-            figure.rod(Stuff.BAG, (0, 0, waist), (0, 0, top * 0.8), radius)
-        figure.rod(Stuff.TOP, (0, 0, top), (0, 0, neck), radius, 0.35)
-        figure.rod(Stuff.HAIR, (0, 0, neck), (0, 0, neck + between(0, 0.08)), radius * between(0.3, 0.5))
-    else:
-        figure.rod(Stuff.TOP, (0, -length, 0.4), (0, length / 2, 0.42), 0.11)
-        figure.rod(Stuff.TOP, (0, length / 2 + 0.1, 0.55), (0, length / 2 + 0.28, 0.5), 0.08, 0.5)
+        figure.rod(body, (0, 0, 0), (0, 0, top), radius, radius, radius * between(0.5, 2.5))
+        figure.rod(
+            tube, (0, 0, top * between(0.3, 0.6)), (0, 0, top * 0.8), 1.03 * radius, 1.03 * radius, 0.01
+        )
+        figure.rod(tube, (0, 0, top), (0, 0, top + radius * between(1, 3.5)), radius / 3, radius / 3, 0.01)
+    elif kind == "dog":
+        figure.rod(body, (0, -length, 0.4), (0, length / 2, 0.42), 0.11)
+        figure.rod(body, (0, length / 2 + 0.1, 0.55), (0, length / 2 + 0.28, 0.5), 0.065)
         for x, y in ((-0.07, -length), (0.07, -length), (-0.07, length / 2), (0.07, length / 2)):
-            figure.rod(Stuff.TOP, (x, y, 0.4), (x, y + between(-0.15, 0.15), 0), 0.035)
-    return figure
+            figure.rod(body, (x, y, 0.4), (x, y + between(-0.15, 0.15), 0), 0.035)
+    return np.array(figure.rods)
 
 
-def _add_furniture(figure: Figure, rng: np.random.Generator) -> None:
-    """Cushions, rails and hoops, put together anyhow: seats, turnstiles, handles and bicycles."""
-    for _ in range(rng.integers(2, 6)):
-        centre = rng.uniform((-0.3, -0.3, 0.2), (0.3, 0.3, 1.2))
-        one, other = np.linalg.qr(
-            rng.normal(size=(3, 3)) + rng.choice([0, 20]) * np.eye(3)[rng.permutation(3)]
-        )[0][:2]
-        size, part = rng.uniform(0.1, 0.3), rng.choice(["cushion", "rail", "hoop"])
-        if part == "cushion":
-            for middle in centre + np.linspace(-0.2, 0.2, 8)[:, None] * other:
-                figure.rod(Stuff.TOP, middle - size * one, middle + size * one, 0.07)
-        elif part == "rail":
-            figure.rod(Stuff.TRIM, centre - 2 * size * one, centre + 2 * size * one, 0.02)
-        else:
-            turns = np.linspace(0, rng.uniform(3, 7), 12)[:, None]
-            for start, end in pairwise(centre + size * (np.cos(turns) * one + np.sin(turns) * other)):
-                figure.rod(Stuff.TRIM, start, end, 0.02)
+def fixture(wardrobe: Wardrobe, rng: random.Random) -> Floats:
+    """Something that stands by a door and may hide people: a door's leaf, a seat or some rails."""
+    figure, between = Figure(), rng.uniform
+    panel, tube = wardrobe.cloth(rng, legs=True), wardrobe.cloth(rng, legs=True)
+    kind, half = rng.choice(["leaf", "seat", "rails"]), between(0.2, 0.45)
+    if kind == "leaf":  # the part above its panel is glass
+        figure.rod(panel, (0, 0, 0), (0, 0, rng.choice((0.3, 1, 2))), half, 0.02, 0.01)
+        for x in (-half, half):
+            figure.rod(tube, (x, 0, 0), (x, 0, 2), between(0.02, 0.06))
+    elif kind == "seat":
+        figure.rod(panel, (0, 0, 0.45), (0, 0.4, 0.45), half, 0.06, 0.06)
+        figure.rod(panel, (0, 0, 0.4), (0, -0.1, between(0.7, 1.1)), half, 0.06, between(0.03, 0.15))
+    corner = np.array([half, 0, 0])
+    for _ in range(rng.randint(1, 4)):
+        start, corner = corner, np.array([between(-half, half), between(-0.3, 0.3), between(0.6, 1.9)])
+        figure.rod(tube._replace(tone=between(30, 240)), start, corner, between(0.015, 0.03))
+    return np.array(figure.rods)
 
 
 def _hanging(ahead: float, aside: float) -> Floats:

@@ -3,109 +3,83 @@
 import torch
 from torch.nn import functional
 
-from doortally.lab.training.people.photos import DOUBTFUL, PERSON
+from doortally.lab.training.people.examples import BOX, FEET, HEAD, KIND, PERSON, SHOWS, SIDE
 from doortally_kernels.people import CELL
 
-_CELLS_A_BODY, _CELLS_A_HEAD = 7, 4
-_SMALLEST_HEAD = 7  # pixels
+_MOST_CELLS = 9  # that learn one person
 
 
-def detection_loss(out: torch.Tensor, people: torch.Tensor) -> torch.Tensor:
-    """`out` holds each scene's cells, and `people` its table of labels."""
+def detection_loss(out: torch.Tensor, tables: torch.Tensor) -> torch.Tensor:
+    """`out` holds each scene's cells, and `tables` its people."""
     rows, columns = torch.meshgrid(torch.arange(out.shape[1]), torch.arange(out.shape[2]), indexing="ij")
     centres = (torch.stack([columns, rows], -1).flatten(0, 1) + 0.5) * CELL
     out = out.flatten(1, 2)
-    reach = out[..., :4].clamp(max=5).exp() * CELL
-    bodies = torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
-    heads = _squares(centres + CELL * out[..., 9:11], CELL * out[..., 11:12].clamp(max=4).exp())
+    scenes, numbers = tables[..., KIND].nonzero().T
+    people = tables[scenes, numbers]
+    shares, taught = _lessons(centres, out[..., 0].detach(), scenes, people)
+    who, cell = shares.nonzero().T
+    weights = shares[who, cell]
+    wanted = torch.zeros_like(taught).index_put((scenes[who], cell), weights)
+    scores = functional.binary_cross_entropy_with_logits(out[..., 0], wanted, taught, reduction="sum")
+    shapes = _shape_loss(out[scenes[who], cell], centres[cell], people[who])
+    # A large head has more cells than a small one, and should not count for more.
+    evened = weights / shares.sum(1)[who]
+    return 1.5 * scores / weights.sum().clamp(min=1) + shapes @ evened / evened.sum().clamp(min=1)
 
-    on_bodies = _Lesson(centres, bodies, out[..., 4], people[..., :5], _CELLS_A_BODY)
-    on_heads = _Lesson(centres, heads, out[..., 12], _head_labels(people), _CELLS_A_HEAD)
-    # A body's cells also guess where its head is, and a head's cells its body, so that the two can be paired.
-    guessed_heads = _guess_loss(
-        out[on_bodies.cells][:, 5:9], bodies[on_bodies.cells].detach(), people[on_bodies.owners][:, 5:]
-    )
-    guessed_bodies = _box_loss(bodies[on_heads.cells], people[on_heads.owners])
-    return on_bodies.loss(0.7 * guessed_heads) + 0.7 * on_heads.loss(guessed_bodies)
 
+@torch.no_grad()  # type: ignore[untyped-decorator]
+def _lessons(
+    centres: torch.Tensor, logits: torch.Tensor, scenes: torch.Tensor, people: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The score that each cell should give to each person, and which cells of each scene learn a score.
 
-class _Lesson:
-    """Teaches each box to the few cells that already describe it best, whose scores learn how well they fit.
-
-    This is task-aligned assignment (Feng and others, 2021). Cells on doubtful boxes learn nothing.
+    A person belongs to the cells on their head. Where that is unknown or hidden, they belong to the cells
+    that already see them best.
     """
-
-    @torch.no_grad()  # type: ignore[untyped-decorator]
-    def __init__(
-        self,
-        centres: torch.Tensor,
-        boxes: torch.Tensor,
-        logits: torch.Tensor,
-        labels: torch.Tensor,
-        cells: int,
-    ) -> None:
-        self._boxes, self._logits, self._labels = boxes, logits, labels
-        scene, row = labels[..., 4].nonzero().T
-        corners, doubtful = labels[scene, row, :4], labels[scene, row, 4] == DOUBTFUL
-        middle, half = (corners[:, :2] + corners[:, 2:]) / 2, (corners[:, 2:] - corners[:, :2]) / 2
-        across, down = (
-            (centres[:, n] - middle[:, n, None]).abs() / half[:, n, None].clamp(min=0.75 * CELL)
-            for n in (0, 1)
-        )
-        inside = across.maximum(down) <= 1
-        doubts = torch.zeros_like(logits).index_add(0, scene[doubtful], inside[doubtful].float())
-        fits = _overlap(boxes[scene], corners[:, None])[0] * (inside & ~doubtful[:, None])
-        merit = fits**4 * logits.sigmoid().sqrt()[scene] * torch.exp(-(across**2 + down**2).clamp(max=2))
-        merit *= merit >= merit.topk(cells).values[:, -1:]
-        # A cell that two boxes want goes to the one that it fits better.
-        claims = fits * (merit > 0)
-        best = torch.zeros_like(logits).scatter_reduce(0, scene[:, None].expand_as(claims), claims, "amax")
-        merit *= claims >= best[scene]
-        quality = (merit / (merit.amax(1, keepdim=True) + 1e-12)).sqrt() * claims.amax(1, keepdim=True)
-        box, cell = merit.nonzero().T
-        self.cells, self.owners = (scene[box], cell), (scene[box], row[box])
-        self._wanted = torch.zeros_like(logits).index_put(self.cells, quality[box, cell])
-        self._taught = ((self._wanted > 0) | (doubts == 0)).float()
-
-    def loss(self, extra: torch.Tensor) -> torch.Tensor:
-        """`extra` is a further loss for each of `cells`."""
-        scores = functional.binary_cross_entropy_with_logits(
-            self._logits, self._wanted, self._taught, reduction="sum"
-        )
-        shapes = 2.5 * _box_loss(self._boxes[self.cells], self._labels[self.owners]) + extra
-        return (scores + shapes @ self._wanted[self.cells]) / self._wanted.sum().clamp(min=1)
+    middles, halves = (people[:, :2] + people[:, 2:4]) / 2, (people[:, 2:4] - people[:, :2]) / 2
+    inside = ((centres - middles[:, None]).abs() <= halves[:, None].clamp(min=0.6 * CELL)).all(2)
+    is_known = people[:, SHOWS, None] == 1
+    by_head = (people[:, SHOWS, None] != 0) & (people[:, SIDE, None] > 0)
+    reach = (people[:, SIDE, None] * torch.where(is_known, 0.3, 0.7)).clamp(min=0.6 * CELL)
+    anchors, reach = torch.where(by_head, people[:, HEAD], middles), torch.where(by_head, reach, halves + 1)
+    merit = torch.exp(-0.5 * ((centres - anchors[:, None]) / reach[:, None]).square().sum(2))
+    merit *= torch.where(is_known, 1, inside * logits.sigmoid()[scenes].pow(0.6)) * (
+        people[:, KIND, None] > 0
+    )
+    merit /= merit.amax(1, keepdim=True) + 1e-9
+    merit *= (merit >= merit.topk(_MOST_CELLS).values[:, -1:]) & (merit > 0.35)
+    # A cell that two people want goes to the one who wants it more.
+    best = torch.zeros_like(logits).scatter_reduce(0, scenes[:, None].expand_as(merit), merit, "amax")
+    doubts = torch.zeros_like(logits).index_add(0, scenes, (inside & (people[:, KIND, None] < 0)).float())
+    return (1.4 * merit - 0.2).clamp(0, 1) * (merit >= best[scenes]), ((best > 0) | (doubts == 0)).float()
 
 
-def _head_labels(people: torch.Tensor) -> torch.Tensor:
-    """Corners and kinds. Where nobody marked the head, the whole body is doubtful."""
-    kind, side, in_view = people[..., 4:5], people[..., 7:8], people[..., 8:9]
-    clear = (kind == PERSON) & (in_view > 0) & (side >= _SMALLEST_HEAD)
-    corners = torch.where(side > 0, _squares(people[..., 5:7], side), people[..., :4])
-    return torch.cat([corners, torch.where(clear, PERSON, DOUBTFUL * kind.abs())], -1)
+def _shape_loss(out: torch.Tensor, centres: torch.Tensor, people: torch.Tensor) -> torch.Tensor:
+    """For each cell, the error in all that is labelled of its person."""
+    known, people = ~people.isnan(), people.nan_to_num(1)
+    reach = CELL * out[:, 1:5].clamp(max=5).exp()
+    box = _box_loss(torch.cat([centres - reach[:, :2], centres + reach[:, 2:]], 1), people[:, BOX])
+    head, feet = (CELL * out[:, n : n + 2].clamp(-5, 5).sinh() for n in (5, 9))
+    side, shows = people[:, SIDE].clamp(min=4), people[:, SHOWS]
+    misplaced = torch.log1p((centres + head - people[:, HEAD]).abs().sum(1) / side)
+    missized = (out[:, 7] - torch.log(side / CELL)).abs()
+    hidden = functional.binary_cross_entropy_with_logits(out[:, 8], shows, reduction="none")
+    # The likelihood of a Laplace distribution, which teaches the network how far to trust itself.
+    doubt = out[:, 11].clamp(-2, 4)
+    astray = (centres + feet - people[:, FEET]).abs().mean(1) / (CELL * doubt.exp()) + doubt
+    return (
+        2 * box * (people[:, KIND] == PERSON)
+        + (1.2 * misplaced + 0.7 * missized)
+        * known[:, SIDE]
+        * torch.where(known[:, SHOWS], 0.3 + 0.7 * shows, 0.15)
+        + 0.3 * hidden * known[:, SHOWS]
+        + 0.35 * astray * known[:, FEET.start]
+    )
 
 
-def _squares(centres: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
-    return torch.cat([centres - sides / 2, centres + sides / 2], -1)
-
-
-def _box_loss(boxes: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    fit, slack = _overlap(boxes, labels[:, :4])
-    return 1 - fit + slack
-
-
-def _guess_loss(out: torch.Tensor, bodies: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
-    side, in_view = heads[:, 2].clamp(min=1), heads[:, 3]
-    centres = (bodies[:, :2] + bodies[:, 2:] + out[:, :2] * (bodies[:, 2:] - bodies[:, :2])) / 2
-    off = torch.log1p((centres - heads[:, :2]).abs().sum(1) / side) * (0.3 + 0.7 * in_view)
-    size = (out[:, 2] - torch.log(side / CELL)).abs()
-    seen = functional.binary_cross_entropy_with_logits(out[:, 3], in_view, reduction="none")
-    return (off + 0.5 * size + 0.3 * seen) * (heads[:, 2] > 0)
-
-
-def _overlap(a: torch.Tensor, b: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Intersection over union, and the share of the box around both that neither covers."""
-    (al, at, ar, ab), (bl, bt, br, bb) = a.unbind(-1), b.unbind(-1)
-    shared = (ar.minimum(br) - al.maximum(bl)).relu() * (ab.minimum(bb) - at.maximum(bt)).relu()
-    union = (ar - al) * (ab - at) + (br - bl) * (bb - bt) - shared
-    around = (ar.maximum(br) - al.minimum(bl)) * (ab.maximum(bb) - at.minimum(bt))
-    return shared / union, 1 - union / around
+def _box_loss(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """One less the generalised intersection over union."""
+    shared = (a[:, 2:].minimum(b[:, 2:]) - a[:, :2].maximum(b[:, :2])).relu().prod(1)
+    union = (a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1) - shared
+    around = (a[:, 2:].maximum(b[:, 2:]) - a[:, :2].minimum(b[:, :2])).prod(1)
+    return 2 - shared / union - union / around

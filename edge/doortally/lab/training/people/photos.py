@@ -1,31 +1,38 @@
-"""Reads the labelled photos, and fills in what their labels leave out."""
+"""Reads the sets of still photos, and fills in what their labels leave out."""
 
 import csv
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.io import loadmat
 
 from doortally.errors import UsageError
 from doortally.lab.photos import read_photo
-from doortally.lab.training.people.cutouts import HEAD_M, Cutout, pedestrian
+from doortally.lab.training.people.examples import (
+    BOX,
+    DOUBTFUL,
+    FEET,
+    KIND,
+    PERSON,
+    SHOWS,
+    Example,
+    around_heads,
+    overlaps,
+    shrunk,
+    table,
+    upright,
+)
+from doortally.lab.training.people.labeller import Labeller
 from doortally.system.arrays import Floats, Image
 
-# A row of labels: a box's corners, what it holds, its head's centre and side (0 if unknown), and whether
-# that head is in view.
-COLUMNS = 9
-PERSON, DOUBTFUL = 1, -1
 _HELD_OUT = 10  # one photo in so many
-_PEER_SIDE = 352
-
-
-@dataclass(frozen=True)
-class LabelledPhoto:
-    grey: Image
-    labels: Floats
-    cutouts: list[Cutout]
+# On the bus platform, by the row of a head: its side, and how far below it the feet are, in pixels.
+_ROWS, _SIDES, _DROPS = (50, 210, 290, 370, 610), (11, 18, 22, 26, 37), (52, 96, 102, 92, 24)
+_UNLABELLED_ROWS = 60
+_NEIGHBOURS = 4
 
 
 def read_boxes(folder: Path, *, held_out: bool) -> dict[Path, Floats]:
@@ -47,72 +54,76 @@ def read_boxes(folder: Path, *, held_out: bool) -> dict[Path, Floats]:
     }
 
 
-class Labeller:
-    """Adds heads from masks and YuNet's faces, and marks as doubtful what FastestDet disputes.
-
-    Those are the unlabelled people whom it sees, and the large boxes in which it sees nobody.
-    """
-
-    def __init__(self, peers: Path) -> None:
-        try:
-            self._peer = cv2.dnn.readNetFromONNX(str(peers / "FastestDet.onnx"))
-            self._faces = cv2.FaceDetectorYN.create(str(peers / "yunet_n_320_320.onnx"), "", (320, 320), 0.6)
-        except cv2.error:
-            raise UsageError(f"{peers} must hold FastestDet.onnx and yunet_n_320_320.onnx") from None
-
-    def label(self, path: Path, boxes: Floats) -> LabelledPhoto:
-        bgr = read_photo(path)
-        grey = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
-        labels = np.zeros((len(boxes), COLUMNS), np.float32)
-        labels[:, :2], labels[:, 2:4], labels[:, 4] = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], PERSON
-        faces = self._faces.detect(cv2.resize(bgr, (320, 320)))[1]
-        for face in () if faces is None else faces[::-1]:
-            x, y, width, height = face[:4] * np.tile(grey.shape[::-1], 2) / 320
-            _give_head(labels, x + width / 2, y + 0.35 * height, 1.5 * (width * height) ** 0.5)
-        cutouts = []
-        if (mask_path := path.with_name(f"{path.stem}_mask.png")).exists():
-            masks = read_photo(mask_path)[..., 0]
-            for number in np.unique(masks)[1:]:
-                mask = (masks == number) * np.uint8(255)
-                x, y, width, height = cv2.boundingRect(mask)
-                if height > 2 * width and mask.sum() > 0.4 * 255 * width * height:
-                    cutouts.append(person := pedestrian(grey, mask))
-                    assert person.head
-                    _give_head(labels, x + person.head[0], y + person.head[1], HEAD_M * person.metre)
-        seen = fastestdet_people(self._peer, bgr, 0.25)
-        for n in np.flatnonzero((boxes[:, 2:].max(1) > 0.3 * len(grey)) & (labels[:, 7] == 0)):
-            if overlaps(labels[n, :4], seen[:, :4]).max(initial=0) < 0.35:
-                labels[n, 4] = DOUBTFUL
-        missed = [box for box in seen[seen[:, 4] > 0.5, :4] if overlaps(box, labels[:, :4]).max() < 0.3]
-        doubtful = np.array([[*box, DOUBTFUL, 0, 0, 0, 0] for box in missed], np.float32)
-        return LabelledPhoto(grey, np.vstack([labels, doubtful.reshape(-1, COLUMNS)]), cutouts)
+def web(folder: Path, labeller: Labeller) -> Iterator[Example]:
+    """Nobody has checked these boxes, so the teacher adds whom they leave out, and doubts the empty ones."""
+    for path, boxes in read_boxes(folder, held_out=False).items():
+        bgr, people = read_photo(path), table(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]))
+        seen = labeller.people(bgr)
+        for row in people:
+            if overlaps(row[BOX], seen[:, BOX]).max(initial=0) < 0.4:
+                row[KIND] = DOUBTFUL
+        known = people[people[:, KIND] == PERSON, BOX]
+        missed = [row for row in seen if overlaps(row[BOX], known).max(initial=0) < 0.4]
+        yield _still(bgr, labeller.level(bgr, np.vstack([people, *missed])))
 
 
-def fastestdet_people(network: cv2.dnn.Net, bgr: Image, least_score: float) -> Floats:
-    """Rows of corners and score, best first."""
-    network.setInput(cv2.dnn.blobFromImage(bgr, 1 / 255, (_PEER_SIDE, _PEER_SIDE)))
-    out = network.forward()[0]
-    scores = out[0] ** 0.6 * out[5] ** 0.4
-    rows, columns = np.nonzero(scores > least_score)
-    scores, cells = scores[rows, columns], out[1:5, rows, columns].T
-    centres = (np.column_stack([columns, rows]) + np.tanh(cells[:, :2])) / out.shape[1] * bgr.shape[1::-1]
-    sizes = bgr.shape[1::-1] / (1 + np.exp(-cells[:, 2:]))
-    kept = cv2.dnn.NMSBoxes(np.hstack([centres - sizes / 2, sizes]).tolist(), scores.tolist(), 0, 0.45)
-    return np.column_stack([centres - sizes / 2, centres + sizes / 2, scores])[list(kept)]
+def boxed(folder: Path, labeller: Labeller) -> Iterator[Example]:
+    """Level photos with a box around each person."""
+    for bgr, boxes in _yolo(folder):
+        yield _still(bgr, labeller.level(bgr, table(boxes)))
 
 
-def overlaps(box: Floats, others: Floats) -> Floats:
-    """Intersection over union, of boxes given by their corners."""
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
-    return np.asarray(
-        shared / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - shared)
-    )
+def headed(folder: Path) -> Iterator[Example]:
+    """Photos with a box around each head."""
+    for bgr, boxes in _yolo(folder):
+        sides = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(1))
+        yield _still(bgr, around_heads(np.column_stack([(boxes[:, :2] + boxes[:, 2:]) / 2, 0.9 * sides])))
 
 
-def _give_head(labels: Floats, x: float, y: float, side: float) -> None:
-    """To the person at whose top it lies, if there is one."""
-    left, top, right, bottom = labels[:, :4].T
-    gaps = np.abs(y - side / 2 - top) / side + 0.4 * np.abs(2 * x - left - right) / (right - left + 1)
-    gaps[(x < left) | (x > right) | (bottom - top > 10 * side)] = np.inf
-    if gaps.min() < 0.6:
-        labels[gaps.argmin(), 5:] = x, y, side, 1
+def platform(folder: Path, labeller: Labeller) -> Iterator[Example]:
+    """The Beijing bus platform, with a point on each head. Neighbouring photos give the empty scene."""
+    paths = sorted(_found(folder, "*/frame/*.jpg"), key=lambda path: path.name)
+    greys = [cv2.cvtColor(read_photo(path), cv2.COLOR_BGR2GRAY) for path in paths]
+    for n, (path, grey) in enumerate(zip(paths, greys, strict=True)):
+        x, y = loadmat(path.parents[1] / "ground_truth" / f"{path.stem}.mat")["loc"].reshape(-1, 2).T
+        side, middle = np.interp(y, _ROWS, _SIDES), grey.shape[1] / 2
+        people = around_heads(np.column_stack([x, y + 0.1 * side, side]))
+        people[:, FEET] = np.column_stack([x + 0.15 * (middle - x), y + np.interp(y, _ROWS, _DROPS)])
+        people[:, 3] = np.maximum(people[:, 3], people[:, FEET][:, 1])
+        for left, top, right, bottom, kind in labeller.people(read_photo(path))[:, : KIND + 1]:
+            (own,) = np.nonzero((left < x) & (x < right) & (top < y) & (y < top + 1.2 * side))
+            if kind == PERSON and len(own) == 1:
+                people[own[0], : KIND + 1] = left, top, right, bottom, PERSON
+        scene = np.median(np.array(greys[max(n - _NEIGHBOURS, 0) : n + _NEIGHBOURS + 1]), axis=0).astype(
+            np.uint8
+        )
+        far = table([0, 0, grey.shape[1], _UNLABELLED_ROWS], DOUBTFUL)
+        yield Example(cv2.merge([grey, grey, scene]), np.vstack([people, far]), is_still=True)
+
+
+def portrait(grey: Image) -> Example:
+    """A photo like those of LFW, which a head and shoulders fill."""
+    people = upright(table(np.multiply((0.05, 0.06, 0.95, 1), len(grey))), len(grey))
+    people[:, 5 : SHOWS + 1] = *np.multiply((0.49, 0.44, 0.76), len(grey)), 1
+    return Example(grey, people, is_still=True)
+
+
+def _yolo(folder: Path) -> Iterator[tuple[Image, Floats]]:
+    """Each photo, and the corners of its boxes, from text files in YOLO's form."""
+    for path in _found(folder, "**/*.jpg"):
+        beside = path.parents[1] / "labels" if path.parent.name == "images" else path.parent
+        rows = [line.split()[1:] for line in (beside / f"{path.stem}.txt").read_text().splitlines()]
+        if rows and all(len(row) == 4 for row in rows):
+            bgr = read_photo(path)
+            middles, sizes = np.hsplit(np.array(rows, float) * (bgr.shape[1::-1] * 2), 2)
+            yield bgr, np.hstack([middles - sizes / 2, middles + sizes / 2])
+
+
+def _found(folder: Path, pattern: str) -> list[Path]:
+    if not (paths := sorted(folder.glob(pattern))):
+        raise UsageError(f"{folder} holds no photos; see the detector's card for what belongs there")
+    return paths
+
+
+def _still(bgr: Image, people: Floats) -> Example:
+    return shrunk(Example(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), people, is_still=True))

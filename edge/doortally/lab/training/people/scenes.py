@@ -1,229 +1,242 @@
-"""Training scenes: what a camera at a door might see, with everyone in it labelled."""
+"""Training scenes: examples of every set, cut, mixed and spoilt as a camera at a door would give them."""
 
+import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
-from doortally.counting.detect.people import brightened
-from doortally.lab.training.people.canvas import SIDE, Canvas, placement
-from doortally.lab.training.people.cutouts import Cutout
-from doortally.lab.training.people.photos import COLUMNS, PERSON, LabelledPhoto, overlaps
-from doortally.lab.training.people.stock import Stock
+from doortally.counting.detect.people import patches
+from doortally.lab.training.people import crowds
+from doortally.lab.training.people.crowds import Crowds, spread
+from doortally.lab.training.people.examples import (
+    BOX,
+    COLUMNS,
+    DOUBTFUL,
+    HEAD,
+    KIND,
+    PERSON,
+    ROUGHLY_BOXED,
+    SHOWS,
+    SIDE,
+    Example,
+    moved,
+    table,
+)
+from doortally.lab.training.people.figures import Wardrobe
+from doortally.lab.training.people.filming import Filming
+from doortally.lab.training.people.photos import portrait
 from doortally.system.arrays import Floats, Image
 
-_MOST_PEOPLE = 32
+WIDTH, HEIGHT = 192, 160
+_SIZE = WIDTH, HEIGHT
+_MOST_PEOPLE = 48
+# Each set's share of the scenes, and how often it is turned on its side or its head.
+SETS = {
+    "invented": (36, 0.12),
+    "platform": (15, 0.3),
+    "marked": (10, 0.5),
+    "tracked": (3, 0.5),
+    "taught": (10, 0.15),
+    "web": (14, 0.1),
+    "indoor": (6, 0.1),
+    "wheelchairs": (3.5, 0.05),
+    "bus": (1, 0.4),
+    "portraits": (3.5, 0),
+}
+# Drawing is slow, so each invented crowd is kept for a while and seen about twice.
+_CROWDS_KEPT = 3000
 
 
 class SceneMaker:
-    def __init__(self, stock: Stock, seed: int) -> None:
-        self._stock = stock
-        self._peopled_photos = [photo for photo in stock.photos if PERSON in photo.labels[:, 4]]
-        self._empty_photos = sorted(stock.photos, key=_crowding)[: len(stock.photos) // 2 + 1]
+    def __init__(self, sets: Mapping[str, Sequence[Example]], wardrobe: Wardrobe, seed: int) -> None:
+        self._invented: list[Example] = []
+        self._sets = {**sets, "invented": self._invented}
         self._rng = random.Random(seed)  # much quicker than NumPy's for one number at a time
-        self._grain = np.random.default_rng(seed).standard_normal((2 * SIDE, 2 * SIDE), np.float32)
+        self._filming = Filming(self._rng, _SIZE)
+        self.crowds = Crowds(wardrobe, len(wardrobe.textures) // 4, self._backdrop, seed)
 
-    def batch(self, count: int) -> tuple[Image, Floats]:
-        """Pictures, and for each a table of labels whose spare rows are zeros."""
-        pictures = np.empty((count, SIDE, SIDE), np.uint8)
-        labels = np.zeros((count, _MOST_PEOPLE, COLUMNS), np.float32)
-        kinds = self._photo, self._street, self._close_up, self._crowd, self._from_above
-        for number, kind in enumerate(self._rng.choices(kinds, (42, 9, 4, 19, 26), k=count)):
-            canvas = kind()
-            found = canvas.labels()[:_MOST_PEOPLE]
-            pictures[number], labels[number, : len(found)] = self._filmed(canvas.grey), found
-        return pictures, labels
+    def batch(self, count: int) -> tuple[Floats, Floats]:
+        """The network's inputs, and for each a table of people whose spare rows are zeros."""
+        inputs, labels = [], np.zeros((count, _MOST_PEOPLE, COLUMNS), np.float32)
+        for rows in labels:
+            layers, people = self.scene()
+            inputs.append(patches(*layers))
+            rows[: len(people)] = people
+        return np.array(inputs), labels
 
-    def _photo(self) -> Canvas:
-        """A real photo, moved so that one of its people comes at some size to some place."""
+    def scene(self) -> tuple[list[Image], Floats]:
         rng = self._rng
-        photo = rng.choice(self._peopled_photos)
-        left, top, right, bottom = rng.choice(photo.labels[photo.labels[:, 4] == PERSON])[:4].tolist()
-        fill = SIDE / min(photo.grey.shape)
-        scale = min(max(self._spread(36, 300) / max(bottom - top, right - left, 1), 0.6 * fill), 2.8 * fill)
-        turn = rng.uniform(-180, 180) if rng.random() < 0.25 else rng.gauss(0, 7)
-        # The square photos were squeezed from wide ones.
-        stretch = self._spread(0.85, 1.6 if photo.grey.shape[0] == photo.grey.shape[1] else 1.3)
-        anchor = (left + right) / 2, top + (bottom - top) * rng.uniform(0.1, 0.6)
-        canvas = self._floor()
-        move = placement(anchor, self._place(0.15), scale, turn, stretch * rng.choice((-1, 1)))
-        canvas.lay(photo, move)
-        if rng.random() < 0.25:
-            self._scatter(canvas, self._stock.things, 1, self._spread(30, 90), 10)
-        return canvas
-
-    def _street(self) -> Canvas:
-        """Whole people side by side, as a surveillance camera cropped them."""
-        rng, canvas = self._rng, self._backdrop()
-        height, x = self._spread(40, 210), rng.uniform(-10, 30)
-        turn = rng.uniform(-180, 180) if rng.random() < 0.3 else rng.gauss(0, 6)
-        for _ in range(6):
-            crop = rng.choice(self._stock.crops)
-            rows, columns = crop.shape
-            box = np.array([[0.13 * columns, 0.03 * rows, 0.87 * columns, 0.98 * rows, PERSON, 0, 0, 0, 0]])
-            if rng.random() < 0.4:  # or the crop's own edge would give people away
-                crop, box = self._empty_crop(rows, columns), box[:0]
-            stretch = rng.uniform(0.75, 1.05) * rng.choice((-1, 1))
-            at = x, rng.uniform(0.2, 0.85) * SIDE
-            move = placement((columns / 2, rows / 2), at, height / rows, turn, stretch)
-            canvas.lay(LabelledPhoto(crop, box, []), move, feathered=True)
-            x += height * rng.uniform(0.42, 0.9) * (1 + abs(turn) / 45)
-        return canvas
-
-    def _close_up(self) -> Canvas:
-        """Heads and shoulders that the bottom of the picture cuts off."""
-        rng, canvas = self._rng, self._backdrop()
-        x = rng.uniform(-10, 70)
-        for portrait in rng.choices(self._stock.portraits, k=2):
-            scale, side = self._spread(0.25, 0.8), len(portrait)
-            bust = np.array([[0.05, 0.06, 0.95, 1, 0, 0.49, 0.44, 0.76, 0]]) * side
-            bust[0, 4] = PERSON
-            at = x, SIDE + side * scale * rng.uniform(0.03, 0.6)
-            move = placement((side / 2, side), at, scale, rng.gauss(0, 6), rng.choice((-1, 1)))
-            canvas.lay(LabelledPhoto(portrait, bust, []), move, feathered=True)
-            x += side * scale / 2 + rng.uniform(75, 110)
-        return canvas
-
-    def _crowd(self) -> Canvas:
-        """People before a level or tilted camera. The nearer ones are lower, larger, and hide the others."""
-        rng, canvas = self._rng, self._backdrop()
-        metre, growth = self._spread(26, 220), rng.uniform(0, 1.3)
-        top = rng.uniform(-0.1, 0.5) * SIDE
-        depth = rng.uniform(0.3, 1) * (SIDE - top)
-        middle, width = rng.uniform(0.3, 0.7) * SIDE, min(rng.uniform(0.6, 3) * metre, 0.6 * SIDE)
-        drawn, roll = rng.choice((0, 0.3, 0.8)), rng.gauss(0, 6)
-        for nearness in sorted(rng.random() for _ in range(rng.randint(2, 8))):
-            pool = self._stock.oblique if rng.random() < drawn else self._stock.pedestrians
-            cutout = rng.choice(self._stock.things if rng.random() < 0.12 else pool)
-            at = middle + rng.uniform(-width, width), top + nearness * depth + (0 if cutout.head else metre)
-            size = metre * np.exp(growth * (nearness - 0.5)) * rng.uniform(0.9, 1.1)
-            self._paste(canvas, cutout, at, size, roll + rng.gauss(0, 5), self._spread(0.9, 1.35))
-        if rng.random() < 0.4:  # someone who is passing just under the camera
-            cutout = rng.choice(rng.choice((self._stock.pedestrians, self._stock.oblique)))
-            at = rng.uniform(0, SIDE), rng.uniform(0.6, 1.03) * SIDE
-            self._paste(
-                canvas, cutout, at, self._spread(170, 440), rng.gauss(0, 12), self._spread(0.85, 1.15)
-            )
-        return canvas
-
-    def _from_above(self) -> Canvas:
-        """People under a ceiling camera: scattered, or pressed together as at a train's door."""
-        rng, canvas = self._rng, self._backdrop()
-        metre = self._spread(36, 210)
-        self._scatter(canvas, self._stock.things, rng.choice((0, 1, 1, 2)), 0.75 * metre, 180)
-        self._cast_shadows(canvas, rng.choice((0, 1)))
-        reach = min(rng.uniform(0.5, 2.5) * metre, 0.55 * SIDE)
-        middle, below = np.array(self._place(0.3)), np.array(self._place(-0.2))
-        places: list[Floats] = []
-        for _ in range(round(self._spread(1, 11))):
-            at = middle + np.array([rng.uniform(-reach, reach), rng.uniform(-reach, reach)])
-            if all(np.hypot(*(at - other)) > 0.36 * metre for other in places):
-                places.append(at)
-        # Heads lean away from the point below the camera, over those who stand further from it.
-        for at in sorted(places, key=lambda at: -np.hypot(*(at - below))):
-            lean = np.degrees(np.arctan2(*((below - at).tolist()))) + rng.gauss(0, 25)
-            cutout = rng.choice(self._stock.overhead if rng.random() < 0.92 else self._stock.oblique)
-            size = metre * rng.uniform(0.85, 1.15)
-            self._paste(canvas, cutout, (at[0], at[1]), size, lean, self._spread(0.85, 1.2))
-        return canvas
-
-    def _empty_crop(self, rows: int, columns: int) -> Image:
-        """A piece of a photo that shows nobody, or failing that, of a floor."""
-        photo = self._rng.choice(self._empty_photos)
-        y, x = (
-            self._rng.randint(0, max(side - part, 0))
-            for side, part in zip(photo.grey.shape, (rows, columns), strict=True)
-        )
-        peopled = overlaps(np.array([x, y, x + columns, y + rows]), photo.labels[:, :4]).any()
-        return (self._rng.choice(self._stock.floors) if peopled else photo.grey[y:, x:])[:rows, :columns]
-
-    def _floor(self) -> Canvas:
-        rng = self._rng
-        turn = rng.choice((0, 90, rng.uniform(0, 360))) + rng.gauss(0, 4)
-        move = placement((128, 128), self._place(0), self._spread(0.7, 1.8), turn, self._spread(0.7, 1.4))
-        floor = rng.choice(self._stock.floors)
-        return Canvas(cv2.warpAffine(floor, move, (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT))
-
-    def _backdrop(self) -> Canvas:
-        """A floor, often under a piece of a photo, with things and shadows on it."""
-        rng, canvas = self._rng, self._floor()
-        if rng.random() < 0.65:
-            photo = rng.choice(self._empty_photos)
-            rows, columns = photo.grey.shape
-            anchors = [(rng.uniform(0.15, 0.85) * columns, rng.uniform(0.15, 0.85) * rows) for _ in range(4)]
-            middles = (photo.labels[:, :2] + photo.labels[:, 2:4]) / 2
-            anchor = max(anchors, key=lambda at: np.abs(middles - at).max(1).min())
-            turn = rng.choice((0, 0, 90, 180, rng.uniform(0, 360)))
-            canvas.lay(photo, placement(anchor, self._place(0.4), self._spread(0.7, 1.6), turn, 1))
-        self._scatter(canvas, self._stock.things, rng.choice((0, 0, 1, 2)), self._spread(35, 150), 15)
-        self._cast_shadows(canvas, rng.choice((0, 0, 1, 2)))
-        return canvas
-
-    def _cast_shadows(self, canvas: Canvas, count: int) -> None:
-        """The soft shadows of people who are out of view."""
-        rng, stock = self._rng, self._stock
-        for pool in rng.choices((stock.pedestrians, stock.oblique, stock.overhead), k=count):
-            cutout, metre = rng.choice(pool), self._spread(35, 220)
-            assert cutout.head
-            move = placement(cutout.head, self._place(0), metre / cutout.metre, rng.uniform(0, 360), 1)
-            canvas.shade(cutout, move, rng.uniform(0.2, 0.65), 4 + int(metre * rng.uniform(0.03, 0.2)))
-
-    def _scatter(self, canvas: Canvas, pool: Sequence[Cutout], count: int, metre: float, turn: float) -> None:
-        for cutout in self._rng.choices(pool, k=count):
-            self._paste(canvas, cutout, self._place(0), metre, self._rng.uniform(-turn, turn), 1)
-
-    def _paste(
-        self,
-        canvas: Canvas,
-        cutout: Cutout,
-        at: tuple[float, float],
-        metre: float,
-        turn: float,
-        stretch: float,
-    ) -> None:
-        """Puts a person's head, or a thing's middle, `at` a place."""
-        rng = self._rng
-        rows, columns = cutout.pixels.shape[:2]
-        stretch *= rng.choice((-1, 1))
-        move = placement(cutout.head or (columns / 2, rows / 2), at, metre / cutout.metre, turn, stretch)
-        if rng.random() < 0.4:
-            feet = columns / 2, 0.85 * rows
-            cast = placement(feet, move @ (*feet, 1), metre / cutout.metre, rng.uniform(0, 360), stretch)
-            canvas.shade(cutout, cast, rng.uniform(0.15, 0.6), 3 + int(metre * rng.uniform(0.03, 0.25)))
-        canvas.paste(cutout, move, self._spread(0.5, 1.4), 70 * rng.random() ** 2)
-
-    def _filmed(self, grey: Image) -> Image:
-        """As a cheap camera gives it: blurred, badly exposed and noisy."""
-        rng = self._rng
-        if rng.random() < 0.4:  # pools of light and shade
-            x, y = rng.randrange(SIDE), rng.randrange(SIDE)
-            light = cv2.resize(np.exp(0.3 * self._grain[y : y + 4, x : x + 4]), (SIDE, SIDE))
-            grey = cv2.convertScaleAbs(grey * light)
-        if rng.random() < 0.25:  # the sharpening that recorders apply
-            amount = rng.uniform(0.4, 1.6)
-            grey = cv2.addWeighted(grey, 1 + amount, cv2.blur(grey, (3, 3)), -amount, 0)
-        elif rng.random() < 0.4:
-            grey = cv2.GaussianBlur(grey, (5, 5), rng.uniform(0.4, 1.2))
+        (name,) = rng.choices(list(SETS), [share for share, _ in SETS.values()])
+        if name == "invented" and (len(self._invented) < 2 or rng.random() < 0.5):
+            self._invented.append(self.crowds.example())
+            del self._invented[:-_CROWDS_KEPT]
+        layers, people = self._cut(name)
         if rng.random() < 0.15:
-            grey = cv2.blur(grey, rng.choice(((3, 1), (5, 1), (7, 1), (1, 3), (1, 5), (1, 7), (3, 3))))
-        gain = self._spread(0.15, 0.7) if rng.random() < 0.15 else rng.uniform(0.65, 1.2)
-        curve = gain * (255 * np.linspace(0, 1, 256) ** self._spread(0.6, 1.7) + 70 * rng.random() ** 3)
-        x, y = rng.randrange(SIDE), rng.randrange(SIDE)
-        grain = self._grain[y : y + SIDE, x : x + SIDE] * (6 * rng.random() ** 2 * gain**0.5)
-        grey = cv2.convertScaleAbs(cv2.LUT(grey, curve.astype(np.float32)) + grain)
-        if rng.random() < 0.25:
-            packed = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(25, 80)))[1]
-            grey = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
-        return brightened(grey)
+            people = _pressed_in(layers, people, *self._cut(rng.choice(("taught", "marked"))))
+        if rng.random() < 0.12:
+            self._filming.vessels(layers, people)
+        while rng.random() < 0.2:
+            people = self._intruded(layers, people)
+        chance = rng.random()
+        if chance < 0.1:  # the light has changed, or the bus has moved on
+            layers[2] = cv2.addWeighted(layers[2], 10 * chance, self._backdrop(_SIZE), 1 - 10 * chance, 0)
+        elif chance < 0.17:  # everyone has been there for a long time
+            layers[2] = cv2.addWeighted(layers[0], 0.5, layers[1], 0.5, 0)
+        if rng.random() < 0.06:
+            layers[1] = layers[0].copy()
+        return self._filming.spoilt(layers), people[:_MOST_PEOPLE]
 
-    def _spread(self, low: float, high: float) -> float:
-        """A factor between two others, as likely to be twice as half."""
-        return float(low * (high / low) ** self._rng.random())
+    def _cut(self, name: str) -> tuple[list[Image], Floats]:
+        """A part of one of the set's examples, in which somebody comes at some size to some place."""
+        rng = self._rng
+        example = rng.choice(self._sets[name])
+        rows, columns = example.layers.shape[:2]
+        fill = max(WIDTH / columns, HEIGHT / rows)
+        zoom, middle = fill * spread(rng, 0.95, 1.3), np.array([columns / 2, rows / 2])
+        sure = example.people[example.people[:, KIND] > 0]
+        if name == "portraits":
+            zoom = spread(rng, 0.1, 0.7)
+            middle = (
+                middle - np.array([rng.uniform(-0.5, 0.5) * WIDTH, rng.uniform(-0.3, 0.5) * HEIGHT]) / zoom
+            )
+        elif name != "invented" and len(sure):
+            one = rng.choices(sure, np.nan_to_num(sure[:, SIDE], nan=20).tolist())[0]
+            side = one[SIDE] if one[SIDE] > 0 else (one[2:4] - one[:2]).mean() / 3
+            zoom = min(max(spread(rng, 6, 55) / side, 0.9 * fill * rng.uniform(1, 1.2)), max(1.8, fill))
+            spare = np.maximum(middle - np.array(_SIZE) / 2 / zoom, 0)
+            wanted = (one[:2] + one[2:4]) / 2 + [rng.uniform(-0.45, 0.45) * pixels / zoom for pixels in _SIZE]
+            middle = np.clip(wanted, middle - spare, middle + spare)
+        turn = rng.gauss(0, 0.1) + (rng.randrange(4) * math.pi / 2 if rng.random() < SETS[name][1] else 0)
+        # Recorders squeeze pictures, and the square photos were squeezed from wide ones.
+        stretch = spread(rng, 0.8, 1.5 if rows == columns and name == "web" else 1.25)
+        cos, sin = zoom * math.cos(turn), zoom * math.sin(turn)
+        linear = np.array([[cos, sin], [-sin, cos]]) * (stretch**0.5 * rng.choice((-1, 1)), stretch**-0.5)
+        move = np.column_stack([linear, np.array(_SIZE) / 2 - linear @ middle])
+        people = moved(example.people, move)
+        people[:, BOX] = people[:, BOX].clip(
+            *moved(table([0, 0, columns, rows]), move)[0, BOX].reshape(2, 2)[:, [0, 1, 0, 1]]
+        )
+        move[:, 2] += linear.sum(1) / 2 - 0.5  # OpenCV counts from the middle of a pixel
+        around = (
+            self._backdrop(_SIZE)
+            if name == "portraits"
+            else np.full(_SIZE[::-1], rng.randrange(200), np.uint8)
+        )
+        layers = [
+            cv2.warpAffine(layer, move, _SIZE, around.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+            for layer in cv2.split(example.layers)
+        ]
+        if len(layers) == 1:
+            scene = around if name == "portraits" else self._guessed_scene(layers[0], people)
+            layers += [layers[0], scene]
+        if example.is_still:
+            layers[1] = self._filming.earlier(layers[0], people)
+        return layers, _in_view(people)
 
-    def _place(self, margin: float) -> tuple[float, float]:
-        return self._rng.uniform(margin, 1 - margin) * SIDE, self._rng.uniform(margin, 1 - margin) * SIDE
+    def _intruded(self, layers: list[Image], people: Floats) -> Floats:
+        """Puts in front a real head and its collar, or a moving scrap of a picture, which is nobody."""
+        rng, is_head = self._rng, self._rng.random() < 0.4
+        part = rng.choice(self._sets["portraits"]).layers if is_head else self._backdrop()
+        side, mask = len(part), np.zeros(part.shape, np.float32)
+        if is_head:
+            cv2.ellipse(mask, ((0.49 * side, 0.45 * side), (0.56 * side, 0.78 * side), 0), (1,), -1)
+            corners = np.array([(0.35, 0.75), (0.63, 0.75), (0.98, 0.98), (0.02, 0.98)])
+        else:
+            corners = np.array([(rng.random(), rng.random()) for _ in range(9)]) * (spread(rng, 0.3, 1), 1)
+        cv2.fillConvexPoly(mask, cv2.convexHull((side * corners).astype(np.int32)), (1,))
+        move = np.eye(2, 3) * spread(rng, *((14, 90) if is_head else (25, 170))) / side
+        move[:, 2] = np.multiply(_SIZE, (rng.random(), rng.random())) - move[0, 0] * side / 2
+        if is_head and len(people):  # shorter people stand before the chests of taller ones
+            left, top, right, bottom = rng.choice(people)[BOX]
+            move = np.eye(2, 3) * max(min(right - left, bottom - top) * rng.uniform(0.4, 0.9), 14) / side
+            move[:, 2] = (
+                rng.uniform(left, right) - move[0, 0] * side / 2,
+                rng.uniform(top, (top + bottom) / 2),
+            )
+        part = cv2.convertScaleAbs(part, alpha=rng.uniform(0.3, 1.1))
+        for n, step in ((1, rng.uniform(0, 5)), (0, 0)):
+            moving = move + np.array([(0, 0, rng.gauss(0, step)), (0, 0, rng.gauss(0, step))])
+            share = cv2.warpAffine(mask, moving, _SIZE)
+            layers[n] = cv2.blendLinear(cv2.warpAffine(part, moving, _SIZE), layers[n], share, 1 - share)
+        newcomers = _in_view(moved(portrait(part).people, move)) if is_head else table([])
+        newcomers[:, KIND] = np.where(newcomers[:, KIND] > 0, ROUGHLY_BOXED, DOUBTFUL)
+        return np.vstack([_behind(people, share > 0.5), newcomers])
+
+    def _guessed_scene(self, picture: Image, people: Floats) -> Image:
+        """For a still: something else where its people are, and elsewhere too, or they would stand out."""
+        rng, mask = self._rng, np.zeros((HEIGHT // 8, WIDTH // 8), np.float32)
+        for left, top, right, bottom in (people[:, BOX] / 8).clip(0).astype(int).tolist():
+            mask[top : bottom + 1, left : right + 1] = 1
+        for _ in range(rng.randrange(4)):
+            cv2.circle(
+                mask, (rng.randrange(WIDTH // 8), rng.randrange(HEIGHT // 8)), rng.randrange(12), (1,), -1
+            )
+        mask = cv2.resize(mask, _SIZE) * rng.choice((0, rng.random(), 1))
+        return cv2.blendLinear(self._backdrop(_SIZE), picture, mask, 1 - mask)
+
+    def _backdrop(self, size: tuple[int, int] = (crowds.COLUMNS, crowds.ROWS)) -> Image:
+        """A part of a real picture in which there is nobody, turned any way."""
+        rng = self._rng
+        while True:
+            example = rng.choice(
+                self._sets[
+                    rng.choice(("web", "web", "indoor", "wheelchairs", "marked", "taught", "platform"))
+                ]
+            )
+            rows, columns = example.layers.shape[:2]
+            side = round(min(rows, columns) * spread(rng, 0.25, 1))
+            x, y = rng.randint(0, columns - side), rng.randint(0, rows - side)
+            left, top, right, bottom = example.people[:, BOX].T
+            if not ((left < x + side) & (right > x) & (top < y + side) & (bottom > y)).any():
+                part = np.atleast_3d(example.layers)[y : y + side, x : x + side, 0]
+                part = cv2.resize(np.rot90(part, rng.choice((0, 0, 1, 2, 3))), size)
+                contrast = min(spread(rng, 0.3, 2), 1) * (rng.random() < 0.85)
+                return cv2.convertScaleAbs(part, alpha=contrast, beta=(1 - contrast) * rng.uniform(20, 220))
 
 
-def _crowding(photo: LabelledPhoto) -> float:
-    return float((photo.labels[:, 2:4] - photo.labels[:, :2]).prod(1).sum() / photo.grey.size)
+def _in_view(people: Floats) -> Floats:
+    """The people who are left in a cut. Those of whom too little is left become doubtful."""
+    whole = (people[:, 2:4] - people[:, :2]).prod(1)
+    people[:, BOX] = people[:, BOX].clip(0, _SIZE * 2)
+    sides = people[:, 2:4] - people[:, :2]
+    is_headless = (
+        np.abs(people[:, HEAD] - np.divide(_SIZE, 2)) > np.divide(_SIZE, 2) + people[:, SIDE, None] / 8
+    ).any(1)
+    people[is_headless, SHOWS] = 0
+    is_slight = (sides.prod(1) < 0.3 * whole) & (sides.min(1) < 40) | (people[:, KIND] != PERSON)
+    people[is_slight & (people[:, SHOWS] != 1) | (sides.max(1) < 13), KIND] = DOUBTFUL
+    return np.asarray(people[sides.min(1) > 2])
+
+
+def _pressed_in(layers: list[Image], people: Floats, others: list[Image], newcomers: Floats) -> Floats:
+    """Cuts real people out of `others` by their difference from the scene, and puts them in front."""
+    boxed, sure = np.zeros_like(layers[0]), newcomers[newcomers[:, KIND] > 0]
+    boxes = [np.s_[top:bottom, left:right] for left, top, right, bottom in sure[:, BOX].astype(int).tolist()]
+    for box in boxes:
+        boxed[box] = 1
+    masks = [
+        cv2.morphologyEx(
+            (cv2.absdiff(layer, others[2]) > 16) * near, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)
+        )
+        for layer, near in zip(others, (boxed, cv2.dilate(boxed, np.ones((15, 15), np.uint8))), strict=False)
+    ]
+    if len(sure) < len(newcomers) or not all(0.35 < masks[0][box].mean() < 0.8 for box in boxes):
+        return people
+    for n, mask in enumerate(masks):
+        share = cv2.blur(mask.astype(np.float32), (2, 2))
+        layers[n] = cv2.blendLinear(others[n], layers[n], share, 1 - share)
+    return np.vstack([_behind(people, masks[0]), sure])
+
+
+def _behind(people: Floats, mask: Image) -> Floats:
+    """Those whom a mask mostly covers become doubtful."""
+    for row in people:
+        corners = (
+            row[BOX] if row[SHOWS] != 1 else np.tile(row[HEAD], 2) + row[SIDE] * np.array([-1, -1, 1, 1]) / 2
+        )
+        left, top, right, bottom = corners.clip(0).astype(int).tolist()
+        if np.count_nonzero(covered := mask[top:bottom, left:right]) > 0.5 * covered.size:
+            row[KIND] = DOUBTFUL
+    return people
