@@ -1,4 +1,4 @@
-"""PyTorch parts that can write themselves into a `Graph`, and the optimiser that trains them on a CPU."""
+"""PyTorch parts that can write themselves into a `Graph`, and the optimiser that trains them."""
 
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from doortally.lab.networks.graph import Graph, Tensor
 from doortally.system.arrays import Floats
 
 Activation = Literal["none", "relu", "hard_swish"]
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 class Layer(nn.Module):  # type: ignore[misc]
@@ -50,8 +51,8 @@ class Conv(Layer):
         self.activation = activation
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if self.conv.groups > 1 and self.conv.stride[0] > 1:
-            # PyTorch takes ten times as long over this kind in bfloat16.
+        if x.is_cpu and self.conv.groups > 1 and self.conv.stride[0] > 1:
+            # A CPU takes ten times as long over this kind in bfloat16.
             with torch.autocast("cpu", enabled=False):
                 x = self.conv(x.float()).to(x.dtype)
         else:
@@ -97,7 +98,7 @@ class Dense(Layer):
 
 
 def array(tensor: torch.Tensor) -> Floats:
-    values: Floats = tensor.detach().float().numpy()
+    values: Floats = tensor.detach().float().cpu().numpy()
     return values
 
 
@@ -109,8 +110,8 @@ def _folded(weight: torch.Tensor, norm: nn.Module) -> tuple[Floats, Floats]:
 
 
 def fast_floats() -> Any:
-    """A context that computes in bfloat16 where the CPU has it, which doubles the speed there."""
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+    """A context that computes in bfloat16 where the processor has it, which doubles the speed there."""
+    return torch.autocast(DEVICE, torch.bfloat16, DEVICE == "cuda" or torch.cpu._is_avx512_bf16_supported())
 
 
 class Optimiser:
