@@ -1,5 +1,7 @@
 """The person detector's training, on a small part of the real data."""
 
+import random
+
 import cv2
 import numpy as np
 import pytest
@@ -23,12 +25,12 @@ def wardrobe(data):
 def scenes(data, wardrobe):
     marked = list(clips.marked([door for door in read_doors(data) if door.name == "bus_steps_3"]))
     portrait = photos.portrait(cv2.imread(str(next(data.glob("lfw/*/*.jpg"))), 0))
-    return SceneMaker(dict.fromkeys(SETS, marked) | {"portraits": [portrait]}, wardrobe, 0)
+    return SceneMaker(dict.fromkeys(SETS, marked) | {"portraits": [portrait]}, wardrobe)
 
 
 def test_someone_whose_legs_are_hidden_has_a_short_box_and_still_stands_on_the_floor(wardrobe):
     backdrop = np.zeros((ROWS, COLUMNS), np.uint8)
-    crowds = Crowds(wardrobe, 4, backdrop.copy, 0)
+    crowds = Crowds(wardrobe, 4, backdrop.copy, random.Random(0))
     camera = Camera(2.6, np.array([[1, 0, 0], [0, -0.6, -0.8], [0, 0.8, -0.6]]), 200, np.array([0, 0, 0.5]))
     far, near = (crowds.person(np.array([0, y]), np.pi, np.zeros(2)) for y in (2.4, 1.8))
     (alone,), (behind, _) = (
@@ -58,9 +60,9 @@ def test_labels_turn_with_their_picture():
 
 
 def test_scenes_hold_their_people(scenes):
-    inputs, tables = scenes.batch(60)
+    inputs, tables = scenes.batch(60, seed=0)
     people = tables[tables[..., KIND] != 0]
-    assert np.abs(inputs).max() <= 127
+    assert inputs.min() >= -127
     assert len(people) > 60
     assert (people[:, 2:4] > people[:, :2]).all()
 
@@ -86,15 +88,18 @@ def test_training_goes_on_from_its_checkpoint_and_writes_models_that_a_node_runs
     scenes, tmp_path, monkeypatch
 ):
     torch = pytest.importorskip("torch")
+    pytest.importorskip("transformers")
     from doortally.counting.detect.people import PersonDetector
     from doortally.counting.track.pairing import Pairing
     from doortally.lab.training.people import fitting
 
-    monkeypatch.setattr(fitting, "scene_maker", lambda *_, seed: scenes)
+    monkeypatch.setattr(fitting, "scene_maker", lambda *_: scenes)
+    monkeypatch.setattr(fitting, "_BATCH", 2)
+    monkeypatch.setattr(fitting, "_TEACHER_BATCH", 2)
     monkeypatch.setattr(fitting, "fit_pairing", lambda *_: [np.zeros((2, 1))])
     for steps in (2, 3):
         fitting.train_detector(tmp_path, tmp_path, tmp_path, steps, tmp_path / "people.tflite")
-        assert torch.load(tmp_path / "checkpoint.pt")[1][0] == steps
+        assert torch.load(tmp_path / "network.pt")[1][0] == steps
     picture = np.random.default_rng(0).integers(0, 255, (50, 70), np.uint8)
     assert PersonDetector(tmp_path / "people.tflite").detect(picture).shape[1] == 13
     Pairing.load(tmp_path / "pairing.npz")

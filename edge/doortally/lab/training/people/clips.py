@@ -1,11 +1,12 @@
 """Examples from the `train` clips of real doors.
 
-The teacher labels the level and oblique views. It fails from above, so there the labels are published head
-tracks, or the model-labelled key frames of `marks.csv`. Optical flow carries labels to the looks around them.
+DETR labels the level and oblique views. It fails from above, so there the labels are published head tracks,
+or the model-labelled key frames of `marks.csv`. Optical flow carries labels to the looks around them.
 """
 
 import csv
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -73,8 +74,17 @@ def tracked(doors: Sequence[Door]) -> Iterator[Example]:
                 yield clip.example(n, np.vstack([people, table([0, 0, width, height / 6], DOUBTFUL)]))
 
 
-def taught(doors: Sequence[Door], labeller: Labeller) -> Iterator[Example]:
-    """Every second look. Someone whom the teacher has just before and just after is there in between too."""
+def unlabelled(doors: Sequence[Door]) -> Iterator[Example]:
+    """The looks at which something moves, in the views from above. Only the teacher can say who is there."""
+    by_marks = {row[0] for row in read_marks()}
+    for clip in (_Clip(door) for door in doors if door.name in by_marks):
+        for n, (before, grey) in enumerate(pairwise(clip.greys), 1):
+            if (cv2.absdiff(before, grey) > 20).mean() > 0.005:
+                yield clip.example(n, table([0, 0, *grey.shape[::-1]], DOUBTFUL))
+
+
+def boxed(doors: Sequence[Door], labeller: Labeller) -> Iterator[Example]:
+    """Every second look. Someone whom DETR has just before and just after is there in between too."""
     by_marks = {row[0] for row in read_marks()}
     for door in doors:
         if door.name in by_marks or door.file.with_suffix(".csv").exists():

@@ -93,12 +93,13 @@ class Camera:
 
 
 class Crowds:
-    def __init__(self, wardrobe: Wardrobe, figures: int, backdrop: Callable[[], Image], seed: int) -> None:
-        self._textures, self.backdrop = wardrobe.textures, backdrop
-        self._rng = rng = random.Random(seed)
+    def __init__(
+        self, wardrobe: Wardrobe, figures: int, backdrop: Callable[[], Image], rng: random.Random
+    ) -> None:
+        self._textures, self.backdrop, self._rng = wardrobe.textures, backdrop, rng
         self._walkers = [
             np.array([walker(wardrobe, random.Random(n), stride) for stride in (-1, 1)])
-            for n in range(seed, seed + figures)
+            for n in range(figures)
         ]
         self._things = [thing(wardrobe, rng)[None] for _ in range(figures // 4 + 1)]
         self._fixtures = [fixture(wardrobe, rng)[None] for _ in range(figures // 4 + 1)]

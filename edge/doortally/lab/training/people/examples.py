@@ -68,12 +68,16 @@ def moved(people: Floats, move: Floats) -> Floats:
     return people
 
 
+def shared(box: Floats, others: Floats) -> Floats:
+    """The area that a box has in common with each of the others. All are given by their corners."""
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    return np.asarray(sides.clip(0).prod(1))
+
+
 def overlaps(box: Floats, others: Floats) -> Floats:
-    """Intersection over union, of boxes given by their corners."""
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
-    return np.asarray(
-        shared / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - shared)
-    )
+    """Intersection over union."""
+    common, areas = shared(box, others), (others[:, 2:] - others[:, :2]).prod(1)
+    return np.asarray(common / ((box[2:] - box[:2]).prod() + areas - common))
 
 
 def upright(people: Floats, height: int) -> Floats:

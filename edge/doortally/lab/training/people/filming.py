@@ -91,6 +91,8 @@ class Filming:
             strip = cv2.blur(strip, rng.choice(((3, 1), (5, 1), (1, 3), (1, 5), (3, 3))))
         gain = spread(rng, 0.15, 0.7) if rng.random() < 0.15 else rng.uniform(0.7, 1.3)
         curve = gain * (255 * np.linspace(0, 1, 256) ** spread(rng, 0.55, 1.9) + 70 * rng.random() ** 3)
+        if rng.random() < 0.06:  # few photos show white hair, or dark clothes that shine under infrared
+            curve = curve[::-1]
         levels = np.asarray(cv2.LUT(strip, curve.astype(np.float32)), np.float32).reshape(3, height, width)
         if rng.random() < 0.4:  # pools of light and shade
             levels *= self._light(0.25)

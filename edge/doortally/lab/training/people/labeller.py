@@ -1,6 +1,5 @@
-"""Labels that other models give to a picture: bodies from the teacher, and heads from YuNet's faces."""
+"""Labels that other models give to a picture: bodies from Facebook's DETR, and heads from YuNet's faces."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -14,6 +13,7 @@ from doortally.lab.training.people.examples import (
     PERSON,
     SHOWS,
     overlaps,
+    shared,
     table,
     upright,
 )
@@ -24,26 +24,29 @@ _FACE_SIDE = 320
 
 
 class Labeller:
-    def __init__(self, peers: Path, teacher: Callable[[Image], Floats]) -> None:
-        """`teacher` gives rows of corners and chance."""
+    def __init__(self, peers: Path) -> None:
+        from transformers import pipeline
+
         try:
             self._faces = cv2.FaceDetectorYN.create(str(peers / "yunet_n_320_320.onnx"), "", (320, 320), 0.6)
         except cv2.error:
             raise UsageError(f"{peers} must hold yunet_n_320_320.onnx") from None
-        self._teacher = teacher
+        self._detr = pipeline("object-detection", "facebook/detr-resnet-50", threshold=_POSSIBLE)
+        self._detr.image_processor.size = {"shortest_edge": 360, "longest_edge": 480}
 
     def people(self, bgr: Image) -> Floats:
-        """Those of whom the teacher is not sure are doubtful. A second box on someone is left out."""
-        guesses = self._teacher(bgr)
+        """Those of whom DETR is not sure are doubtful. A second box on someone is left out."""
+        from PIL.Image import fromarray
+
+        guesses = self._detr(fromarray(bgr[..., ::-1]))
         people = table([])
-        for *box, chance in guesses[np.argsort(-guesses[:, 4])]:
-            sure, corners = people[people[:, KIND] == PERSON, BOX], np.array(box)
-            shared = (
-                (np.minimum(corners[2:], sure[:, 2:]) - np.maximum(corners[:2], sure[:, :2])).clip(0).prod(1)
-            )
-            is_part = chance < _SURE and shared.max(initial=0) > 0.85 * (corners[2:] - corners[:2]).prod()
-            if chance > _POSSIBLE and not is_part and overlaps(corners, people[:, BOX]).max(initial=0) < 0.55:
-                people = np.vstack([people, table(box, PERSON if chance > _SURE else DOUBTFUL)])
+        for guess in sorted(guesses, key=lambda guess: -guess["score"]):
+            box, is_sure = np.array(list(guess["box"].values())), guess["score"] > _SURE
+            within = shared(box, people[people[:, KIND] == PERSON, BOX]).max(initial=0)
+            is_part = not is_sure and within > 0.85 * (box[2:] - box[:2]).prod()
+            is_new = not is_part and overlaps(box, people[:, BOX]).max(initial=0) < 0.55
+            if guess["label"] == "person" and is_new:
+                people = np.vstack([people, table(box, PERSON if is_sure else DOUBTFUL)])
         return people
 
     def level(self, bgr: Image, people: Floats) -> Floats:

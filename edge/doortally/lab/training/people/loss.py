@@ -3,15 +3,26 @@
 import torch
 from torch.nn import functional
 
+from doortally.lab.training.layers import DEVICE
 from doortally.lab.training.people.examples import BOX, FEET, HEAD, KIND, PERSON, SHOWS, SIDE
 from doortally_kernels.people import CELL
 
 _MOST_CELLS = 9  # that learn one person
+# How much each output but the score counts, when it differs from the teacher's.
+_WEIGHTS = torch.tensor([0.5, 0.5, 0.5, 0.5, 0.4, 0.4, 0.7, 0.06, 0.8, 0.8, 0.2], device=DEVICE)
+
+
+def imitation_loss(out: torch.Tensor, taught: torch.Tensor) -> torch.Tensor:
+    """How far cells are from the teacher's. Their shapes count as far as the teacher sees someone there."""
+    chances = taught[..., 0].sigmoid()
+    scores = functional.binary_cross_entropy_with_logits(out[..., 0], chances, reduction="sum")
+    shapes = ((out - taught)[..., 1:].abs() @ _WEIGHTS * chances**1.5).sum()
+    return 2 * (scores + shapes) / chances.sum().clamp(min=1)
 
 
 def detection_loss(out: torch.Tensor, tables: torch.Tensor) -> torch.Tensor:
     """`out` holds each scene's cells, and `tables` its people."""
-    rows, columns = torch.meshgrid(torch.arange(out.shape[1]), torch.arange(out.shape[2]), indexing="ij")
+    rows, columns = torch.meshgrid(*(torch.arange(n, device=DEVICE) for n in out.shape[1:3]), indexing="ij")
     centres = (torch.stack([columns, rows], -1).flatten(0, 1) + 0.5) * CELL
     out = out.flatten(1, 2)
     scenes, numbers = tables[..., KIND].nonzero().T

@@ -18,7 +18,7 @@ from doortally.counting.track.track import Track
 from doortally.face.pack import load_pack
 from doortally.lab.training.layers import Optimiser, array
 from doortally.lab.training.people.crowds import spread
-from doortally.lab.training.people.examples import BOX, HEAD, SHOWS, SIDE, overlaps
+from doortally.lab.training.people.examples import BOX, HEAD, SHOWS, SIDE, overlaps, shared
 from doortally.system.arrays import Floats, Image
 from doortally.system.progress import progress
 from doortally_kernels.pairing import CLUES
@@ -83,11 +83,8 @@ class _Pupil(Pairing):
         if seen not in self._known:
             people = self.truth[seen.time]
             box = np.array([seen.x, seen.y, seen.x + seen.width, seen.y + seen.height])
-            shared = (
-                (np.minimum(box[2:], people[:, 2:4]) - np.maximum(box[:2], people[:, :2])).clip(0).prod(1)
-            )
             # A box on someone's bag or back is that person too.
-            by_body = overlaps(box, people[:, BOX]) + 0.4 * shared / seen.scale**2
+            by_body = overlaps(box, people[:, BOX]) + 0.4 * shared(box, people[:, BOX]) / seen.scale**2
             by_head = (1 - np.hypot(*(people[:, HEAD] - seen.head[:2]).T) / (people[:, SIDE] + 4)).clip(0)
             fits = np.nan_to_num(by_body + by_head * people[:, SHOWS] * seen.shows)
             self._known[seen] = int(fits.argmax()) if fits.max(initial=0) > 0.35 else _NOBODY

@@ -55,7 +55,7 @@ def read_boxes(folder: Path, *, held_out: bool) -> dict[Path, Floats]:
 
 
 def web(folder: Path, labeller: Labeller) -> Iterator[Example]:
-    """Nobody has checked these boxes, so the teacher adds whom they leave out, and doubts the empty ones."""
+    """Nobody has checked these boxes, so DETR adds whom they leave out, and doubts the empty ones."""
     for path, boxes in read_boxes(folder, held_out=False).items():
         bgr, people = read_photo(path), table(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]))
         seen = labeller.people(bgr)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from doortally.counting.detect.people import patches
 from doortally.lab.training.people import crowds
@@ -34,11 +35,12 @@ _SIZE = WIDTH, HEIGHT
 _MOST_PEOPLE = 48
 # Each set's share of the scenes, and how often it is turned on its side or its head.
 SETS = {
-    "invented": (36, 0.12),
-    "platform": (15, 0.3),
-    "marked": (10, 0.5),
-    "tracked": (3, 0.5),
-    "taught": (10, 0.15),
+    "invented": (33, 0.12),
+    "platform": (16, 0.3),
+    "marked": (7, 0.6),
+    "unlabelled": (8, 0.6),
+    "tracked": (3, 0.6),
+    "boxed": (8, 0.15),
     "web": (14, 0.1),
     "indoor": (6, 0.1),
     "wheelchairs": (3.5, 0.05),
@@ -50,19 +52,20 @@ _CROWDS_KEPT = 3000
 
 
 class SceneMaker:
-    def __init__(self, sets: Mapping[str, Sequence[Example]], wardrobe: Wardrobe, seed: int) -> None:
+    def __init__(self, sets: Mapping[str, Sequence[Example]], wardrobe: Wardrobe) -> None:
         self._invented: list[Example] = []
         self._sets = {**sets, "invented": self._invented}
-        self._rng = random.Random(seed)  # much quicker than NumPy's for one number at a time
+        self._rng = random.Random(0)  # much quicker than NumPy's for one number at a time
         self._filming = Filming(self._rng, _SIZE)
-        self.crowds = Crowds(wardrobe, len(wardrobe.textures) // 4, self._backdrop, seed)
+        self.crowds = Crowds(wardrobe, len(wardrobe.textures) // 2, self._backdrop, self._rng)
 
-    def batch(self, count: int) -> tuple[Floats, Floats]:
+    def batch(self, count: int, seed: int) -> tuple[NDArray[np.int8], Floats]:
         """The network's inputs, and for each a table of people whose spare rows are zeros."""
+        self._rng.seed(seed)
         inputs, labels = [], np.zeros((count, _MOST_PEOPLE, COLUMNS), np.float32)
         for rows in labels:
             layers, people = self.scene()
-            inputs.append(patches(*layers))
+            inputs.append(patches(*layers).round().astype(np.int8))
             rows[: len(people)] = people
         return np.array(inputs), labels
 
@@ -74,7 +77,7 @@ class SceneMaker:
             del self._invented[:-_CROWDS_KEPT]
         layers, people = self._cut(name)
         if rng.random() < 0.15:
-            people = _pressed_in(layers, people, *self._cut(rng.choice(("taught", "marked"))))
+            people = _pressed_in(layers, people, *self._cut(rng.choice(("boxed", "marked"))))
         if rng.random() < 0.12:
             self._filming.vessels(layers, people)
         while rng.random() < 0.2:
@@ -101,14 +104,19 @@ class SceneMaker:
             middle = (
                 middle - np.array([rng.uniform(-0.5, 0.5) * WIDTH, rng.uniform(-0.3, 0.5) * HEIGHT]) / zoom
             )
-        elif name != "invented" and len(sure):
-            one = rng.choices(sure, np.nan_to_num(sure[:, SIDE], nan=20).tolist())[0]
-            side = one[SIDE] if one[SIDE] > 0 else (one[2:4] - one[:2]).mean() / 3
-            zoom = min(max(spread(rng, 6, 55) / side, 0.9 * fill * rng.uniform(1, 1.2)), max(1.8, fill))
+        elif name != "invented":
+            zoom, wanted = fill * spread(rng, 0.8, 2.2), middle
+            if len(sure):
+                one = rng.choices(sure, np.nan_to_num(sure[:, SIDE], nan=20).tolist())[0]
+                side = one[SIDE] if one[SIDE] > 0 else (one[2:4] - one[:2]).mean() / 3
+                zoom = min(max(spread(rng, 5, 55) / side, fill * rng.uniform(0.8, 1.1)), max(1.8, fill))
+                wanted = (one[:2] + one[2:4]) / 2
             spare = np.maximum(middle - np.array(_SIZE) / 2 / zoom, 0)
-            wanted = (one[:2] + one[2:4]) / 2 + [rng.uniform(-0.45, 0.45) * pixels / zoom for pixels in _SIZE]
+            wanted = wanted + [rng.uniform(-0.45, 0.45) * pixels / zoom for pixels in _SIZE]
             middle = np.clip(wanted, middle - spare, middle + spare)
-        turn = rng.gauss(0, 0.1) + (rng.randrange(4) * math.pi / 2 if rng.random() < SETS[name][1] else 0)
+        turn = rng.gauss(0, 0.1)
+        if rng.random() < SETS[name][1]:
+            turn = 2 * turn + rng.randrange(4) * math.pi / 2
         # Recorders squeeze pictures, and the square photos were squeezed from wide ones.
         stretch = spread(rng, 0.8, 1.5 if rows == columns and name == "web" else 1.25)
         cos, sin = zoom * math.cos(turn), zoom * math.sin(turn)
@@ -181,9 +189,7 @@ class SceneMaker:
         rng = self._rng
         while True:
             example = rng.choice(
-                self._sets[
-                    rng.choice(("web", "web", "indoor", "wheelchairs", "marked", "taught", "platform"))
-                ]
+                self._sets[rng.choice(("web", "web", "indoor", "wheelchairs", "marked", "boxed", "platform"))]
             )
             rows, columns = example.layers.shape[:2]
             side = round(min(rows, columns) * spread(rng, 0.25, 1))
