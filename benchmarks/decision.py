@@ -20,13 +20,15 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
+from doortally.config.services import AreaConfig
 from doortally.face.bayes import JointBayes
 from doortally.lab.simulation.day import AREA, Plan, simulate
-from doortally.occupancy.site import AreaSettings, Passage, Site, SiteSettings
+from doortally.occupancy.inputs import Passage, SiteSettings
+from doortally.occupancy.site import Site
 from support.site_kinds import drawn_people
 
 PACK = SimpleNamespace(fingerprint="drawn", bayes=JointBayes(np.geomspace(1.1, 0.04, 256, dtype=np.float32)))
-SETTINGS = SiteSettings({AREA: AreaSettings()})
+SETTINGS = SiteSettings({AREA: AreaConfig()})
 
 
 def latency(inside, rate):

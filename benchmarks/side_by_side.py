@@ -14,13 +14,15 @@ from face_data import DATA, table  # isort: skip
 
 import numpy as np
 
+from doortally.config.services import AreaConfig
 from doortally.counting.doorway import Doorway
 from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Pipeline
 from doortally.counting.reports import TrackClosed
 from doortally.face.pack import load_pack
 from doortally.node.sources import open_source
-from doortally.occupancy.site import AreaSettings, Passage, Site, SiteSettings
+from doortally.occupancy.inputs import Passage, SiteSettings
+from doortally.occupancy.site import Site
 
 WIDE = ["metro_1", "yard_1", "threshold_1", "pavement_overhead", "hall_overhead", "roof_1", "mall_1"]
 OVERLAP = 0.1
@@ -64,7 +66,7 @@ def passages(row, pack):
 
 def counted(tracks, pack):
     """How many passages a coordinator makes of these cameras' tracks."""
-    settings, store, total = SiteSettings({"hall": AreaSettings()}, views={"door": "side_by_side"}), {}, 0
+    settings, store, total = SiteSettings({"hall": AreaConfig()}, views={"door": "side_by_side"}), {}, 0
     site = Site(settings, pack, 0.0)
     seen = sorted(((camera, track) for camera in tracks for track in tracks[camera]), key=lambda p: p[1].time)
     for number, (camera, track) in enumerate(seen):

@@ -6,9 +6,10 @@ import msgspec
 import numpy as np
 import pytest
 
+from doortally.config.services import AreaConfig
 from doortally.occupancy.count import logbook
-from doortally.occupancy.inputs import BlindTime
-from doortally.occupancy.site import ADRIFT, AreaSettings, Door, SiteSettings
+from doortally.occupancy.inputs import BlindTime, Door, SiteSettings
+from doortally.occupancy.site import ADRIFT
 from support.hall import START, Hall, kinds
 
 HOUR, DAY = 3600, 86400
@@ -156,7 +157,7 @@ def test_a_late_exit_takes_back_the_exit_that_a_re_entry_implied():
 @pytest.mark.parametrize(("retention", "most_passages"), [(DAY, 10_000), (30 * DAY, 100)])
 def test_old_passages_are_summed_up_and_erased(monkeypatch, retention, most_passages):
     monkeypatch.setattr(logbook, "MAX_PASSAGES", most_passages)
-    hall = Days(False, SiteSettings({"hall": AreaSettings()}, retention=retention))
+    hall = Days(False, SiteSettings({"hall": AreaConfig()}, retention=retention))
     hall.visits(between(7, 8, 40), 999)
     for day in range(4):
         hall.ordinary_day(day, visits=60)
@@ -275,7 +276,7 @@ def test_an_audit_measures_a_miss_rate(people, count):
 
 @pytest.mark.parametrize("upgraded", [False, True])
 def test_a_backlog_that_is_older_than_the_log_still_yields_to_a_correction(upgraded):
-    hall = Hall(SiteSettings({"hall": AreaSettings()}, retention=DAY))
+    hall = Hall(SiteSettings({"hall": AreaConfig()}, retention=DAY))
     hall.enter(1, at=10), hall.wait(90), hall.command("set_count", 25)
     hall.wait(100 if upgraded else 3 * DAY)
     if upgraded:

@@ -9,14 +9,15 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from doortally.occupancy.site import AreaSettings, Door, SiteSettings
+from doortally.config.services import AreaConfig
+from doortally.occupancy.inputs import Door, SiteSettings
 from support.hall import START, Hall, latest_matches
 
 SITE = SiteSettings(
     {
-        "hall": AreaSettings(max_dwell=3000, daily_reset=time(9)),
-        "lab": AreaSettings(max_dwell=60),
-        "booth": AreaSettings(max_dwell=3000, within="hall"),
+        "hall": AreaConfig(max_dwell=3000, daily_reset=time(9)),
+        "lab": AreaConfig(max_dwell=60),
+        "booth": AreaConfig(max_dwell=3000, within="hall"),
     },
     {"lab": Door("hall", "lab"), "booth": Door("hall", "booth")},
 )

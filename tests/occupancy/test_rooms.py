@@ -4,11 +4,10 @@ from datetime import time
 
 import pytest
 
-from doortally.config.services import CoordinatorConfig
+from doortally.config.services import AreaConfig, CoordinatorConfig
 from doortally.config.yamlfile import parse_yaml
-from doortally.coordinator.ingest.dispatcher import site_settings
 from doortally.errors import UsageError
-from doortally.occupancy.site import AreaSettings, Door, SiteSettings
+from doortally.occupancy.inputs import Door, SiteSettings
 from support.hall import Hall, kinds
 
 LIBRARY = """
@@ -23,7 +22,7 @@ doors:
 
 
 def settings(text, tmp_path):
-    return site_settings(parse_yaml(text.encode(), CoordinatorConfig, tmp_path / "site.yaml"))
+    return SiteSettings.of(parse_yaml(text.encode(), CoordinatorConfig, tmp_path / "site.yaml"))
 
 
 @pytest.fixture
@@ -67,7 +66,7 @@ def test_a_reset_of_the_building_empties_its_rooms_but_not_the_reverse(library):
 
 
 def test_the_buildings_daily_reset_empties_its_rooms():
-    areas = {"hall": AreaSettings(daily_reset=time(9)), "study": AreaSettings(within="hall")}
+    areas = {"hall": AreaConfig(daily_reset=time(9)), "study": AreaConfig(within="hall")}
     library = Hall(SiteSettings(areas))
     library.enter(1, area="study")
     library.wait(7200, step=600)

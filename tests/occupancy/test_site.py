@@ -10,9 +10,11 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
+from doortally.config.services import AreaConfig
 from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy import area
-from doortally.occupancy.site import AreaSettings, Door, Site, SiteSettings
+from doortally.occupancy.inputs import Door, SiteSettings
+from doortally.occupancy.site import Site
 from doortally.protocol.events import Command, Event
 from support.hall import PACK, START, Hall, kinds
 
@@ -41,7 +43,7 @@ def test_events_have_the_contracts_fields():
 
 def test_a_door_between_two_areas_moves_people():
     doors = {"lab": Door("hall", "lab"), "fire": Door(None, "lab")}
-    hall = Hall(SiteSettings({"hall": AreaSettings(capacity=2)}, doors))
+    hall = Hall(SiteSettings({"hall": AreaConfig(capacity=2)}, doors))
     visit = hall.enter(1)[0].visit
     hall.enter(2, door="side")
     assert hall.site.occupancy("hall").full
@@ -155,7 +157,7 @@ def test_passages_older_than_a_correction_enter_history_only(count):
 )
 def test_the_daily_reset_comes_once_a_day_across_daylight_saving(first_day, expected):
     hall = Hall(
-        SiteSettings({"hall": AreaSettings(daily_reset=time(2, 30))}, timezone=ZoneInfo("Europe/Berlin"))
+        SiteSettings({"hall": AreaConfig(daily_reset=time(2, 30))}, timezone=ZoneInfo("Europe/Berlin"))
     )
     hall.now = datetime.fromisoformat(first_day).replace(tzinfo=UTC).timestamp() - START - 3600
     for _ in range(3):

@@ -4,13 +4,14 @@ import random
 
 import pytest
 
-from doortally.occupancy.site import AreaSettings, SiteSettings
+from doortally.config.services import AreaConfig
+from doortally.occupancy.inputs import SiteSettings
 from support.hall import START, Hall
 from support.site import outfit
 
 
 def door(views, **settings):
-    return Hall(SiteSettings({"hall": AreaSettings()}, views={"front": views} if views else {}, **settings))
+    return Hall(SiteSettings({"hall": AreaConfig()}, views={"front": views} if views else {}, **settings))
 
 
 @pytest.mark.parametrize("direction", ["in", "out"])

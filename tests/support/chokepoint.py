@@ -9,7 +9,8 @@ from doortally.body.clothes import load_clothes
 from doortally.counting.pipeline import Pipeline
 from doortally.counting.reports import TrackClosed
 from doortally.node.sources import open_source
-from doortally.occupancy.site import Passage, Site, SiteSettings
+from doortally.occupancy.inputs import Passage, SiteSettings
+from doortally.occupancy.site import Site
 from doortally.protocol.tracks import Verdict
 from support.hall import latest_matches
 

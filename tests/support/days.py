@@ -8,10 +8,11 @@ from datetime import time
 
 import numpy as np
 
+from doortally.config.services import AreaConfig
 from doortally.lab.evaluation.site import Outcome
 from doortally.lab.simulation.day import AREA, Day
 from doortally.occupancy.count.tuning import DAY, HOUR
-from doortally.occupancy.inputs import AreaSettings, Matcher, SiteSettings
+from doortally.occupancy.inputs import Matcher, SiteSettings
 from doortally.occupancy.site import Site
 from doortally.system.arrays import Floats
 
@@ -52,7 +53,7 @@ class Counts:
 
 def count_days(run: Day, pack: Matcher, *, daily_reset: bool, tick: float = 600.0) -> Counts:
     """The site is new. With `daily_reset`, both it and the plain counter are reset at 03:00."""
-    site = Site(SiteSettings({AREA: AreaSettings(daily_reset=time(3) if daily_reset else None)}), pack, 0.0)
+    site = Site(SiteSettings({AREA: AreaConfig(daily_reset=time(3) if daily_reset else None)}), pack, 0.0)
     passages, times, states = deque(run.passages), np.arange(0, run.seconds, tick), []
     for now in times.tolist():
         while passages and passages[0].time <= now:

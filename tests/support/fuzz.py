@@ -183,7 +183,7 @@ def messages(count, seed, each=lambda: None):
             each()
             if number % 500 == 0:
                 desk = Dispatcher(
-                    config, PACK, clock, store.load(), lambda reason, _: outcomes.update([reason])
+                    config, PACK, clock, *store.load(), lambda reason, _: outcomes.update([reason])
                 )
             clock.seconds += rng.expovariate(1 / 3)
             node = f"node-{rng.randrange(5)}"

@@ -5,10 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from doortally.config.services import AreaConfig
 from doortally.coordinator.storage.upgrades import upgrades
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
-from doortally.occupancy.site import AreaSettings, Passage, Site, SiteSettings
+from doortally.occupancy.inputs import Passage, SiteSettings
+from doortally.occupancy.site import Site
 from doortally.protocol.events import Command
 
 START = 1_800_000_000.0
@@ -20,7 +22,7 @@ class Hall:
     """Times are seconds from `START`. Every call stores what changed, as the service does."""
 
     def __init__(self, settings=None, *, pack=PACK, seed=0, **area):
-        self.settings = settings or SiteSettings({"hall": AreaSettings(**area)})
+        self.settings = settings or SiteSettings({"hall": AreaConfig(**area)})
         self.pack, self.now = pack, 0.0
         self.site = Site(self.settings, pack, START)
         self.events, self.store = [], {}

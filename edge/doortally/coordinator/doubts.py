@@ -45,9 +45,7 @@ class Doubts:
         """Notes a spell, unless it is known already or the count has been checked since it ended."""
         watch = self._watches[area]
         until = math.inf if spell.until is None else spell.until
-        last = next(
-            (old for old in watch.spells if (old.source, old.what) == (spell.source, spell.what)), None
-        )
+        last = {(old.source, old.what): old for old in watch.spells}.get((spell.source, spell.what))
         if until <= watch.known_at or (last and (last.until is None or last.until >= until)):
             return
         if last:
@@ -64,7 +62,7 @@ class Doubts:
                 self._keep(area, replace(spell, until=now, at_least=at_least), now)
 
     def follow(self, events: Iterable[Event]) -> None:
-        """Learns of checks."""
+        """A reset or a `set_count` among these events ends the doubt of the spells before it."""
         for event in events:
             if isinstance(event, Corrected) and event.reason != "inferred" and event.area in self._watches:
                 # An event's time is rounded to the millisecond.
@@ -75,7 +73,7 @@ class Doubts:
                 self._changed.add(event.area)
 
     def widen(self, now: float) -> None:
-        """Call it often."""
+        """Widens the ranges for the spells that still last. Call it often."""
         if now >= self._widened + WIDEN_S:
             self._widened = now
             for area, watch in self._watches.items():

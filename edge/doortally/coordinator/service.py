@@ -82,7 +82,8 @@ class Coordinator:
         self._store.last_event = max(self._store.last_event, published)
         self._publisher, self._published = Publisher(self._store, self.topics, published), published
         self.history, self.pictures = self._store.history, self._dispatcher.pictures
-        self._areas = AreaStates({area: self._dispatcher.occupancy(area) for area in self.settings.areas})
+        occupancy = self._dispatcher.doubts.occupancy
+        self._areas = AreaStates({area: occupancy(area) for area in self.settings.areas})
         # A batch that the disk has refused, with its areas. Nothing more is taken in until it is stored.
         self._stuck: tuple[Batch, set[str]] | None = None
         self._disk_problem: str | None = None
@@ -105,26 +106,26 @@ class Coordinator:
         self.link.on_connect(lambda _: self._inbox.wake.set())
 
     def _restore(self, pack: Matcher) -> tuple[Dispatcher, int]:
+        """The dispatcher, and the number of the last event that was published. Damage starts both afresh."""
+
+        def load() -> tuple[Dispatcher, int]:
+            site, service = self._store.load()
+            dispatcher = Dispatcher(self.settings, pack, self._clock, site, service, self._inbox.drop)
+            if self._store.database.damage:
+                dispatcher.faults.state_lost(self.settings.areas)
+            return dispatcher, int(service.get("published", b"0"))
+
         try:
-            saved = self._store.load()
-            dispatcher = Dispatcher(self.settings, pack, self._clock, saved, self._inbox.drop)
-            published = int(saved[1].get("published", b"0"))
+            return load()
         except UsageError:
             # It is from a later release, and nothing is wrong with it.
             raise
         except (DoortallyError, ValueError, TypeError, sqlite3.DatabaseError) as error:
             if isinstance(error, sqlite3.Error) and is_refusal(error):
-                raise DoortallyError(
-                    f"state_dir: the state cannot be read ({error}); check the disk"
-                ) from None
+                problem = f"the state cannot be read ({error}); check the disk"
+                raise DoortallyError(f"state_dir: {problem}") from None
             self._store.set_aside(str(error))
-            dispatcher, published = (
-                Dispatcher(self.settings, pack, self._clock, ({}, {}), self._inbox.drop),
-                0,
-            )
-        if self._store.damage:
-            dispatcher.state_lost()
-        return dispatcher, published
+            return load()
 
     def __enter__(self) -> Self:
         self._stack.callback(self._store.close)
@@ -166,12 +167,13 @@ class Coordinator:
 
     def snapshot(self) -> Snapshot:
         with self._lock:
+            problems = self._store.database.damage, self._disk_problem, self.link.problem
             return Snapshot(
                 time=self._dispatcher.timeline.wall(),
                 areas=dict(self._areas.current),
                 nodes=self._dispatcher.nodes.states(self._dispatcher.timeline.skew),
                 connected=self.link.session is not None,
-                problems=list(filter(None, (self._store.damage, self._disk_problem, self.link.problem))),
+                problems=list(filter(None, problems)),
                 passages=self._dispatcher.passages,
                 duplicates=self._dispatcher.duplicates,
                 dropped=dict(self._inbox.dropped),
@@ -230,7 +232,7 @@ class Coordinator:
                 else:
                     self._inbox.wake.wait(0.01 if self._publisher.busy else self._tick_due - time.monotonic())
         except sqlite3.Error as error:
-            self._store.condemn(error)
+            self._store.database.condemn(error)
             self._failure = DoortallyError(f"state_dir: the database has failed ({error}); start again")
         except Exception as error:
             self._failure = error
@@ -312,7 +314,7 @@ class Coordinator:
             self._dispatcher.resume(self._disk_full)
             self._patient_until = time.monotonic() + PATIENCE_S
         self._stuck = self._disk_problem = self._disk_full = None
-        self._areas.commit(self._dispatcher.occupancy(area) for area in areas)
+        self._areas.commit(self._dispatcher.doubts.occupancy(area) for area in areas)
         if self._store.needs_scrub and time.monotonic() >= self._scrub_due:
             self._scrub_due = time.monotonic() + CHORES_S / 2
             with suppress(sqlite3.OperationalError):

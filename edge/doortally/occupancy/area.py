@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from doortally.config.services import AreaConfig
 from doortally.face.bayes import JointBayes
 from doortally.occupancy.area_records import AreaRecords
 from doortally.occupancy.count import tuning
@@ -14,7 +15,7 @@ from doortally.occupancy.count.headcount import Headcount
 from doortally.occupancy.count.logbook import Logbook
 from doortally.occupancy.count.marks import AtLeast, Audit, Blind, UnseenExit
 from doortally.occupancy.duplicates import Doorsteps
-from doortally.occupancy.inputs import AreaSettings, BlindTime, SiteSettings
+from doortally.occupancy.inputs import BlindTime, SiteSettings
 from doortally.occupancy.ledger import Ledger, SiteOutput
 from doortally.occupancy.matching.dwell import dwell_bins
 from doortally.occupancy.matching.gallery import Sighting
@@ -30,8 +31,8 @@ WINDOW = 4 * 3600.0
 _EMPTY_FOR = 600.0
 # A published match gives way only to one that is likelier by this much.
 _LOYALTY = 0.1
-# The chance at which a visit ends because its person has come in again, if it is this sure that no
-# pending exit is theirs.
+# A visit ends as a missed exit once two chances pass these: that its person has come in again, and that
+# no pending exit is theirs.
 _RETURNED, _UNTAKEN = 0.9, 0.999
 # With more pending exits than this, no passage waits for the whole area to be solved.
 _YOUNG = 100
@@ -45,7 +46,9 @@ class Area:
     def __init__(
         self, name: str, site: SiteSettings, bayes: JointBayes, output: SiteOutput, saved: Mapping[str, bytes]
     ) -> None:
-        self.settings = site.areas.get(name, AreaSettings())
+        self.settings = site.areas.get(name, AreaConfig())
+        # After so long, a visit expires and its template is erased.
+        self._longest_visit = self.settings.max_dwell or tuning.LONGEST_VISIT
         self.records = AreaRecords(name, bayes, output.journal, output.now, saved)
         self.tally, self._assignment = self.records.tally, self.records.assignment
         self.visits, self.exits = self._assignment.visits, self._assignment.exits
@@ -156,8 +159,7 @@ class Area:
         if "in" in blind.ways and people >= 1:
             self.tally.watched_since = self._assignment.watched_since = blind.until
             self.ledger.touch(publish=False)
-        self._headcount.review(now)
-        self._publish_range(now)
+        self._reconcile(now, move_count=False)
         return people
 
     def audited(self, audit: Audit, now: float) -> None:
@@ -165,8 +167,7 @@ class Area:
             if (old.id, old.leaving) == (audit.id, audit.leaving):
                 self._logbook.unmark(old)
         self._logbook.mark(audit)
-        self._headcount.review(now)
-        self._publish_range(now)
+        self._reconcile(now, move_count=False)
 
     def _enter(self, visit: Sighting, now: float) -> None:
         assignment = self._assignment
@@ -253,7 +254,7 @@ class Area:
         return list(zip(exits, confidences.tolist(), strict=True))
 
     def _due(self, pending: list[tuple[Sighting, float]], now: float) -> list[tuple[Sighting, float]]:
-        window = min(WINDOW, self.settings.longest_visit)
+        window = min(WINDOW, self._longest_visit)
         empty = self.tally.count == 0 and now - self._last_passage >= _EMPTY_FOR
         # An exit with no visit waits for the whole window, in case its entry is still on its way.
         return [
@@ -285,7 +286,7 @@ class Area:
                 self._close(visit, None)
 
     def _expire_overdue(self, now: float) -> None:
-        longest, tally = self.settings.longest_visit, self.tally
+        longest, tally = self._longest_visit, self.tally
         limit = now - longest
         if tally.added and tally.corrected_at is not None and tally.corrected_at <= limit:
             tally.added = 0
@@ -293,9 +294,8 @@ class Area:
         if self._oldest > limit:
             return
         slots = np.flatnonzero(self.visits.alive & (self.visits.time <= limit))
-        overdue = [
-            self.visits.sightings[slot] for slot in slots[np.argsort(self.visits.time[slots])].tolist()
-        ]
+        oldest_first = slots[np.argsort(self.visits.time[slots])].tolist()
+        overdue = [self.visits.sightings[slot] for slot in oldest_first]
         self._expire({visit: visit.time + longest for visit in overdue}, "max_dwell", now)
         self._oldest = float(self.visits.time[self.visits.alive].min(initial=math.inf))
 
@@ -308,7 +308,7 @@ class Area:
                 self._headcount.overstayed(ends[visit])
             elif self._surely_left_unseen(visit):
                 self._headcount.came_back(visit, ends[visit])
-            self._close(visit, math.inf if reason == "missed_exit" else self.settings.longest_visit)
+            self._close(visit, math.inf if reason == "missed_exit" else self._longest_visit)
             self.ledger.expired(visit, reason, self._delta(-1, 0), ends[visit])
 
     def _surely_left_unseen(self, visit: Sighting) -> bool:
@@ -332,13 +332,11 @@ class Area:
         self._assignment.remove_visit(visit)
         self.records.write_learnt()
 
-    def _reconcile(self, now: float) -> None:
+    def _reconcile(self, now: float, *, move_count: bool = True) -> None:
+        """Work out the count and its range again, and publish what has changed."""
         self._headcount.review(now)
-        if (count := self._headcount.count) != self.tally.count:
+        if move_count and (count := self._headcount.count) != self.tally.count:
             self.ledger.corrected("inferred", count, now)
-        self._publish_range(now)
-
-    def _publish_range(self, now: float) -> None:
         tally, adrift = self.tally, self._headcount.is_adrift(now)
         low, high = self._headcount.range(tally.count)
         # A small change of the range waits for the next event.

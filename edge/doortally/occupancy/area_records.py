@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import msgspec
+
 from doortally.body.vectors import MODEL, is_clothes
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
@@ -51,14 +53,7 @@ class AreaRecords:
         return True
 
     def write(self, sighting: Sighting, *, template: bool = False) -> None:
-        seen = Seen(
-            sighting.door,
-            sighting.camera,
-            sighting.time,
-            sighting.time_uncertain,
-            sighting.seen_by,
-            sighting.arrived,
-        )
+        seen = msgspec.convert(sighting, Seen, from_attributes=True)
         if sighting.leaving:
             seen.visit = sighting.partner.id if sighting.partner else None
         else:
@@ -90,27 +85,17 @@ class AreaRecords:
         kinds = (f"visit/{self._area}/", f"exit/{self._area}/")
         records = [(key, decode(key, value, Seen)) for key, value in saved.items() if key.startswith(kinds)]
         visits: dict[str | None, Sighting] = {}
-        for key, seen in sorted(
-            records, key=lambda record: (record[1].camera % 2, record[1].arrived, record[1].time)
-        ):
+        # Visits come first, so that each exit finds its partner.
+        records.sort(key=lambda record: (record[1].camera % 2, record[1].arrived, record[1].time))
+        for key, seen in records:
             id_ = key.rpartition("/")[2]
             keys = template_keys(id_)
             template, clothes = (Template.from_bytes(saved[key]) if key in saved else None for key in keys)
             if clothes and not is_clothes(clothes):
                 # Another release made it, with another model.
                 clothes = self._journal.records[keys[1]] = None
-            sighting = Sighting(
-                id_,
-                seen.door,
-                seen.camera,
-                seen.time,
-                template,
-                seen.time_uncertain,
-                None,
-                seen.seen_by,
-                seen.arrived,
-                clothes,
-            )
+            sighting = Sighting(id_, seen.door, seen.camera, seen.time, template, seen.time_uncertain)
+            sighting.seen_by, sighting.arrived, sighting.clothes = seen.seen_by, seen.arrived, clothes
             if sighting.leaving:
                 assignment.add_exit(sighting)
                 sighting.pair(visits.get(seen.visit))

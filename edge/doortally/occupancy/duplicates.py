@@ -102,7 +102,7 @@ class Doorsteps:
         odds *= ratios
         if views == "side_by_side":
             return near[int(odds.argmax())] if odds.max() > 1 else None
-        # However dense the crowd, only looks can make two people of two views.
+        # Two cameras' passages are taken for one person, even in a dense crowd, unless their looks differ.
         others = np.array([new.seen_by[0] not in old.seen_by for old in near])
         ratios *= (odds > 1) | (others & (ratios == 1))
         # People keep their order, so of those who look about as alike, the earliest is taken.

@@ -3,33 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, time, tzinfo
-from typing import Protocol
+from datetime import UTC, tzinfo
+from typing import Protocol, Self
+from zoneinfo import ZoneInfo
 
-from doortally.config.services import Views
+from doortally.config.services import AreaConfig, CoordinatorConfig, Views
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 from doortally.occupancy.count import tuning
 from doortally.protocol.tracks import WAYS, Way
-
-
-@dataclass(frozen=True, slots=True)
-class AreaSettings:
-    """`max_dwell` is the user's word that nobody stays longer. `daily_reset` is in the site's time zone.
-
-    The area lies `within` another, whose count includes its people.
-    """
-
-    capacity: int | None = None
-    max_dwell: float | None = None
-    daily_reset: time | None = None
-    within: str | None = None
-    alert_at: int | None = None
-
-    @property
-    def longest_visit(self) -> float:
-        """After so long, a visit expires and its template is erased."""
-        return tuning.LONGEST_VISIT if self.max_dwell is None else self.max_dwell
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +32,17 @@ DoorId = tuple[str, Door]
 
 @dataclass(frozen=True, slots=True)
 class SiteSettings:
-    areas: Mapping[str, AreaSettings] = field(default_factory=dict)
+    areas: Mapping[str, AreaConfig] = field(default_factory=dict)
     doors: Mapping[str, Door] = field(default_factory=dict)
     timezone: tzinfo = UTC
     retention: float = math.inf
     views: Mapping[str, Views] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, config: CoordinatorConfig) -> Self:
+        doors = {name: Door(*config.sides(name)) for name in config.doors}
+        views = {name: door.views for name, door in config.doors.items() if door.views}
+        return cls(config.areas, doors, ZoneInfo(config.time_zone or "UTC"), config.retention, views)
 
     @property
     def logbook_span(self) -> float:
@@ -80,9 +68,6 @@ class SiteSettings:
     def door(self, name: str | None, area: str | None) -> Door:
         """What a camera's door joins. A door that is not declared leads from outside to the camera's area."""
         return self.doors.get(name or "", Door(None, area))
-
-    def door_id(self, name: str, area: str | None) -> DoorId:
-        return name, self.door(name, area)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,18 +8,10 @@ from typing import Any
 from doortally.occupancy.count.headcount import Headcount
 from doortally.occupancy.matching.gallery import Sighting
 from doortally.occupancy.records import Journal, Tally
-from doortally.protocol.events import (
-    Corrected,
-    CorrectionReason,
-    Entered,
-    Event,
-    Exited,
-    Expired,
-    ExpiryReason,
-    Revised,
-    moment,
-)
+from doortally.protocol import events
+from doortally.protocol.events import CorrectionReason, Event, ExpiryReason, moment
 
+# A match with less confidence than this is doubtful.
 _SURE = 0.9
 
 
@@ -39,8 +31,9 @@ class SiteOutput:
 
 
 class Ledger:
-    """A doubtful match that rests on `times_alone` is a guess: it ends its visit, but has no dwell.
+    """`times_alone` says whether an exit was matched without the help of faces or clothes.
 
+    If such a match is doubtful too, it is a guess: it ends its visit, but has no dwell.
     `rooms` are the ledgers of the areas within this one.
     """
 
@@ -58,29 +51,29 @@ class Ledger:
 
     def entered(self, visit: Sighting, delta: int) -> None:
         self.tally.entries += 1
-        head = self._head(new_id(), delta, visit.time, visit.time_uncertain)
-        self._output.events.append(Entered(**head, visit=visit.id, door=visit.door))
+        self._emit(
+            events.Entered,
+            delta,
+            visit.time,
+            visit=visit.id,
+            door=visit.door,
+            time_uncertain=visit.time_uncertain,
+        )
 
     def exited(self, exit_: Sighting, confidence: float, delta: int) -> None:
         self.tally.exits += 1
-        head = self._head(exit_.id, delta, exit_.time, _uncertain(exit_))
-        self._output.events.append(Exited(**head, **self._match(exit_, confidence), final=False))
+        self._emit(events.Exited, delta, exit_.time, exit_.id, final=False, **self._match(exit_, confidence))
 
     def revised(self, exit_: Sighting, confidence: float, *, final: bool = False) -> None:
-        head = self._head(new_id(), 0, exit_.time, _uncertain(exit_))
-        self._output.events.append(
-            Revised(**head, **self._match(exit_, confidence), final=final, revises=exit_.id)
+        self._emit(
+            events.Revised, 0, exit_.time, final=final, revises=exit_.id, **self._match(exit_, confidence)
         )
 
     def expired(self, visit: Sighting, reason: ExpiryReason, delta: int, time: float) -> None:
-        self._output.events.append(
-            Expired(**self._head(new_id(), delta, time), visit=visit.id, reason=reason)
-        )
+        self._emit(events.Expired, delta, time, visit=visit.id, reason=reason)
 
     def corrected(self, reason: CorrectionReason, count: int, time: float) -> None:
-        self._output.events.append(
-            Corrected(**self._head(new_id(), count - self.tally.count, time), reason=reason)
-        )
+        self._emit(events.Corrected, count - self.tally.count, time, reason=reason)
 
     def touch(self, *, publish: bool = True) -> None:
         """Store the tally again, and have the occupancy published."""
@@ -90,7 +83,7 @@ class Ledger:
             self.tally.time = self._output.now
             self._output.journal.areas.add(self.area)
 
-    def _head(self, id_: str, delta: int, time: float, time_uncertain: bool = False) -> dict[str, Any]:
+    def _emit(self, kind: type[Event], delta: int, time: float, id_: str = "", **fields: Any) -> None:
         tally, output = self.tally, self._output
         delta = max(delta, -tally.count)
         for room in self.rooms:
@@ -100,19 +93,20 @@ class Ledger:
         tally.count += delta
         tally.seq += 1
         self.touch()
-        return {
-            "id": id_,
-            "epoch": output.epoch,
-            "seq": tally.seq,
-            "area": self.area,
-            "time": moment(time + output.skew),
-            "recorded_at": moment(output.now + output.skew),
-            "delta": delta,
-            "count": tally.count,
-            "low": tally.low,
-            "high": tally.high,
-            "time_uncertain": time_uncertain,
-        }
+        event = kind(
+            id=id_ or new_id(),
+            epoch=output.epoch,
+            seq=tally.seq,
+            area=self.area,
+            time=moment(time + output.skew),
+            recorded_at=moment(output.now + output.skew),
+            delta=delta,
+            count=tally.count,
+            low=tally.low,
+            high=tally.high,
+            **fields,
+        )
+        output.events.append(event)
 
     def _match(self, exit_: Sighting, confidence: float) -> dict[str, Any]:
         visit = exit_.partner
@@ -125,8 +119,5 @@ class Ledger:
             "dwell_s": round(exit_.time - entered, 3) if visit and not guess else None,
             "confidence": round(min(max(float(confidence), 0.0), 1.0), 3),
             "door": exit_.door,
+            "time_uncertain": exit_.time_uncertain or (visit is not None and visit.time_uncertain),
         }
-
-
-def _uncertain(exit_: Sighting) -> bool:
-    return exit_.time_uncertain or (exit_.partner is not None and exit_.partner.time_uncertain)

@@ -3,8 +3,8 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
+from typing import NamedTuple
 
 from msgspec.msgpack import encode
 from msgspec.structs import replace
@@ -12,14 +12,12 @@ from msgspec.structs import replace
 from doortally.errors import DoortallyError, UsageError
 from doortally.occupancy.area import Area
 from doortally.occupancy.count.marks import Audit
-from doortally.occupancy.inputs import AreaSettings, BlindTime, Door, Matcher, Passage, SiteSettings
+from doortally.occupancy.inputs import BlindTime, Door, Matcher, Passage, SiteSettings
 from doortally.occupancy.ledger import SiteOutput, new_id
 from doortally.occupancy.matching.gallery import Sighting
 from doortally.occupancy.records import CLOTHES, FORMAT, Changes, Head, Learnt, decode, template_keys
 from doortally.protocol.events import Command, CommandResult, CorrectionReason, Event, Occupancy, moment
 from doortally.protocol.tracks import Way
-
-__all__ = ["AreaSettings", "Changes", "Door", "OpenVisit", "Passage", "Site", "SiteSettings"]
 
 ADRIFT = "the count may have drifted far: set the count, or give the area a daily_reset if it has none"
 # A tick reviews the most overdue areas and leaves the rest to the next, so that passages never wait long.
@@ -27,8 +25,7 @@ ADRIFT = "the count may have drifted far: set the count, or give the area a dail
 _REVIEW_COST, _WORK_A_TICK = 100, 1000
 
 
-@dataclass(frozen=True, slots=True)
-class OpenVisit:
+class OpenVisit(NamedTuple):
     visit: str
     door: str
     entered_at: float
@@ -93,7 +90,7 @@ class Site:
                 passage.since, [passage.camera], now, passage.clothes, along=passage.along,
             )  # fmt: skip
             sides.append((area, sighting))
-        # One area judges for all, so that nobody leaves one without entering another.
+        # One of the door's areas decides whether this is a second view, so that they cannot disagree.
         judge, view = sides[-1]
         if original := judge.doorsteps.original(view, self.settings.views.get(passage.door)):
             for area, sighting in sides[:-1]:

@@ -10,9 +10,8 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from doortally.coordinator.ingest.node_registry import NodeState
 from doortally.coordinator.service import Coordinator, Snapshot
-from doortally.protocol.events import SCHEMA, moment
+from doortally.protocol.events import SCHEMA
 from doortally.subscribers import dwell
 from doortally.subscribers.export import Exporter, Selection, Table, TotalsSelection
 from doortally.web import metrics
@@ -42,14 +41,6 @@ def areas_of(snapshot: Snapshot, coordinator: Coordinator) -> list[dict[str, Any
     """Each area's occupancy, as on MQTT, with its display name."""
     names = coordinator.settings.areas
     return [structs.asdict(state) | {"name": names[area].name} for area, state in snapshot.areas.items()]
-
-
-def nodes_of(snapshot: Snapshot) -> list[dict[str, Any]]:
-    return [
-        {key: getattr(node, key) for key in NodeState.__dataclass_fields__}
-        | {"last_seen": None if node.last_seen is None else moment(node.last_seen)}
-        for node in snapshot.nodes
-    ]
 
 
 class Api:
@@ -86,7 +77,7 @@ class Api:
 
     def _nodes(self, request: Request) -> Response:
         query_of(request, _NoParameters)
-        return answer({"schema": SCHEMA, "nodes": nodes_of(self.snapshot())})
+        return answer({"schema": SCHEMA, "nodes": self.snapshot().nodes})
 
     def _door_tests(self, request: Request) -> Response:
         query_of(request, _NoParameters)

@@ -23,7 +23,7 @@ from doortally.protocol.stills import Still
 from doortally.subscribers.dwell import summarise
 from doortally.subscribers.totals import Calendar, Period
 from doortally.web.answers import answer, body_of, query_of
-from doortally.web.api import Api, area_of, areas_of, nodes_of
+from doortally.web.api import Api, area_of, areas_of
 from doortally.web.guard import Guarded
 from doortally.web.sign import Signs
 
@@ -82,7 +82,7 @@ class CoordinatorPage:
                     for door, c in settings.doors.items()
                 },
                 "areas": areas_of(snapshot, self._coordinator),
-                "nodes": nodes_of(snapshot),
+                "nodes": snapshot.nodes,
                 "door_tests": [
                     structs.replace(report, steps=[], disagreements=[])
                     for report in self._coordinator.door_reports()

@@ -68,9 +68,8 @@ class _Collector:
         places = [(n | {key: getattr(node, key) for key in keys}, 1) for n, node in nodes]
         yield _metric("node_info", "A node's display name and place.", places)
         yield _metric("node_up", "1 while it reports.", ((n, s.state == "online") for n, s in nodes))
-        yield _metric(
-            "node_last_seen_timestamp_seconds", "Its last report.", ((n, s.last_seen) for n, s in nodes)
-        )
+        seen = [(n, s.last_seen.timestamp()) for n, s in nodes if s.last_seen]
+        yield _metric("node_last_seen_timestamp_seconds", "Its last report.", seen)
         tracks = [
             (n | {"verdict": v}, count) for n, s in nodes for v, count in s.tracks.items() if v != "opened"
         ]

@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from doortally.coordinator.ingest.dispatcher import site_settings
 from doortally.coordinator.service import Coordinator, Snapshot
+from doortally.occupancy.inputs import SiteSettings
 from doortally.protocol.tracks import WAYS
 from doortally.web.answers import answer
 from doortally.web.api import area_of
@@ -20,7 +20,7 @@ from doortally.web.sign_links import sign_key
 class Signs:
     def __init__(self, coordinator: Coordinator, password_hash: str | None) -> None:
         self._coordinator, self._areas = coordinator, coordinator.settings.areas
-        self._site = site_settings(coordinator.settings)
+        self._site = SiteSettings.of(coordinator.settings)
         self._keys = {
             area: sign_key(password_hash, area, config.sign) if password_hash else None
             for area, config in self._areas.items()

@@ -4,20 +4,12 @@ import math
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from msgspec.structs import replace
 
 from doortally.coordinator.door_tests import audit, walk
-from doortally.coordinator.door_tests.window import (
-    FINISHED,
-    OTHER_WAY,
-    SEEN_TWICE,
-    TAPPED,
-    UNDONE,
-    Interruption,
-    Mark,
-    Window,
-)
+from doortally.coordinator.door_tests.window import FINISHED, SEEN_TWICE, TAPPED, Interruption, Mark, Window
 from doortally.coordinator.doubts import Doubts
 from doortally.coordinator.ingest.node_registry import CATCHING_UP, NodeRegistry
 from doortally.coordinator.ingest.timeline import Timeline
@@ -35,6 +27,8 @@ MAX_INTERRUPTIONS = 100
 # After Finish, the verdict waits at most this long for tracks to close and for cameras to report.
 FINISHING_S = 15.0
 _MARGINS_S = {"walk": walk.MARGIN_S, "audit": audit.MARGIN_S}
+# The verdict of a tap that was taken back.
+UNDONE = "undone"
 _WINDOW, _MARK = "test/", "mark/"
 
 
@@ -121,12 +115,10 @@ class DoorTests:
 
     def follow(self, events: Iterable[Event]) -> None:
         """Learns of matches that have changed."""
-        for test in self._open.values():
-            for event in events if test.window.kind == "walk" else ():
-                if isinstance(event, Revised) and (mark := test.marks.get(event.revises)):
-                    self._mark(
-                        test, event.revises, replace(mark, visit=event.visit, confidence=event.confidence)
-                    )
+        for test, event in product(self._open.values(), events):
+            if test.window.kind == "walk" and isinstance(event, Revised) and event.revises in test.marks:
+                mark = replace(test.marks[event.revises], visit=event.visit, confidence=event.confidence)
+                self._mark(test, event.revises, mark)
 
     def track(self, node: str, notice: TrackNotice) -> None:
         if (test := self._open.get(self._nodes.door(node))) is None:
@@ -136,13 +128,10 @@ class DoorTests:
             if now <= test.window.end and len(test.tracks) < MAX_MARKS:
                 test.tracks.add(track)
             return
-        if (
-            notice.verdict != Verdict.PASSED
-            and test.window.kind == "walk"
-            and (now <= test.window.end or track in test.tracks)
-        ):
+        in_time = now <= test.window.end or track in test.tracks
+        if in_time and notice.verdict != Verdict.PASSED and test.window.kind == "walk":
             other: Way = "out" if self._nodes.records[node].direction == "in" else "in"
-            way = other if notice.verdict == OTHER_WAY else None
+            way = other if notice.verdict == Verdict.OTHER_WAY else None
             mark = Mark(time=now, verdict=notice.verdict, way=way, camera=node)
             self._mark(test, f"{node}/{notice.track}/{now}", mark)
         if track in test.tracks:
@@ -183,11 +172,8 @@ class DoorTests:
         """Returns why it cannot. Starting a test that is running already only joins it."""
         if test := self._open.get(door):
             other = "an audit" if test.window.kind == "audit" else "a walk test"
-            return (
-                None
-                if test.window.kind == start.kind
-                else f"{other} is running at this door; finish it first"
-            )
+            joins = test.window.kind == start.kind
+            return None if joins else f"{other} is running at this door; finish it first"
         if all(test.window.id != start.id for test in self._finished.values()):
             window = self._changes[_WINDOW + start.id] = Window(
                 id=start.id,
@@ -218,7 +204,7 @@ class DoorTests:
                 if window.end == math.inf:
                     return self._forget(self._open.pop(door))
             elif tap.button == "finish":
-                # A second Finish is late unless it is a prompter copy of the first.
+                # Only the first Finish counts. A copy of it that travelled faster may move the end earlier.
                 if window.end == math.inf or known:
                     self._mark(test, key, Mark(time=time, verdict=FINISHED))
                     self._finish(test, time)

@@ -9,9 +9,9 @@ from doortally.occupancy.inputs import Door
 from doortally.protocol.door_tests import DoorReport, Kind
 from doortally.protocol.tracks import Verdict, Way
 
-TAPPED, UNDONE, FINISHED = "tapped", "undone", "finished"
-# A camera saw someone cross in the direction that it does not count, or after another camera counted them.
-OTHER_WAY, SEEN_TWICE = "other_way", "seen_twice"
+TAPPED, FINISHED = "tapped", "finished"
+# A camera saw someone cross whom another camera had counted already.
+SEEN_TWICE = "seen_twice"
 
 
 class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True):

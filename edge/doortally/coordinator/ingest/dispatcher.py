@@ -6,10 +6,8 @@ There is no socket, disk or thread here. `take_batch` hands over everything that
 import math
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC
 from functools import partial
 from typing import TypeAlias
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -31,22 +29,12 @@ from doortally.coordinator.storage.history import TIME_ZONE
 from doortally.coordinator.storage.store import KEYRING, Batch
 from doortally.coordinator.storage.upgrades import doubts_of_format_1, upgrades
 from doortally.face.template import Template
-from doortally.occupancy.inputs import AreaSettings, Door, DoorId, Matcher, Passage, SiteSettings
+from doortally.occupancy.inputs import DoorId, Matcher, Passage, SiteSettings
 from doortally.occupancy.site import Site
+from doortally.protocol import messages
 from doortally.protocol.door_tests import DoorAnswer, DoorReport, DoorRequest
-from doortally.protocol.events import Command, CommandResult, Entered, Event, Occupancy
-from doortally.protocol.messages import (
-    HEARD_VERSIONS,
-    VERSION,
-    Backlog,
-    Envelope,
-    Malformed,
-    Reply,
-    Report,
-    TrackNotice,
-    decode,
-    encode,
-)
+from doortally.protocol.events import Command, CommandResult, Entered, Event
+from doortally.protocol.messages import Backlog, Envelope, Malformed, Reply, Report, decode, encode
 from doortally.protocol.sealing import Keyring
 from doortally.protocol.tracks import Verdict
 from doortally.system.clock import Clock
@@ -57,42 +45,23 @@ Answer: TypeAlias = Reply | DoorAnswer | CommandResult
 _MAX_TRACK_S = 600.0
 
 
-def site_settings(config: CoordinatorConfig) -> SiteSettings:
-    return SiteSettings(
-        areas={
-            name: AreaSettings(
-                capacity=area.capacity,
-                max_dwell=area.max_dwell,
-                daily_reset=area.daily_reset,
-                within=area.within,
-                alert_at=area.alert_at,
-            )
-            for name, area in config.areas.items()
-        },
-        doors={name: Door(*config.sides(name)) for name in config.doors},
-        timezone=ZoneInfo(config.time_zone) if config.time_zone else UTC,
-        retention=config.retention,
-        views={name: door.views for name, door in config.doors.items() if door.views},
-    )
-
-
 class Dispatcher:
-    """`drop(reason, sender)` is told of whatever is thrown away."""
+    """`site` and `service` are the stored records. `drop(reason, sender)` is told of what is thrown away."""
 
     def __init__(
         self,
         config: CoordinatorConfig,
         pack: Matcher,
         clock: Clock,
-        saved: tuple[Mapping[str, bytes], Mapping[str, bytes]],
+        site: Mapping[str, bytes],
+        service: Mapping[str, bytes],
         drop: Callable[[str, str], None],
     ) -> None:
-        site, service = saved
         self._config, self._pack, self._drop = config, pack, drop
         self.timeline = Timeline(clock, service.get("timeline"))
         self._batch = Batch(site=upgrades(site))
         records = {key: value for key, value in {**site, **self._batch.site}.items() if value is not None}
-        self.site = Site(site_settings(config), pack, self.timeline.now(), records)
+        self.site = Site(SiteSettings.of(config), pack, self.timeline.now(), records)
         self.nodes = NodeRegistry(config, pack.fingerprint, self.site.settings, service, clock.waited)
         self.doubts = Doubts(self.site, config.areas, service)
         now = self.timeline.now()
@@ -117,7 +86,7 @@ class Dispatcher:
             self._batch.service.update(new)
             service = {**service, **new}
         began = decode(service["epoch_began"], float) if "epoch_began" in service else -math.inf
-        self._faults = Faults(self.nodes, self.doubts, self.timeline, self.site.epoch, began)
+        self.faults = Faults(self.nodes, self.doubts, self.timeline, self.site.epoch, began)
         # The nodes that may yet tell how long the coordinator was off.
         self._witnesses = {node for node, record in self.nodes.records.items() if not record.ended}
         if not self._witnesses:
@@ -186,10 +155,10 @@ class Dispatcher:
         return result
 
     def review(self, corrected: str | None = None) -> None:
-        """Misses the nodes that are silent. Call it only when every report that has arrived is handled."""
+        """Takes silent nodes for offline. Call it only when every report that has arrived is handled."""
         now = self.now()
         for node in () if self.timeline.waiting else self.nodes.review(now, corrected):
-            self._faults.gone(node)
+            self.faults.gone(node)
         self._undeclared = self.nodes.undeclared_views()
 
     def resume(self, outage: Spell) -> None:
@@ -205,7 +174,7 @@ class Dispatcher:
         self._rotate(now)
         self._close_door_tests()
         self._happened(self.site.tick(now))
-        self._faults.review_darkness(lambda area: self.site.occupancy(area).low > 0)
+        self.faults.review_darkness(lambda area: self.site.occupancy(area).low > 0)
         self.doubts.widen(now)
 
     def flush(self) -> None:
@@ -216,13 +185,6 @@ class Dispatcher:
         now = self.now()
         for area in self._config.areas:
             self.doubts.add(area, Spell(source=COORDINATOR, what=what, since=now, until=now), now)
-
-    def state_lost(self) -> None:
-        self._faults.state_lost(self._config.areas)
-
-    def occupancy(self, area: str) -> Occupancy:
-        """With the doubts that are stored: those of people who may have passed uncounted."""
-        return self.doubts.occupancy(area)
 
     def doubtful_since(self, area: str) -> float | None:
         """The Unix time from which people may have been missed, if any. A node may tell of it late."""
@@ -268,18 +230,17 @@ class Dispatcher:
         envelope = decode(payload, Envelope)
         if arrival.message.retained:
             raise Malformed("a report is never retained")
-        if envelope.version not in HEARD_VERSIONS:
-            formats = f"{node} speaks format {envelope.version} and the coordinator {VERSION}"
-            return self._refuse(
-                node, envelope, Refusal("other_version", f"{formats}; install one release on both")
-            )
+        if envelope.version not in messages.HEARD_VERSIONS:
+            formats = f"{node} speaks format {envelope.version} and the coordinator {messages.VERSION}"
+            wrong = Refusal("other_version", f"{formats}; install one release on both")
+            return self._refuse(node, envelope, wrong)
         report = decode(payload, Report)
         refusal = self.nodes.refusal(node, report)
         if report.trial:
             return _refusing(envelope, refusal) if refusal else Reply(run=report.run, serial=report.serial)
         if refusal:
             if refusal.reason == "elsewhere" and self._config.id:
-                # It is another coordinator's, unless none has ever answered it.
+                # Another coordinator probably serves this node, so refuse it only if none has answered it.
                 return _refusing(envelope, refusal) if report.echo is None else None
             return self._refuse(node, envelope, refusal, self.nodes.areas(report.door, report.area))
         before = self.nodes.records.get(node)
@@ -290,7 +251,7 @@ class Dispatcher:
             self.nodes.changed.add(node)
         if before is None:
             self._undeclared = self.nodes.undeclared_views()
-        self._note_watch(node, report, self._faults.hear(node, before, report))
+        self._note_watch(node, report, self.faults.hear(node, before, report))
         new = tuple(passage for passage in report.passages if record.is_new(passage))
         if repeats := len(report.passages) - len(new):
             self.duplicates += repeats
@@ -343,7 +304,7 @@ class Dispatcher:
         record, now = self.nodes.records[node], self.now()
         if not record.is_new(sent):
             return
-        # First, so that a passage that fails cannot fail for ever.
+        # It is confirmed before it is counted, so that one which raises an error is not tried for ever.
         record.confirm(sent)
         self.nodes.changed.add(node)
         direction = sent.direction or report.direction
@@ -397,7 +358,7 @@ class Dispatcher:
                 self.site.audited(report.id, door[1], each.way, each.tapped, each.counted, self.now())
 
     def _track(self, arrival: Arrival) -> None:
-        notice = decode(arrival.message.payload, TrackNotice)
+        notice = decode(arrival.message.payload, messages.TrackNotice)
         if arrival.sender in self.nodes.records:
             if notice.verdict != Verdict.PASSED:
                 self.nodes.count_track(arrival.sender, notice.verdict or "opened")
@@ -418,9 +379,5 @@ class Dispatcher:
 
 
 def _refusing(envelope: Envelope, refusal: Refusal) -> Reply:
-    return Reply(
-        run=envelope.run,
-        serial=envelope.serial,
-        refusal=refusal.text,
-        elsewhere=refusal.reason == "elsewhere",
-    )
+    elsewhere = refusal.reason == "elsewhere"
+    return Reply(run=envelope.run, serial=envelope.serial, refusal=refusal.text, elsewhere=elsewhere)

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from doortally.config.services import CoordinatorConfig, ExpectedNode
 from doortally.coordinator.ingest.timeline import Anchors
 from doortally.coordinator.spells import Spell
 from doortally.occupancy.inputs import DoorId, SiteSettings
+from doortally.protocol.events import moment
 from doortally.protocol.messages import Backlog, Health, Report, SentPassage, decode, encode
 from doortally.protocol.tracks import Direction, Way, ways_of
 from doortally.system.bounded import remember
@@ -30,18 +32,6 @@ NEWCOMERS_S = 2.0
 RETIRE_S = 7 * 86400.0
 CATCHING_UP = "catching up"
 _KEY = "node/"
-_REPORTED = (
-    "name",
-    "area",
-    "door",
-    "direction",
-    "run",
-    "release",
-    "board",
-    "matches",
-    "blind_spells",
-    "losses",
-)
 
 State = Literal["online", "offline", "ended", "refused", "never_seen"]
 
@@ -85,6 +75,10 @@ class Record(Struct, kw_only=True):
         remember(self.confirmed, passage.run, passage.number, MAX_RUNS)
 
 
+# What a record copies from each report.
+_REPORTED = set(Record.__struct_fields__).intersection(Report.__struct_fields__)
+
+
 @dataclass(slots=True)
 class _Presence:
     """What is only in memory. `heard` is on the real monotonic clock."""
@@ -100,9 +94,8 @@ class _Presence:
     tracks: Counter[str] = field(default_factory=Counter)
 
 
-@dataclass(frozen=True, slots=True)
-class NodeState:
-    """A node as pages show it. `last_seen` is a Unix time, and `tracks` counts verdicts since the start."""
+class NodeState(Struct, frozen=True):
+    """A node as pages and the HTTP API show it. `tracks` counts verdicts since the start."""
 
     id: str
     name: str | None
@@ -110,14 +103,14 @@ class NodeState:
     door: str | None
     direction: str | None
     state: State
-    last_seen: float | None
+    last_seen: datetime | None
     health: Health | None
     outbox: Backlog | None
     refusal: str | None
     tracks: dict[str, int]
-    release: str | None = None
-    board: str | None = None
-    matches: bool = True
+    release: str | None
+    board: str | None
+    matches: bool
 
 
 class NodeRegistry:
@@ -136,7 +129,7 @@ class NodeRegistry:
             for key, value in saved.items()
             if key.startswith(_KEY)
         }
-        # Each has a moment to report before it is missed.
+        # Each known node counts as heard now, so that it has time to report before it is taken for offline.
         self._presence = {node: _Presence(self._monotonic()) for node in (*self.records, *config.nodes)}
         self.changed: set[str] = set()
         self._started = self._monotonic()
@@ -156,7 +149,7 @@ class NodeRegistry:
 
     def door(self, node: str) -> DoorId:
         place = self._place(node)
-        return self._settings.door_id(place.door or "", place.area)
+        return place.door or "", self._settings.door(place.door, place.area)
 
     def joined(self, door: DoorId) -> list[str]:
         return self.areas(door[0], door[1].target)
@@ -228,7 +221,7 @@ class NodeRegistry:
         return None
 
     def refuse(self, node: str, why: str, areas: Sequence[str]) -> None:
-        """`areas` are those that go uncounted for it."""
+        """`areas` are those whose count lacks this node's passages meanwhile."""
         if node in self._presence or len(self._presence) < 2 * MAX_NODES:
             presence = self._presence.setdefault(node, _Presence(self._monotonic()))
             if presence.refusal is None:
@@ -250,9 +243,8 @@ class NodeRegistry:
         if presence.report is None or presence.offline:
             log.info("node %s is online", node)
             presence.behind = True
-        for problem in set(report.outbox.problems) - set(
-            presence.report.outbox.problems if presence.report else ()
-        ):
+        logged = presence.report.outbox.problems if presence.report else ()
+        for problem in set(report.outbox.problems).difference(logged):
             log.error("node %s: %r", node, problem)
         presence.heard, presence.offline, presence.refusal = self._monotonic(), False, None
         presence.report = replace(report, passages=())
@@ -271,7 +263,7 @@ class NodeRegistry:
 
     @property
     def unheard(self) -> bool:
-        """Whether a known node has yet to report or to deliver its backlog, and is not yet missed."""
+        """Whether a known node has yet to report or to deliver its backlog, and is not offline."""
         known = (self._presence[node] for node in self.records)
         return any((each.behind or not each.report) and not (each.offline or each.refusal) for each in known)
 
@@ -300,7 +292,7 @@ class NodeRegistry:
                 self.changed.add(node)
 
     def review(self, now: float, corrected: str | None = None) -> list[str]:
-        """Misses the silent nodes, and returns those that it now gives up for gone.
+        """Marks the silent nodes as offline, and returns those that it now gives up for gone.
 
         A node is gone once new ones count its ways through its door. One that has long been silent is gone
         when someone sets the count of its area, `corrected`: only a person can know that its door is shut.
@@ -360,7 +352,7 @@ class NodeRegistry:
                 NodeState(
                     *(node, self.name(node), area, place.door, place.direction),
                     state=self._state(node),
-                    last_seen=record.last_seen + skew if record else None,
+                    last_seen=moment(record.last_seen + skew) if record else None,
                     health=report.health if report else None,
                     outbox=report.outbox if report else None,
                     refusal=presence.refusal,

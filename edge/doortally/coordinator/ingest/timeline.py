@@ -4,8 +4,8 @@ Steady time starts as Unix time and then never steps, so dwell and order owe not
 is published is steady time plus `skew`, which follows a step of the wall clock once that has lasted.
 
 A reboot breaks the steady time, and the date that a board boots with may be anything. A node that stayed up
-knows how long the break was. The date is believed only if no such node speaks up, and even then no history is
-erased for it until NTP has confirmed it.
+knows how long the break was, and is called a witness. The date is believed only if no witness reports, and
+even then no history is erased for that time until NTP has confirmed it.
 """
 
 import math
@@ -20,13 +20,13 @@ from doortally.system.clock import Clock
 # A smaller difference from the wall clock is the time between two readings, not a step.
 STEP_S = 1.0
 ROUNDING_S = 0.001
-# A step of the date by more than so many seconds is believed only after so many, since it may be a slip that
-# would fire the daily reset and spoil the totals. The first that NTP makes is believed at once.
+# A step of the date by over `SMALL_STEP_S` is believed only once it has lasted `STEP_LASTS_S`. It may be a
+# slip, which would fire the daily reset and spoil the totals. The first step by NTP is believed at once.
 SMALL_STEP_S, STEP_LASTS_S = 60.0, 900.0
-# After a reboot, for how long and by how much it may turn out that the coordinator was off for longer.
+# For this long after a reboot, the downtime may still be lengthened, by `MAX_CATCH_UP_S` at most.
 UNSURE_S = 600.0
 MAX_CATCH_UP_S = 7 * 86400.0
-# A date that claims a longer downtime than this waits for a witness or NTP, for so many seconds at most.
+# If the date claims a downtime of over `SHORT_DOWNTIME_S`, a witness or NTP has `WITNESS_S` to speak first.
 SHORT_DOWNTIME_S, WITNESS_S = 600.0, 60.0
 MAX_BOOTS = 16
 MAX_UNPROVEN = 100
@@ -153,7 +153,7 @@ class Timeline:
         return time
 
     def to_bytes(self) -> bytes:
-        # A restart while it waits must find the same question open.
+        # While the downtime is unknown the old record stays, so that a restart waits for a witness again.
         latest = _Saved(self.clock.boot, self.offset, self.skew, self.now(), self._unproven)
         return encode(self._last if self.waiting else latest)
 

@@ -42,12 +42,9 @@ def file_watch(sql: sqlite3.Connection, area: str, door: str, first: int, last: 
     """A camera was counting from the `first` quarter of an hour through the `last`."""
     span = (area, door, first, last + QUARTER)
     touching = "FROM watched WHERE area = ?1 AND door = ?2 AND until >= ?3 AND since <= ?4"
-    edges = [
-        *span[2:],
-        *(edge for row in sql.execute(f"SELECT since, until {touching}", span) for edge in row),
-    ]
+    since, until = zip(span[2:], *sql.execute(f"SELECT since, until {touching}", span), strict=True)
     sql.execute(f"DELETE {touching}", span)
-    sql.execute("INSERT INTO watched VALUES (?, ?, ?, ?)", (area, door, min(edges), max(edges)))
+    sql.execute("INSERT INTO watched VALUES (?, ?, ?, ?)", (area, door, min(since), max(until)))
 
 
 def _file_visit(sql: sqlite3.Connection, event: Event, now: float) -> None:

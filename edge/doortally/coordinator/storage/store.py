@@ -58,18 +58,18 @@ class Store:
     """
 
     def __init__(self, folder: Path | None) -> None:
-        self._database = Database(folder and folder / FILE, MIGRATIONS, "wal")
+        self.database = Database(folder and folder / FILE, MIGRATIONS, "wal")
         self._folder = folder
         self._lock = threading.RLock()
         try:
             self._begin()
         except BaseException:
-            self._database.close()
+            self.database.close()
             raise
         self.history = history.History(folder / FILE) if folder else history.History(self._sql, self._lock)
 
     def _begin(self) -> None:
-        self._sql = self._database.sql
+        self._sql = self.database.sql
         # Only a checkpoint ever waits, for a reader, and it can try again later.
         self._sql.execute("PRAGMA busy_timeout = 50")
         key, path = b"", self._folder and self._folder / "coordinator.key"
@@ -86,17 +86,10 @@ class Store:
         # A crash may have left erased rows in the log.
         self.needs_scrub = True
 
-    @property
-    def damage(self) -> str | None:
-        return self._database.damage
-
     def set_aside(self, reason: str) -> None:
         """For records that SQLite finds sound and their readers do not."""
-        self._database.set_aside(reason)
+        self.database.set_aside(reason)
         self._begin()
-
-    def condemn(self, error: sqlite3.Error) -> None:
-        self._database.condemn(error)
 
     def load(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
         """The site's records and the service's. Secrets that no longer open are erased."""
@@ -111,13 +104,13 @@ class Store:
                 unreadable.append((key,))
         if unreadable:
             log.error("coordinator.key does not open %d templates and keys; the count stays", len(unreadable))
-            with self._database.transaction() as sql:
+            with self.database.transaction() as sql:
                 sql.executemany("DELETE FROM secrets WHERE key = ?", unreadable)
         return site, service
 
     def commit(self, batch: Batch, now: float) -> None:
         """Writes all of the batch, or raises `sqlite3.Error` and writes none of it."""
-        with self._lock, self._database.transaction() as sql:
+        with self._lock, self.database.transaction() as sql:
             self._write(sql, "site", batch.site)
             self._write(sql, "service", batch.service)
             sql.executemany(
@@ -138,7 +131,7 @@ class Store:
         """Call it every second or so. It does a long recount once the backlog has stopped pouring in."""
         arrived, self._caught_up_at = self.last_event - self._caught_up_at, self.last_event
         if self._recount_waits and arrived < MAX_BATCH:
-            with self._lock, self._database.transaction() as sql:
+            with self._lock, self.database.transaction() as sql:
                 curve.recount(sql)
             self._recount_waits = False
 
@@ -146,7 +139,7 @@ class Store:
         """See `DoubtLog.note`. If the disk refuses, the next call tries again."""
         self._doubts.note(doubtful, now)
         if self._doubts.unsaved:
-            with self._lock, self._database.transaction() as sql:
+            with self._lock, self.database.transaction() as sql:
                 self._doubts.write(sql)
             self._doubts.unsaved.clear()
 
@@ -185,7 +178,7 @@ class Store:
             events, visits = (self._last_before(table, before) for table in ("events", "visits"))
             if not events and not visits:
                 return False
-            with self._database.transaction() as sql:
+            with self.database.transaction() as sql:
                 query = "SELECT area, max(seq), max(recorded_at) FROM events NOT INDEXED WHERE id <= ?"
                 erased = sql.execute(f"{query} GROUP BY area", (events,)).fetchall()
                 sql.executemany("REPLACE INTO erased VALUES (?, ?, ?)", erased)
@@ -200,12 +193,10 @@ class Store:
 
     def _last_before(self, table: str, before: float) -> int:
         oldest = f"SELECT id, stored FROM {table} ORDER BY id LIMIT {_PRUNE_ROWS}"
-        return (
-            self._sql.execute(f"SELECT max(id) FROM ({oldest}) WHERE stored < ?", (before,)).fetchone()[0]
-            or 0
-        )
+        query = f"SELECT coalesce(max(id), 0) FROM ({oldest}) WHERE stored < ?"
+        return int(self._sql.execute(query, (before,)).fetchone()[0])
 
     def close(self) -> None:
         self.history.close()
         with self._lock:
-            self._database.close()
+            self.database.close()

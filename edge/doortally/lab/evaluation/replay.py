@@ -12,13 +12,12 @@ from msgspec import Struct
 from doortally.body.clothes import load_clothes, shrunk
 from doortally.config.services import AreaConfig, CoordinatorConfig, pack_beside
 from doortally.config.yamlfile import quote, read_yaml, suggest
-from doortally.coordinator.ingest.dispatcher import site_settings
 from doortally.errors import NoFaceError, UsageError
 from doortally.face.pack import Pack, load_pack
 from doortally.face.template import Template
 from doortally.lab.evaluation.passage_file import RecordedPassage, read_passages
 from doortally.lab.photos import read_photo, warn_of
-from doortally.occupancy.inputs import Passage
+from doortally.occupancy.inputs import Passage, SiteSettings
 from doortally.occupancy.site import Site
 from doortally.protocol.events import Event
 
@@ -63,7 +62,7 @@ def replay_file(
     )
     deliveries = _deliveries(recorded, coordinator, pack, start)
     end = (deliveries[-1].arrives if deliveries else start) + _AFTER_THE_LAST
-    return play(Site(site_settings(coordinator), pack, start), deliveries, start, end)
+    return play(Site(SiteSettings.of(coordinator), pack, start), deliveries, start, end)
 
 
 def play(site: Site, deliveries: Sequence[Delivery], start: float, end: float) -> Iterator[Event]:

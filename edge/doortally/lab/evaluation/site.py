@@ -12,9 +12,11 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
+from doortally.config.services import AreaConfig
 from doortally.lab.simulation.day import AREA, Day
 from doortally.occupancy.area import WINDOW
-from doortally.occupancy.inputs import AreaSettings, Matcher, SiteSettings
+from doortally.occupancy.count.tuning import LONGEST_VISIT
+from doortally.occupancy.inputs import Matcher, SiteSettings
 from doortally.occupancy.site import Site
 from doortally.protocol.events import Entered, Event, Exited, Revised
 from doortally.system.arrays import Floats
@@ -22,7 +24,7 @@ from doortally.system.arrays import Floats
 # Seconds between the site's ticks. The service ticks far more often, which would only make a replay slow.
 _SAMPLE, _NIGHT_SAMPLE = 120.0, 600.0
 _DAY, _RESET = 86400.0, datetime.time(23, 30)
-_MAX_DWELL = AreaSettings().longest_visit
+_MAX_DWELL = LONGEST_VISIT
 SURE = 0.9
 
 
@@ -63,7 +65,7 @@ class SimulatedSite:
     """A site that is given one day after another. It is reset each night, which measures its misses."""
 
     def __init__(self, pack: Matcher) -> None:
-        self._site, self._start = Site(SiteSettings({AREA: AreaSettings(daily_reset=_RESET)}), pack, 0.0), 0.0
+        self._site, self._start = Site(SiteSettings({AREA: AreaConfig(daily_reset=_RESET)}), pack, 0.0), 0.0
 
     def __call__(self, day: Day, *, last: bool) -> Outcome:
         site, start, outcome = self._site, self._start, Outcome()

@@ -6,7 +6,6 @@ whenever somebody says what the true count is, or audits a door.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -19,7 +18,8 @@ _EXTRA = np.array([0, *tuning.EXTRA, *(-rate for rate in tuning.EXTRA)])
 # The rates of each hypothesis. The first misses nothing, so it is a plain counter.
 MISSED_IN = np.add.outer(tuning.SHARED, np.maximum(_EXTRA, 0)).ravel()
 MISSED_OUT = np.add.outer(tuning.SHARED, np.maximum(-_EXTRA, 0)).ravel()
-# The say of the open visits. It is half where misses go one way, because the checks measure those well.
+# How much the open visits may move each hypothesis's count. It is half as much where misses go only one
+# way, because the checks measure those well.
 _SAY = 1 - abs(MISSED_IN - MISSED_OUT) / (abs(MISSED_IN) + abs(MISSED_OUT) + 1e-9) / 2
 # The lowest count is looked for at so many points of a run of passages.
 _LOW_POINTS = 64
@@ -52,8 +52,7 @@ class SecondOpinion(NamedTuple):
     variance: float
 
 
-@dataclass(frozen=True, slots=True)
-class Belief:
+class Belief(NamedTuple):
     """The `chance` of each hypothesis, and what has happened since `start` people were inside.
 
     `dip` is the most by which each hypothesis's count has been under `start`. About `unseen_in` and
@@ -83,11 +82,11 @@ class Belief:
         exits = self.exits + (points + 1 - net[points]) // 2
         falls = np.outer(exits, 1 + MISSED_OUT) - np.outer(entries, 1 + MISSED_IN)
         dip = np.maximum(self.dip, falls.max(0))
-        return replace(self, dip=dip, entries=int(entries[-1]), exits=int(exits[-1]))
+        return self._replace(dip=dip, entries=int(entries[-1]), exits=int(exits[-1]))
 
     def holding(self, people: int) -> Belief:
         """At least so many people are inside."""
-        return replace(self, dip=np.maximum(self.dip, self.start - self._balances() + people))
+        return self._replace(dip=np.maximum(self.dip, self.start - self._balances() + people))
 
     def after_check(self, count: int) -> Belief:
         """Exactly so many people are inside."""
@@ -107,7 +106,7 @@ class Belief:
         # Whoever taps makes a slip now and then, too.
         variances = tuning.BUNCHING * np.abs(missed) + 1
         chance = self.chance * _likelihood(people - counted - missed, variances)
-        return replace(self, chance=chance / chance.sum(), measured=self.measured + counted)
+        return self._replace(chance=chance / chance.sum(), measured=self.measured + counted)
 
     @property
     def plain_count(self) -> int:
@@ -117,8 +116,8 @@ class Belief:
     def estimate(self, opinion: SecondOpinion | None) -> float:
         """The number nearest to the plain count that most of the belief allows.
 
-        Exits from an empty area have no say until the next check, because they only rule out low rates. The
-        high rates that are left would then add people for as long as nobody checks.
+        Exits from an empty area do not move the estimate until the next check. They only rule out low miss
+        rates, and the high rates that are left would add people for as long as nobody checks.
         """
         if self.chance[0] >= tuning.NOTHING_MISSED:
             return self.plain_count
@@ -126,10 +125,8 @@ class Belief:
         low, high = _quantiles(counts, variances, self.chance, 1 - tuning.CAUTION)
         shift = min(max(self.plain_count, low), high) - self.plain_count
         # A rate that is slightly off adds up too, so far beyond what was measured the plain count is safer.
-        return (
-            self.plain_count
-            + shift * min(tuning.REACH * self.measured / (self.entries + self.exits + 1), 1) ** 2
-        )
+        trust = min(tuning.REACH * self.measured / (self.entries + self.exits + 1), 1) ** 2
+        return self.plain_count + shift * trust
 
     def range(self) -> tuple[float, float]:
         """The true count lies between these nine times in ten."""
@@ -141,7 +138,7 @@ class Belief:
         return low - _at_most(self.unseen_out), high + _at_most(self.unseen_in)
 
     def _with_opinion(self, opinion: SecondOpinion) -> tuple[Floats, Floats]:
-        """Each hypothesis follows the open visits as far as its rates explain. Past that, they mislead."""
+        """Moves each hypothesis's count towards the open visits, if its miss rates can explain the gap."""
         gaps = opinion.people * (1 + MISSED_IN) - self._counts()
         # Whoever came in unseen and is still inside is as unknown to the visits as to the passages.
         variances = np.maximum(self._variances() - tuning.BUNCHING * np.abs(MISSED_IN) * opinion.people, 0)

@@ -7,11 +7,11 @@ faces. A `max_dwell` and the count of the building around a room are ceilings on
 import math
 from collections import deque
 
+from doortally.config.services import AreaConfig
 from doortally.occupancy.count import tuning
 from doortally.occupancy.count.belief import Belief, SecondOpinion
 from doortally.occupancy.count.logbook import Logbook
 from doortally.occupancy.count.marks import Check, UnseenExit
-from doortally.occupancy.inputs import AreaSettings
 from doortally.occupancy.matching.assignment import Assignment
 from doortally.occupancy.matching.gallery import Sighting
 from doortally.occupancy.records import Tally
@@ -25,9 +25,7 @@ _SURE = 0.9
 class Headcount:
     """`building` is the tally of the area that this one lies within."""
 
-    def __init__(
-        self, logbook: Logbook, assignment: Assignment, tally: Tally, settings: AreaSettings
-    ) -> None:
+    def __init__(self, logbook: Logbook, assignment: Assignment, tally: Tally, settings: AreaConfig) -> None:
         self.logbook, self._assignment, self._tally, self._settings = logbook, assignment, tally, settings
         self.building: Tally | None = None
         # The count before the ceilings. Passages move it at once, and `review` corrects it.
@@ -54,7 +52,7 @@ class Headcount:
         share = self._with_faces[sighting.leaving]
         self._with_faces[sighting.leaving] = share + (face - share) / tuning.FACES_AVERAGED
         if time < min(self.logbook.opened, self._tally.corrected_at or -math.inf):
-            # The check included this person, and the log does not reach back far enough to show that.
+            # This passage is older than both the last check and the logbook, so the check included it.
             return
         change = self.logbook.add(time, -1 if sighting.leaving else 1, uncertain=sighting.time_uncertain)
         # A late exit with no sure match may be the one that a re-entry implied.

@@ -7,7 +7,6 @@ time. The log holds bare times, and no visit or face.
 import math
 from bisect import bisect_right, insort
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 from typing import TypeVar
@@ -113,8 +112,8 @@ class Logbook:
         steps = self._steps[self._passages_until(time) :]
         blind = [mark for mark in self.marks(Blind) if mark.time > time]
         belief = Belief(self.belief().chance, 2 * len(steps), 0 * PRIOR).after(steps)
-        return replace(
-            belief, unseen_in=sum(m.entries for m in blind), unseen_out=sum(m.exits for m in blind)
+        return belief._replace(
+            unseen_in=sum(m.entries for m in blind), unseen_out=sum(m.exits for m in blind)
         )
 
     def swing(self, since: float) -> int:
@@ -166,13 +165,5 @@ class Logbook:
         self._times, self._steps, self._marks = self._times[cut:], self._steps[cut:], self._marks[marks:]
         self._journal.records[f"marks/{self._area}"] = self._marks
         arrays = np.array([belief.chance, belief.dip], "<f8").tobytes()
-        sums = (
-            belief.entries,
-            belief.exits,
-            belief.unseen_in,
-            belief.unseen_out,
-            belief.checked,
-            belief.measured,
-        )
-        self._journal.records[f"opening/{self._area}"] = Opening(time, belief.start, arrays, sums)
+        self._journal.records[f"opening/{self._area}"] = Opening(time, belief.start, arrays, belief[3:])
         self._pages.erase_until(time)

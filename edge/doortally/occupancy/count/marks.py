@@ -1,6 +1,5 @@
 """What a logbook holds beside passages. Each is stored with its class's name, and changes the belief."""
 
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -59,8 +58,8 @@ class Blind(_Mark):
     exits: float
 
     def after(self, belief: Belief) -> Belief:
-        return replace(
-            belief, unseen_in=belief.unseen_in + self.entries, unseen_out=belief.unseen_out + self.exits
+        return belief._replace(
+            unseen_in=belief.unseen_in + self.entries, unseen_out=belief.unseen_out + self.exits
         )
 
 

@@ -16,8 +16,8 @@ from doortally.occupancy.matching.dwell import (
 from doortally.system.arrays import Floats
 
 _WIDTHS = np.diff(ENDS, prepend=0)
-# The odds of a missed entry that matching allows for, at least (weak faces cannot show that there are
-# fewer), and what is added for cameras that have seen few exits yet.
+# The lowest odds of a missed entry that matching assumes, since weak faces cannot prove lower ones. The
+# second number is added while the cameras have seen few exits.
 _FLOOR, _UNTRIED = 0.035, 0.15
 # When a show ends, people leave whenever they came, and a visit's age tells nothing. So the dwell prior is
 # raised to a power, which is learnt too.
@@ -81,7 +81,7 @@ class AreaStatistics:
         passed, missed, clearly_missed, earlier, expected, *powers = self._origins + origins
         ended, unended = self.ended + dwells, self.unended + ages
         seen = self.seen = float(ended.sum())
-        # Doubtful cases only echo the rate that matching assumed. Fed back, they would drive it ever up.
+        # Only clear misses count. Doubtful ones just reflect the assumed rate, and would keep raising it.
         others = max(passed - missed - earlier, 0) + 20
         untried = _UNTRIED * (10 / (10 + passed)) ** 2
         self.missed_in = float(np.clip(clearly_missed / others, _FLOOR + untried, 1))

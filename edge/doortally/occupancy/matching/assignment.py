@@ -34,7 +34,7 @@ class Assignment:
         self.looks, self.statistics = looks, statistics
         # Set by the area: since when its doors are watched, and the people in its count who have no visit.
         self.watched_since, self.extra = 0.0, 0.0
-        # People still inside whose visit was given to another's exit. They are counted, and no strangers.
+        # How many people are still inside although their visit was given to someone else's exit.
         self._orphans = 0.0
 
         # For each visit: the odds that a later entry was its person, given that they had left, and when.
@@ -130,7 +130,7 @@ class Assignment:
         self.exits.recycle()
 
     def remove_visit(self, visit: Sighting) -> None:
-        # Until the next `solve` prunes them, edges to this slot are claimed beyond anyone's reach.
+        # A huge claim keeps every exit from choosing this slot until the next `solve` prunes its edges.
         self._claimed[visit.slot] = 1e30
         self.visits.close(visit)
 
@@ -212,7 +212,7 @@ class Assignment:
         slots = self.visits.slots()
         untaken = self.untaken(slots)
         gone = self.gone(slots, now)[0] * untaken
-        # Such visits look abandoned, but their exits are counted.
+        # A visit whose exit did not keep it as a candidate looks abandoned, but that exit is counted.
         unkept = self._unkept()
         gone *= 1 - min(unkept / (gone.sum() + 1e-9), 1)
         extra = max(self.extra - self._fate[self.exits.alive, _EXTRA].sum(), 0)
