@@ -116,18 +116,13 @@ def test_a_missing_source_names_the_file_and_the_key(broker, tmp_path):  # noqa:
 @pytest.mark.parametrize(
     ("doorway", "passages"), [(Doorway(), 1), (Doorway(ignore=(((0, 0), (1, 0), (1, 1), (0, 1)),)), 0)]
 )
-def test_a_page_sees_views_only_while_it_asks_and_may_redraw_the_doorway(broker, pack, doorway, passages):  # noqa: F811
+def test_a_page_sees_each_view_and_may_redraw_the_doorway(broker, pack, doorway, passages):  # noqa: F811
     with coordinator(broker, pack=pack) as service, uplink(broker, pack=pack) as link:
         node, closed, views = Node(link.node, SimulatedCamera(scene([1], [-1]), 4.5), pack, link), [], []
         node.on_closed.append(closed.append)
         node.doorway = doorway
-        thread = threading.Thread(target=node.run, args=(threading.Event(),))
-        thread.start()
-        wait_for(lambda: node.health.camera == "ok")
-        assert node.view() is None
-        while thread.is_alive():
-            views += filter(None, [node.view()])
-            thread.join(0.05)
+        node.on_frame.append(views.append)
+        node.run(threading.Event())
         assert link.drain(60)
     assert max(len(view.tracks) for view in views) == passages
     assert [track.verdict for track in closed] == [Verdict.PASSED] * passages

@@ -1,6 +1,5 @@
 """`doortally bench`."""
 
-import logging
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +7,9 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.cli.run import FloorLine, Inside, parsed
+from doortally.cli.run import FloorLine, Inside, cameras_of
 from doortally.errors import UsageError
 from doortally.system.process import prepare_for_video
-
-log = logging.getLogger(__name__)
 
 
 class Resolution(StrEnum):
@@ -57,7 +54,7 @@ def bench(
     import msgspec
     from rich.console import Console
 
-    from doortally.lab.bench.results import read_results
+    from doortally.lab.bench.results import Clip, read_results
     from doortally.lab.bench.tables import show_comparison, show_results
 
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
@@ -74,29 +71,23 @@ def bench(
     if source is not None and resolution:
         raise UsageError("--resolution: --source is timed at its own; leave one of them out")
 
-    from doortally.config import values
-    from doortally.config.lines import check_lines
-    from doortally.config.yamlfile import Invalid
-    from doortally.counting.doorway import Doorway
+    from doortally_kernels.jit import defer_kernels
+
+    # Only the measuring processes run kernels.
+    defer_kernels()
     from doortally.face.manifest import known_packs
     from doortally.face.pack import load_pack
-    from doortally.lab.bench.run import Plan, run_bench
+    from doortally.lab.bench.run import run_bench
+    from doortally.node.service import doorway_of
 
-    line = parsed("--floor-line", values.parse_line, floor_line)
-    point = parsed("--inside", values.parse_point, inside)
-    try:
-        check_lines("in", line, point, None)
-    except Invalid as error:
-        raise UsageError(f"--{error.key.replace('_', '-')}: {error.problem}") from None
+    (camera,) = cameras_of({"in": ["footage"]}, floor_line, inside, None, None).values()
     packs = list(dict.fromkeys(pack or (["lbp", *known_packs()] if full else ["lbp"])))
     for name in packs:
         # A misspelt name should not wait for the footage.
         load_pack(name, scoring_only=True)
     sizes = list(dict.fromkeys(resolution or (Resolution if full else [Resolution.SMALL])))
-    plan = Plan(
-        packs, sizes, seconds, full, 60 * sustain, source, count, Doorway(floor_line=line, inside=point)
-    )
-    results = run_bench(plan, log.info)
+    footage = sizes if source is None else Clip("your footage", source, count, doorway_of(camera))
+    results = run_bench(packs, footage, seconds, 60 * sustain, full=full)
     if json:
         print(msgspec.json.format(msgspec.json.encode(results)).decode())
     else:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,7 @@ from doortally.protocol.sealing import seal
 from doortally.protocol.stills import Mark, Still
 from doortally.protocol.tracks import Verdict
 from doortally.system.arrays import Box, Image
+from doortally.system.process import in_background
 
 # The share of one core that pictures may take, however many people watch.
 CPU_SHARE = 0.08
@@ -90,24 +92,19 @@ def send_picture(uplink: Uplink, picture: bytes) -> None:
 @contextmanager
 def streaming(node: Node) -> Iterator[None]:
     """Sends pictures to the coordinator whenever somebody watches this camera there."""
-    stop, pace = threading.Event(), Pace()
+    stop, pace, latest = threading.Event(), Pace(), deque[View](maxlen=1)
+    node.on_frame.append(latest.append)
 
     def stream() -> None:
-        sent = None
         while not stop.wait(max(pace.wait(), 0.02) if node.uplink.watched else _IDLE_S):
-            view = node.view() if node.uplink.watched else None
-            if view and view.frame.time != sent:
-                sent = view.frame.time
+            # It is taken even if nobody watches, or a camera that fails would later show this picture.
+            view = latest.pop() if latest else None
+            if view and node.uplink.watched:
                 with pace.picture():
                     send_picture(node.uplink, messages.encode(still_of(view, node)))
 
-    thread = threading.Thread(target=stream, name="stream", daemon=True)
-    thread.start()
-    try:
+    with in_background("stream", stream, stop.set, 2):
         yield
-    finally:
-        stop.set()
-        thread.join(2)
 
 
 class Thumbnails:
@@ -115,13 +112,8 @@ class Thumbnails:
 
     def __init__(self) -> None:
         self._best: dict[int, tuple[float, Frame, Box]] = {}
-        self._closed: dict[int, tuple[float, Frame, Box]] = {}
 
     def see(self, view: View) -> None:
-        # A track is missing from the view of the frame that closes it, and is asked for right after that.
-        still_open = {track.track for track in view.tracks}
-        self._closed = {number: best for number, best in self._best.items() if number not in still_open}
-        self._best = {number: best for number, best in self._best.items() if number in still_open}
         height, width = view.frame.gray.shape
         for track in view.tracks:
             if track.face is None:
@@ -134,7 +126,8 @@ class Thumbnails:
                 self._best[track.track] = merit, view.frame, track.face
 
     def of(self, track: TrackClosed) -> bytes | None:
-        best = self._closed.pop(track.track, None) or self._best.pop(track.track, None)
+        """Call it for every track that closes, since this is what lets go of its frame."""
+        best = self._best.pop(track.track, None)
         if best is None or track.verdict is not Verdict.PASSED:
             return None
         _, frame, (x, y, size, _) = best

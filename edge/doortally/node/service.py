@@ -28,8 +28,6 @@ log = logging.getLogger(__name__)
 # In seconds.
 _POLL = 0.25
 _HEALTH_EVERY = 1.0
-# How long one call of `view` keeps the views coming.
-_WATCHED_FOR = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,15 +83,8 @@ class Node:
         self.on_frame: list[Callable[[View], None]] = []
         self.on_closed: list[Callable[[TrackClosed], None]] = []
         self.thumbnail: Callable[[TrackClosed], bytes | None] | None = None
-        self._view: View | None = None
-        self._watched_until = 0.0
         self._looked = 0
         self._health_at = time.monotonic()
-
-    def view(self) -> View | None:
-        """The latest view. They are made only while someone asks, so the first call gives None."""
-        self._watched_until = time.monotonic() + _WATCHED_FOR
-        return self._view
 
     def run(self, stop: threading.Event, progress: Callable[[], None] = lambda: None) -> None:
         """Work until `stop` is set or a recording ends. `progress` is called unless something hangs."""
@@ -116,7 +107,6 @@ class Node:
             if state != self.health.camera and state in ("offline", "stalled"):
                 # No frame will come to close the open tracks.
                 self._report(self._pipeline.finish())
-                self._view = None
             self._publish(Health(camera=state, dropped=source.dropped, reopened=source.reopened), now)
             # A restart would not bring an unplugged camera back, but it does free a driver that hangs.
             if not source.hung and self.uplink.alive:
@@ -129,9 +119,8 @@ class Node:
         # The pipeline keeps the recording's own clock, so it decides exactly as it does in `doortally run`.
         try:
             for frame in self.source.frames(self.wants):
-                while (early := start + frame.time - time.monotonic()) > 0 and not stop.wait(
-                    min(early, _POLL)
-                ):
+                due = start + frame.time
+                while (early := due - time.monotonic()) > 0 and not stop.wait(min(early, _POLL)):
                     progress()
                 if stop.is_set():
                     break
@@ -151,12 +140,10 @@ class Node:
         self._pipeline.doorway = self.doorway
         reports = self._pipeline.process(frame)
         self._looked += 1
-        view = None
-        if self.on_frame or time.monotonic() < self._watched_until:
+        if listeners := self.on_frame:
             view = View(frame, tuple(self._pipeline.tracks()))
-            for listener in self.on_frame:
+            for listener in listeners:
                 listener(view)
-        self._view = view
         self._report(reports, start)
 
     def _report(self, reports: Iterable[TrackOpened | TrackClosed], start: float = 0.0) -> None:

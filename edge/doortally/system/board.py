@@ -39,7 +39,7 @@ class Board(Struct, frozen=True, kw_only=True):
 def describe_board(root: Path = _ROOT) -> Board:
     cpu = _field(root / "proc/cpuinfo", "model name")
     return Board(
-        model=_text(root / "proc/device-tree/model").strip("\0\n") or cpu or "unknown",
+        model=read_text(root / "proc/device-tree/model").strip("\0\n") or cpu or "unknown",
         architecture=platform.machine(),
         cores=usable_cores(),
         memory_mb=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
@@ -65,7 +65,7 @@ def peak_memory_mb() -> float:
 
 
 def _throttling(root: Path) -> list[str] | None:
-    flags = next((_text(path) for path in root.glob("sys/devices/platform/soc*/*firmware/get_throttled")), "")
+    flags = "".join(map(read_text, root.glob("sys/devices/platform/soc*/*firmware/get_throttled")))
     if not flags and (program := shutil.which("vcgencmd")):
         with suppress(OSError, subprocess.SubprocessError):
             answer = subprocess.run([program, "get_throttled"], capture_output=True, text=True, timeout=5)
@@ -79,7 +79,7 @@ def _throttling(root: Path) -> list[str] | None:
         ]
     # Other boards slow their clock through the kernel's cooling devices.
     devices = root.glob("sys/class/thermal/cooling_device*")
-    states = [_text(path / "cur_state").strip() for path in devices if "cpufreq" in _text(path / "type")]
+    states = [read_text(at / "cur_state").strip() for at in devices if "cpufreq" in read_text(at / "type")]
     if not states:
         return None
     return ["throttled"] if any(state not in ("", "0") for state in states) else []
@@ -87,16 +87,17 @@ def _throttling(root: Path) -> list[str] | None:
 
 def _highest(root: Path, pattern: str) -> float | None:
     """Of files that hold thousandths."""
-    values = [int(text) for path in root.glob(pattern) if (text := _text(path).strip()).isdigit()]
+    values = [int(text) for path in root.glob(pattern) if (text := read_text(path).strip()).isdigit()]
     return round(max(values) / 1000, 1) if values else None
 
 
 def _field(path: Path, name: str) -> str:
-    found = re.search(rf"^{name}\s*:\s*(.+)$", _text(path), re.MULTILINE)
+    found = re.search(rf"^{name}\s*:\s*(.+)$", read_text(path), re.MULTILINE)
     return found[1] if found else ""
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """What a file of the kernel's holds, or "" if this machine has no such file."""
     try:
         return path.read_text(errors="replace")
     except OSError:

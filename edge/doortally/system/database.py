@@ -4,7 +4,7 @@ import itertools
 import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -50,25 +50,29 @@ class Database:
     def __init__(self, path: Path | None, migrations: Sequence[str], journal: Literal["wal", "truncate"]):
         self.path, self._migrations, self._journal = path, migrations, journal
         self.damage: str | None = None
-        self._lock: FileLock | None = None
+        self._held = ExitStack()
         if path is None:
             self.sql = self._new()
             return
         try:
-            self._claim(path)
-            try:
-                self.sql = self._open(path)
-            except _Damaged as error:
-                self._put_aside(path, str(error))
-                self.sql = self._open(path)
-        except BaseException as error:
-            self._release()
-            if isinstance(error, OSError | sqlite3.Error):
-                reason = getattr(error, "strerror", None) or error
-                raise DoortallyError(
-                    f"state_dir: {path} cannot be opened ({reason}); check the folder's owner and free space"
-                ) from None
-            raise
+            with ExitStack() as claim:
+                path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                lock = FileLock(path.with_suffix(".lock"), timeout=0, mode=0o600, thread_local=False)
+                claim.enter_context(lock)
+                try:
+                    self.sql = self._open(path)
+                except _Damaged as error:
+                    self._put_aside(path, str(error))
+                    self.sql = self._open(path)
+                self._held = claim.pop_all()
+        except Timeout:
+            problem = "is in use by another process; stop that, or give each its own folder"
+            raise UsageError(f"state_dir: {path} {problem}") from None
+        except (OSError, sqlite3.Error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise DoortallyError(
+                f"state_dir: {path} cannot be opened ({reason}); check the folder's owner and free space"
+            ) from None
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -96,21 +100,7 @@ class Database:
 
     def close(self) -> None:
         self.sql.close()
-        self._release()
-
-    def _claim(self, path: Path) -> None:
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        self._lock = FileLock(path.with_suffix(".lock"), mode=0o600, thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            raise UsageError(
-                f"state_dir: {path} is in use by another process; stop that, or give each its own folder"
-            ) from None
-
-    def _release(self) -> None:
-        if self._lock is not None:
-            self._lock.release()
+        self._held.close()
 
     def _new(self, version: int | None = None) -> sqlite3.Connection:
         sql = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)

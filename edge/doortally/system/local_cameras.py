@@ -9,6 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from doortally.system.board import read_text
+
 _ASK_PICAMERA2 = (
     "import json, picamera2; "
     "print(json.dumps([[each['Id'], each['Model']] for each in picamera2.Picamera2.global_camera_info()]))"
@@ -37,9 +39,7 @@ def _ribbon_cameras() -> list[LocalCamera]:
     # In a process of its own, so that a faulty driver cannot stop a board from taking its settings.
     try:
         command = [sys.executable, "-c", _ASK_PICAMERA2]
-        found = json.loads(
-            subprocess.run(command, capture_output=True, timeout=_PATIENCE_S, check=True).stdout
-        )
+        found = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=_PATIENCE_S))
     except (subprocess.SubprocessError, ValueError):
         return []
     # Picamera2 numbers USB cameras too.
@@ -68,7 +68,4 @@ def _usb_cameras(root: Path) -> Iterator[LocalCamera]:
 
 
 def _text(path: Path) -> str:
-    try:
-        return "".join(filter(str.isprintable, path.read_text("utf-8", "replace"))).strip()
-    except OSError:
-        return ""
+    return "".join(filter(str.isprintable, read_text(path))).strip()

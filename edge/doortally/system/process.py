@@ -1,10 +1,12 @@
-"""What a long-running command does to its own process first."""
+"""How a long-running command sets up its own process, and its threads."""
 
 import logging
 import os
 import signal
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from doortally.errors import DoortallyError
@@ -56,6 +58,20 @@ def stop_on_signals() -> threading.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handle)
     return stop
+
+
+@contextmanager
+def in_background(
+    name: str, work: Callable[[], object], stop: Callable[[], object], patience: float | None = None
+) -> Iterator[threading.Thread]:
+    """Runs `work` on a thread. When the block ends, this calls `stop` and waits `patience` seconds for it."""
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        stop()
+        thread.join(patience)
 
 
 def usable_cores() -> int:

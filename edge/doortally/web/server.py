@@ -4,9 +4,9 @@ import asyncio
 import logging
 import socket
 import ssl
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from doortally.config.services import WebConfig
 from doortally.config.values import Address
 from doortally.errors import UsageError
+from doortally.system.process import in_background
 
 log = logging.getLogger(__name__)
 
@@ -84,19 +85,13 @@ def serve(app: ASGIApp, web: WebConfig, key: str) -> Iterator[str]:
             ) from None
     with _listen(web.listen, key) as listener:
         server, loop = _Server(config), asyncio.new_event_loop()
-        thread = threading.Thread(
-            target=loop.run_until_complete, args=[server.serve([listener])], name="web", daemon=True
-        )
         host = socket.gethostname() if web.listen.host in ("0.0.0.0", "::") else web.listen.host
         address = Address(host, listener.getsockname()[1])
-        thread.start()
-        try:
+        run, stop = server.serve([listener]), partial(loop.call_soon_threadsafe, server.stop.set)
+        with in_background("web", partial(loop.run_until_complete, run), stop, 5):
             yield f"{'https' if web.cert else 'http'}://{address}/"
-        finally:
-            loop.call_soon_threadsafe(server.stop.set)
-            thread.join(5)
-            if not thread.is_alive():
-                loop.close()
+        if not loop.is_running():
+            loop.close()
 
 
 def _listen(address: Address, key: str) -> socket.socket:

@@ -7,6 +7,5 @@ from doortally.config.manager import SignConfig
 
 def sign_key(password_hash: str, area: str, sign: SignConfig) -> str:
     """It lasts until the page's password or the sign's `link_number` changes, and reveals neither."""
-    return hmac.digest(password_hash.encode(), f"sign {area} {sign.link_number}".encode(), "sha256")[
-        :12
-    ].hex()
+    digest = hmac.digest(password_hash.encode(), f"sign {area} {sign.link_number}".encode(), "sha256")
+    return digest[:12].hex()

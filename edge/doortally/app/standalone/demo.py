@@ -11,12 +11,11 @@ from doortally.app.coordinator import attach
 from doortally.app.node import attach_node
 from doortally.app.standalone.door import AREA, door_camera
 from doortally.app.standalone.replay import Replay
-from doortally.app.standalone.station import open_station, run_nodes
+from doortally.app.standalone.station import open_station
 from doortally.config.services import AreaConfig, CoordinatorConfig, WebConfig
 from doortally.config.values import Address
 from doortally.face.pack import Pack
 from doortally.lab.simulation.visitors import Visitors
-from doortally.node.service import Node
 from doortally.protocol.events import Event
 from doortally.system.clock import ManualClock
 
@@ -48,12 +47,10 @@ def run_demo(
         if clock:
             Replay(station, clock).play(sources, pack, stop)
             return
-        parts = zip(cameras, sources, station.uplinks, strict=True)
-        nodes = [Node(camera, source, pack, uplink) for camera, source, uplink in parts]
+        nodes = station.nodes(sources, pack)
         with ExitStack() as pages:
             page = pages.enter_context(attach(station.coordinator))
             entry_page, *_ = (pages.enter_context(attach_node(node, None)) for node in nodes)
             on_pages(str(page), str(entry_page))
-            run_nodes(nodes, stop)
-        station.settle()
+            station.run(nodes, stop)
         station.coordinator.flush()

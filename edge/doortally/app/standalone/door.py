@@ -11,11 +11,11 @@ from typing import Any
 from doortally.app.standalone.annotation import Annotator
 from doortally.app.standalone.counted import Sequel, load_counted, save_counted
 from doortally.app.standalone.replay import Replay
-from doortally.app.standalone.station import open_station, run_nodes
+from doortally.app.standalone.station import open_station
 from doortally.config.services import AreaConfig, CoordinatorConfig, Direction, NodeConfig
 from doortally.errors import UsageError
 from doortally.face.pack import load_pack
-from doortally.node.service import Node, open_camera
+from doortally.node.service import open_camera
 from doortally.node.sources import LiveSource
 from doortally.node.sources.video import VideoFile
 from doortally.protocol.events import Event
@@ -69,15 +69,13 @@ def run_door(
             for source in live:
                 source.expect_picture(stop, grace=3.0)
             station = stack.enter_context(open_station(site, nodes, pack, on_event, state_dir=state_dir))
-            parts = zip(nodes, sources, station.uplinks, strict=True)
-            running = [Node(node, source, pack, uplink) for node, source, uplink in parts]
+            running = station.nodes(sources, pack)
             verdicts: Counter[Verdict] = Counter()
             for number, node in enumerate(running):
                 node.on_closed.append(lambda track: verdicts.update([track.verdict]))
                 if annotator:
                     annotator.follow(number, node)
-            run_nodes(running, stop)
-            station.settle()
+            station.run(running, stop)
             if state_dir is None:
                 # No later run will revise what is still pending.
                 station.coordinator.flush()

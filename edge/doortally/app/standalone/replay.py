@@ -6,13 +6,12 @@ import logging
 import math
 import threading
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 
 from doortally.app.standalone.annotation import Annotator
 from doortally.app.standalone.counted import Sequel
 from doortally.app.standalone.station import Station
-from doortally.counting.frames import Frame
 from doortally.counting.pipeline import Report
 from doortally.counting.reports import TrackClosed
 from doortally.errors import UsageError
@@ -83,36 +82,25 @@ class Replay:
     def _steps(
         self, camera: int, source: Source, pack: Pack
     ) -> Generator[tuple[float, int, list[Report], View | None], None, None]:
+        """After each frame: its time, the camera, the reports and, for the annotator, the view."""
         time, pipeline = 0.0, make_pipeline(self._station.uplinks[camera].node, pack)
+        gaps, slow, warned = FrameGaps(), False, False
         source.hurry(min(usable_cores(), _MOST_THREADS))
         try:
-            for frame in self._watched(
-                camera, source, self._sequels.get(camera, source).frames(pipeline.wants)
-            ):
-                time = frame.time
+            for frame in self._sequels.get(camera, source).frames(pipeline.wants):
+                gaps.look(time := frame.time)
+                if slow != bool(gaps.problem):
+                    slow = not slow
+                    heapq.heappush(self._held, (time, camera, -1, Health(camera="slow" if slow else "ok")))
+                    if not warned:
+                        warned = True
+                        log.warning("at %.0f s, %s %s", time, source.name, gaps.problem)
                 reports = pipeline.process(frame)
-                yield (
-                    time,
-                    camera,
-                    reports,
-                    View(frame, tuple(pipeline.tracks())) if self._annotator else None,
-                )
+                view = View(frame, tuple(pipeline.tracks())) if self._annotator else None
+                yield time, camera, reports, view
         except UsageError as error:
             self._errors.append(error)
         yield time, camera, pipeline.finish(), None
-
-    def _watched(self, camera: int, source: Source, frames: Iterator[Frame]) -> Iterator[Frame]:
-        """Warns of the first stretch with too few frames, and tells the coordinator of each."""
-        gaps, slow, warned = FrameGaps(), False, False
-        for frame in frames:
-            gaps.look(frame.time)
-            if slow != bool(gaps.problem):
-                slow = not slow
-                heapq.heappush(self._held, (frame.time, camera, -1, Health(camera="slow" if slow else "ok")))
-                if not warned:
-                    warned = True
-                    log.warning("at %.0f s, %s %s", frame.time, source.name, gaps.problem)
-            yield frame
 
     def _catch_up(self, until: float) -> None:
         while self._held and self._held[0][0] <= until:

@@ -3,10 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from doortally.app.standalone.broker import EmbeddedBroker
 from doortally.config.services import Config, CoordinatorConfig, NodeConfig
@@ -15,6 +15,7 @@ from doortally.errors import DoortallyError
 from doortally.face.pack import Pack
 from doortally.node.delivery.uplink import Uplink
 from doortally.node.service import Node
+from doortally.node.sources import Source
 from doortally.protocol.events import Event
 from doortally.system.clock import Clock
 from doortally_kernels.jit import prepare_kernels
@@ -23,10 +24,23 @@ from doortally_kernels.jit import prepare_kernels
 PATIENCE = 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Station:
+class Station(NamedTuple):
     coordinator: Coordinator
     uplinks: list[Uplink]
+
+    def nodes(self, sources: Sequence[Source], pack: Pack) -> list[Node]:
+        """A node for each uplink, for `run`."""
+        pairs = zip(self.uplinks, sources, strict=True)
+        return [Node(uplink.node, source, pack, uplink) for uplink, source in pairs]
+
+    def run(self, nodes: Sequence[Node], stop: threading.Event) -> None:
+        """Run each node on a thread, in real time, until all have ended. If one fails, the others stop."""
+        with ThreadPoolExecutor(len(nodes), "node") as threads:
+            for ended in as_completed(threads.submit(node.run, stop) for node in nodes):
+                if error := ended.exception():
+                    stop.set()
+                    raise error
+        self.settle()
 
     def settle(self) -> None:
         """Wait until the coordinator has committed every passage sent so far."""
@@ -63,17 +77,3 @@ def open_station(
         if not ready or not all(uplink.wait_ready(PATIENCE) for uplink in uplinks):
             raise DoortallyError("the embedded broker does not answer; check that loopback is up")
         yield Station(coordinator, uplinks)
-
-
-def run_nodes(nodes: Sequence[Node], stop: threading.Event) -> None:
-    """Run each node on a thread, in real time, until all have ended. If one fails, the others stop."""
-
-    def work(node: Node) -> None:
-        try:
-            node.run(stop)
-        except BaseException:
-            stop.set()
-            raise
-
-    with ThreadPoolExecutor(len(nodes), "node") as threads:
-        list(threads.map(work, nodes))

@@ -17,18 +17,20 @@ from doortally.protocol.tracks import Verdict
 from doortally.system.board import peak_memory_mb
 
 _KEY = "--source"
-_AS_A_NODE = Capture(interval=INTERVAL)
 # A camera needs time for someone to walk past it.
 _LEAST_WATCH = 10.0
 
 
 def time_clip(clip: Clip, pack: Pack, seconds: float) -> Case:
-    """Rates come from CPU time, which other programs disturb least. Percentiles come from the wall clock."""
+    """Plays the whole clip until it has had `seconds` of CPU time. A camera is watched for that long.
+
+    Rates come from CPU time, which other programs disturb least. Percentiles come from the wall clock.
+    """
     timings: dict[str, list[float]] = {"decode": [], "frame": []}
     counts: list[int] = []
     total = processing = 0.0
     while True:
-        with open_source(clip.source, _KEY, _AS_A_NODE) as source:
+        with open_source(clip.source, _KEY, Capture(interval=INTERVAL)) as source:
             pipeline = Pipeline(pack, clip.doorway, timings=timings)
             frames = _frames(source, pipeline, max(seconds, _LEAST_WATCH))
             reports: list[Report] = []
@@ -62,22 +64,6 @@ def time_clip(clip: Clip, pack: Pack, seconds: float) -> Case:
         expected=clip.expected,
         peak_memory_mb=peak_memory_mb(),
     )
-
-
-def keep_pace(clip: Clip, pack: Pack, every: float) -> Iterator[float]:
-    """Play a recording again and again, and give its frames a second of wall time at each interval.
-
-    Only whole plays are compared, because some parts of a recording are heavier than others.
-    """
-    while True:
-        looked, began = 0, time.monotonic()
-        while not looked or time.monotonic() - began < every:
-            with open_source(clip.source, _KEY, _AS_A_NODE) as source:
-                pipeline = Pipeline(pack, clip.doorway)
-                for frame in source.frames(pipeline.wants):
-                    pipeline.process(frame)
-                    looked += 1
-        yield round(looked / (time.monotonic() - began), 1)
 
 
 def _frames(source: Source, pipeline: Pipeline, seconds: float) -> Iterator[Frame]:

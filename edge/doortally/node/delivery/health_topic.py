@@ -14,30 +14,26 @@ HEALTH_S = 30.0
 
 
 class HealthTopic:
-    """Publishes news at once, and unchanged health every `HEALTH_S` seconds."""
+    """Publishes at once on a change or a new connection, and otherwise every `HEALTH_S` seconds."""
 
     def __init__(self, link: Link, topics: Topics, node: NodeConfig) -> None:
         self._link, self._topic, self._node = link, topics.node(node.id, "health"), node
         self._published: object = None
         self._published_at = -math.inf
-        link.on_connect(lambda _: self._forget())
 
     def publish(self, health: Health, backlog: Backlog, refusal: str | None, now: float) -> None:
         if refusal:
             backlog = replace(backlog, problems=(*backlog.problems, refusal))
-        news = (health.camera, health.checks, backlog.problems)
+        news = (self._link.session, health.camera, health.checks, backlog.problems)
         if news != self._published or now >= self._published_at + HEALTH_S:
             fields = asdict(within_limits(health))
             state = NodeHealth(**fields, node=self._node.id, name=self._node.name, outbox=backlog)
             if self._link.publish(self._topic, msgspec.json.encode(state), retain=True):
                 self._published, self._published_at = news, now
 
-    def _forget(self) -> None:
-        self._published = None
-
 
 def within_limits(health: Health) -> Health:
-    """A wild reading must not get the report, and the passages in it, refused."""
+    """Drops what breaks the format's limits, or the coordinator would refuse the report and its passages."""
     health = replace(health, checks={name: problem[:500] for name, problem in health.checks.items()})
     try:
         return messages.decode(messages.encode(health), Health)

@@ -22,7 +22,7 @@ MAX_TEMPLATES = 20_000
 MAX_PASSAGES = 500_000
 # While the disk takes no writes.
 MAX_UNSAVED = 10_000
-# Set free when the disk fills, because even erasing needs room for a journal.
+# The size of a spare file that is deleted when the disk fills, because even erasing rows needs room.
 RESERVE_BYTES = 256 * 1024
 
 MIGRATIONS = (
@@ -32,7 +32,8 @@ MIGRATIONS = (
     CREATE TABLE templates (id INTEGER PRIMARY KEY, sealed BLOB NOT NULL);
     CREATE TABLE settings (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID
     """,
-    # It follows `sealed`, whose padding therefore shields both. With no face, `sealed` is only padding.
+    # This column follows `sealed`, so the padding of `shield` covers both. With no face, `sealed` is only
+    # that padding.
     "ALTER TABLE templates ADD COLUMN clothes BLOB",
 )
 

@@ -1,7 +1,5 @@
 """A node's side of the link: takes closed tracks, and sees each passage through to the coordinator."""
 
-from __future__ import annotations
-
 import logging
 import math
 import secrets
@@ -22,23 +20,14 @@ from doortally.node.delivery.handover import Handover
 from doortally.node.delivery.health_topic import HealthTopic, within_limits
 from doortally.node.delivery.outbox import Outbox
 from doortally.protocol import messages
-from doortally.protocol.link import Link, Message, Session
-from doortally.protocol.messages import (
-    HEARTBEAT_S,
-    LIMITS,
-    Bucket,
-    Health,
-    Limit,
-    Reply,
-    Report,
-    SentPassage,
-    TrackNotice,
-)
+from doortally.protocol.link import Link, Message
+from doortally.protocol.messages import HEARTBEAT_S, LIMITS, Bucket, Health, Limit, Reply, Report, SentPassage
 from doortally.protocol.sealing import Content, seal
 from doortally.protocol.tracks import Verdict
 from doortally.system.board import describe_board
 from doortally.system.bounded import remember
 from doortally.system.clock import Clock
+from doortally.system.process import in_background
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +56,7 @@ class Uplink:
         )
         self.link.subscribe(self.topics.to_node(self.node.id), self._received)
         self._health_topic = HealthTopic(self.link, self.topics, self.node)
-        self.link.on_connect(self._connected)
+        self.link.on_connect(lambda _: self._tell())
         self.outbox = Outbox(config.state_dir)
         self._pack, self._clock = pack, clock or Clock()
         self._board = describe_board().model[:100]
@@ -90,13 +79,12 @@ class Uplink:
         self._sending = threading.Lock()
         self._wake, self._stop = threading.Event(), threading.Event()
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._work, name="uplink", daemon=True)
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
         self._stack.callback(self.outbox.close)
         self._stack.enter_context(self.link)
-        self._thread.start()
+        self._stack.enter_context(in_background("uplink", self._work, self._halt, 10))
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
@@ -104,10 +92,13 @@ class Uplink:
             self._handover.leave_note()
         if self.link.session and self._reply and not self.refusal:
             self._wait(self._delivered, 2.0)
+        self._stack.close()
+
+    def _halt(self) -> None:
         self._stop.set()
         self._wake.set()
-        self._thread.join(10)
-        self._stack.close()
+        with self._changed:
+            self._changed.notify_all()
 
     def send(self, report: TrackOpened | TrackClosed, thumbnail: bytes | None = None) -> None:
         """Reports a track. A passage is in the outbox when this returns. Times are monotonic ones."""
@@ -116,7 +107,8 @@ class Uplink:
             with self._sending:
                 self._keep(closed, thumbnail)
             self._wake.set()
-        track = TrackNotice(track=int(report.track), verdict=closed.verdict.value if closed else None)
+        verdict = closed.verdict.value if closed else None
+        track = messages.TrackNotice(track=int(report.track), verdict=verdict)
         self.link.publish(self.topics.from_node(self.node.id, "track"), messages.encode(track), qos=0)
 
     def set_health(self, health: Health) -> None:
@@ -140,7 +132,7 @@ class Uplink:
 
     @property
     def alive(self) -> bool:
-        return self.link.alive and self._thread.is_alive() and time.monotonic() - self._progress < 60
+        return self.link.alive and not self._stop.is_set() and time.monotonic() - self._progress < 60
 
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Waits for the coordinator's first answer. Raises `UsageError` if that is a refusal."""
@@ -167,6 +159,7 @@ class Uplink:
         return done
 
     def _tell(self) -> None:
+        """There is news, so the next report goes out at once."""
         with self._changed:
             self._news = self._serial + 1
         self._wake.set()
@@ -203,9 +196,6 @@ class Uplink:
     def _hold(self, content: Content, data: bytes) -> None:
         remember(self._held, (self._number, content), data, MAX_HELD)
 
-    def _connected(self, _: Session) -> None:
-        self._tell()
-
     def _received(self, message: Message) -> None:
         try:
             reply = messages.decode(message.payload, Reply)
@@ -230,9 +220,7 @@ class Uplink:
                 )
                 self._wake.wait(pause)
         finally:
-            self._stop.set()
-            with self._changed:
-                self._changed.notify_all()
+            self._halt()
 
     def _read(self, reply: Reply, arrived: float) -> None:
         if reply.refusal or reply.key is None:
