@@ -72,7 +72,7 @@ def simulate(plan: Plan, people: People, seed: int) -> Day:
             door = f"door{rng.integers(plan.doors)}"
             views = [(float(time), photo)] if saw else []
             if saw and rng.random() < plan.doubled:
-                views.append((time + rng.uniform(0.3, 1.5), spare or photo))
+                views.append((float(time) + rng.uniform(0.3, 1.5), spare or photo))
             for when, view in views:
                 id_ = f"{seed}-{len(day.passages)}"
                 template = None if rng.random() < plan.hidden else view
