@@ -74,6 +74,7 @@ def test_a_coordinators_file_gives_the_area_and_its_settings(tmp_path):
     [
         "\ufefftime,direction\r\n5,in\r\n9.5,out\r\n",
         "Monday\n\nTime;Direction;note\n5;IN;x\n;;\n9.5; out ;\n",
+        "time;direction\n5,00;in\n9,5;out\n",
         "direction\ttime\nout\t9.5\nin\t5\n",
     ],
 )
@@ -90,6 +91,8 @@ def test_a_file_as_spreadsheets_save_it_gives_the_same_passages(tmp_path, text):
         ("time,direction\nnan,in\n", "line 2: time"),
         ("time,direction\n5,in\n6,left\n", "line 3: direction: 'left'"),
         ("time,direction\n5,5,in\n", "line 2: has more cells"),
+        ("time;direction\n1,250;in\n", "line 2: time: '1,250' is not a number"),
+        ("time;direction\n1,250.5;in\n", "line 2: time"),
         ("time,direction,time\n", "two columns called time"),
         ("time,direction,photo\n5,in,gone.jpg\n", "line 2: photo: .*gone.jpg: cannot be read"),
     ],

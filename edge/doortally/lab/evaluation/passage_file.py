@@ -1,9 +1,8 @@
 """The CSV file of recorded passages that `doortally eval replay` reads."""
 
-from __future__ import annotations
-
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,7 +87,8 @@ def _passage(cells: dict[str, str], place: str, path: Path) -> RecordedPassage:
     def seconds(column: str) -> float:
         text = cells.get(column, "")
         try:
-            return float(number(text, float, 0, MAX_SECONDS))
+            # A decimal comma is taken, but 1,250 might be a thousand and so is refused.
+            return float(number(re.sub(r",(?!\d{3}$)", ".", text), float, 0, MAX_SECONDS))
         except ValueError:
             raise UsageError(
                 f"{place}: {column}: {quote(text)} is not a number of seconds from the start, within a year; "
