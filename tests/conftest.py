@@ -38,3 +38,10 @@ def _log_levels():
     yield
     for log, level in levels.items():
         log.setLevel(level)
+
+
+@pytest.fixture
+def brief_backlog_waits(monkeypatch):
+    """For tests in which one node delivers at a time, so that waiting for the others' backlogs only idles."""
+    monkeypatch.setattr("doortally.coordinator.ingest.backlogs.WAIT_S", 0.2)
+    monkeypatch.setattr("doortally.coordinator.ingest.node_registry.NEWCOMERS_S", 0)

@@ -63,6 +63,7 @@ def test_the_order_in_which_passages_are_heard_leaves_no_mark(seed, monkeypatch)
         assert row["entries"] == sum(start <= time < end and step > 0 for time, step, _ in passages)
 
 
+@pytest.mark.usefixtures("brief_backlog_waits")
 def test_visits_during_an_outage_of_the_entry_fill_their_own_hours(broker, tmp_path):
     clock, hours = ManualClock(NOON), 3
     with coordinator(broker, tmp_path, clock) as site:
@@ -160,6 +161,7 @@ def test_a_passage_dated_by_a_clock_that_was_ahead_does_not_disturb_the_present(
     assert column(records.totals(**FROM_NOON, until="2026-05-04T13:00Z"), "peak") == [6]
 
 
+@pytest.mark.usefixtures("brief_backlog_waits")
 def test_rows_say_when_the_count_was_doubtful_across_a_restart(broker, tmp_path):
     clock = ManualClock(NOON)
     with uplink(broker, clock=clock) as node:

@@ -60,6 +60,7 @@ def test_a_broker_that_knows_only_3_1_1_is_found_out(embedded, monkeypatch):
         assert wait_for(lambda: connection.session)
 
 
+@pytest.mark.usefixtures("brief_backlog_waits")
 def test_an_outage_of_10_000_passages_drains_in_order(mosquitto):
     """Ten times what Mosquitto would queue, each of them sent while the broker is up and accepting."""
     start = time.monotonic() - 10_000
@@ -74,6 +75,7 @@ def test_an_outage_of_10_000_passages_drains_in_order(mosquitto):
     assert [round(at - times[0]) for at in times] == list(range(10_000))
 
 
+@pytest.mark.usefixtures("brief_backlog_waits")
 def test_backlogs_end_in_the_right_count_whichever_arrives_first(mosquitto):
     start = time.monotonic() - 600
     with coordinator(mosquitto) as service:

@@ -31,6 +31,7 @@ def traces(secret, data):
     return any(secret[at : at + 16] in data for at in range(32, len(secret) - 16, 16))
 
 
+@pytest.mark.usefixtures("brief_backlog_waits")
 def test_only_an_open_visit_s_face_and_clothes_can_be_recovered(mosquitto, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
     clock, state = ManualClock(1_800_000_000), tmp_path / "state"

@@ -21,6 +21,8 @@ from doortally.system.database import Database
 from support.broker import wait_for
 from support.site import MadeUpPack, coordinator, deliver, passage, reasons, uplink
 
+pytestmark = pytest.mark.usefixtures("brief_backlog_waits")
+
 SAMPLES = Path(__file__).parents[1] / "samples"
 START = 1_800_000_000
 

@@ -15,6 +15,8 @@ from support.door import HOUR, START, door, hall, sees
 from support.records import column, totals
 from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
 
+pytestmark = pytest.mark.usefixtures("brief_backlog_waits")
+
 DAY = 86400
 YEAR = 365 * DAY
 

@@ -65,8 +65,14 @@ def play(script):
 
 @quick
 @given(steps)
-def test_the_deltas_add_up_to_a_count_that_is_in_its_range_and_within_its_buildings(script):
-    hall, counts = play(script), Counter()
+def test_whatever_happens_the_count_adds_up_and_every_visit_ends(script):
+    hall = play(script)
+    the_deltas_add_up_to_a_count_that_is_in_its_range_and_within_its_buildings(hall)
+    every_visit_ends_exactly_once_and_leaves_nothing_behind(hall)
+
+
+def the_deltas_add_up_to_a_count_that_is_in_its_range_and_within_its_buildings(hall):
+    counts = Counter()
     for event in hall.events:
         counts[event.area] = event.count
         assert counts["booth"] <= counts["hall"]
@@ -82,6 +88,19 @@ def test_the_deltas_add_up_to_a_count_that_is_in_its_range_and_within_its_buildi
             kinds["entered"],
             kinds["exited"],
         )
+
+
+def every_visit_ends_exactly_once_and_leaves_nothing_behind(hall):
+    hall.wait(4000), hall.wait(100)
+    matches = latest_matches(hall.events).values()
+    assert all(match.final and 0 <= match.confidence <= 1 and (match.dwell_s or 0) >= 0 for match in matches)
+    ended = [match.visit for match in matches if match.visit]
+    ended += [event.visit for event in hall.events if event.event_type == "expired"]
+    assert sorted(ended) == sorted(event.visit for event in hall.events if event.event_type == "entered")
+    finals = [event.revises for event in hall.events if event.event_type == "revised" and event.final]
+    assert len(finals) == len(set(finals))
+    assert not [key for key in hall.store if key.startswith(("template/", "visit/", "exit/"))]
+    assert (hall.count("hall"), hall.count("lab")) == (0, 0)
 
 
 @pytest.mark.parametrize("faces", [0, 0.6, 1])
@@ -107,22 +126,6 @@ def test_with_nothing_missed_the_count_is_exact_at_every_moment(seed, faces):
             hall.restart()
     # A re-entry that was wrongly taken for a missed exit would show here even if it was put right at once.
     assert not [e for e in hall.events if e.delta and e.event_type not in ("entered", "exited")]
-
-
-@quick
-@given(steps)
-def test_every_visit_ends_exactly_once_and_leaves_nothing_behind(script):
-    hall = play(script)
-    hall.wait(4000), hall.wait(100)
-    matches = latest_matches(hall.events).values()
-    assert all(match.final and 0 <= match.confidence <= 1 and (match.dwell_s or 0) >= 0 for match in matches)
-    ended = [match.visit for match in matches if match.visit]
-    ended += [event.visit for event in hall.events if event.event_type == "expired"]
-    assert sorted(ended) == sorted(event.visit for event in hall.events if event.event_type == "entered")
-    finals = [event.revises for event in hall.events if event.event_type == "revised" and event.final]
-    assert len(finals) == len(set(finals))
-    assert not [key for key in hall.store if key.startswith(("template/", "visit/", "exit/"))]
-    assert (hall.count("hall"), hall.count("lab")) == (0, 0)
 
 
 # A visit: the wait before it, its length, whether it has a face, and by how much each passage is delayed.

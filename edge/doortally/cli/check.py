@@ -35,7 +35,7 @@ def check(
     from doortally.fleet.checks.findings import lines, passed
     from doortally.fleet.checks.service import check_all
 
-    # The findings say it all once; the parts would log it again.
+    # Each problem is printed as a finding, so it need not be logged as well.
     logging.getLogger("doortally").setLevel(logging.CRITICAL)
     findings = list(check_all(configs))
     print(msgspec.json.encode(findings).decode() if as_json else "\n".join(lines(findings)))

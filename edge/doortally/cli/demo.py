@@ -25,7 +25,7 @@ def demo(
 ) -> None:
     """Watch invented people enter and leave. Needs no camera, broker or download."""
     prepare_for_video()
-    # The services' own news would only interrupt the story.
+    # The services' log lines would interrupt the narration.
     logging.getLogger("doortally").setLevel(logging.WARNING)
     from rich.console import Console
 

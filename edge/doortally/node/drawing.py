@@ -42,7 +42,7 @@ class Shapes(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _StoredDrawing(Struct):
-    """`configured` is what the configuration said then. If that has changed since, it is the later wish."""
+    """`configured` is what the configuration said at the time. A later change to it replaces the drawing."""
 
     version: Literal[1, 2]
     drawn: Shapes

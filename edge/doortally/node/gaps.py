@@ -4,7 +4,7 @@ from collections import deque
 
 # People can be followed at four looks a second, and not at three.
 LONGEST_STEP = 0.32
-# In seconds. So much time in longer steps, of the last `_RECENT`, is enough for someone to pass unseen.
+# Someone may pass unseen once longer steps add up to `_UNSEEN` seconds of the last `_RECENT`.
 _UNSEEN = 1.5
 _RECENT = 6.0
 

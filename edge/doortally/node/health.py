@@ -17,7 +17,7 @@ _COVERED = 4.0
 _FROZEN = 5.0
 _LOOK_EVERY = 0.5
 _STARTING = 9.0
-# Opening the stream again thaws some cameras.
+# Some frozen cameras recover when their stream is opened again.
 _THAW_EVERY = 15.0
 
 _THUMBNAIL = (32, 24)
@@ -28,7 +28,8 @@ _BLANK = 0.35
 # A covered picture keeps less than this share of the usual detail, and no longer resembles the usual view.
 _DETAIL_LEFT = 0.2
 _RESEMBLANCE = 0.35
-# A frozen picture, coded again, keeps this share of its textured runs of pixels. A quiet scene, under half.
+# A frozen picture that is coded again keeps this share of its textured runs of pixels exactly. A quiet scene
+# keeps under half.
 _REPEATED = 0.75
 _RUN = 16
 
@@ -62,11 +63,10 @@ class Sight:
         detail, usual_detail = _detail(edges), _detail(self._usual)
         self.dark = float(np.median(thumbnail)) < _DARK
         self.blank = bool(detail[0 if self.dark else 1] < _BLANK)
-        # Dimmed lights leave a faint copy of the usual view. Dusk takes the usual view down with it.
-        lost = (
-            (usual_detail > 2 * _BLANK) & (detail < np.maximum(_DETAIL_LEFT * usual_detail, _BLANK))
-        ).any()
-        if lost and _resemblance(edges, self._usual) < _RESEMBLANCE:
+        # Dimmed lights are no fault, since the picture still resembles the usual view. Nor is dusk, which is
+        # slow enough for the usual view to follow.
+        lost = (usual_detail > 2 * _BLANK) & (detail < np.maximum(_DETAIL_LEFT * usual_detail, _BLANK))
+        if lost.any() and _resemblance(edges, self._usual) < _RESEMBLANCE:
             self.hidden_since = frame.time if self.hidden_since is None else self.hidden_since
         else:
             self.hidden_since = None
@@ -80,7 +80,7 @@ def _thumbnail(gray: Image) -> Floats:
 
 
 def _detail(edges: Floats) -> Floats:
-    """Two strengths of edge: one that a printed clock cannot lift, and one that a plain scene has."""
+    """Two percentiles of the edges. A printed clock cannot raise the lower; a plain scene has the higher."""
     return np.sort(np.abs(edges), axis=None)[[edges.size * 80 // 100, edges.size * 96 // 100]]
 
 
@@ -140,7 +140,7 @@ class CameraWatch:
         if self._seen is None and problem is None and now - self._started < _STARTING:
             return "starting", ""
         if self._seen is None or now - self._seen > _NO_FRAME:
-            # This gap has its own state.
+            # This gap is reported as `offline` or `stalled`, so it must not make the camera `slow` later.
             self._gaps = FrameGaps()
             if problem:
                 return "stalled" if problem.stalled else "offline", str(problem)

@@ -51,7 +51,7 @@ class Logins:
         if role := self._proven.get(address, {}).get(digest):
             return role
         async with self._one_at_a_time:
-            # Taken out, or an address that has used up its tries could go on guessing against these.
+            # A wrong try forgets the address's proven logins, or it could guess against them with no limit.
             proven = self._proven.pop(address, {})
             if digest not in proven:
                 self._count_try(address)

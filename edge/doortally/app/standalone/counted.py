@@ -16,9 +16,10 @@ from doortally.node.sources.base import Wants
 from doortally.node.sources.video import VideoFile
 from doortally.system.files import replace_file
 
-# In seconds. A file that begins this near the end of the last one continues it, and so much of the footage
-# before it is watched again. Two runs may time one passage this differently.
-_JOINED, _REWIND, _SLACK = 1.0, 10.0, 2.5
+# In seconds. A file that begins this near the end of the last one continues it.
+_JOINED = 1.0
+# The seconds before such a file that are watched again, and by how much two runs may time one passage apart.
+_REWIND, _SLACK = 10.0, 2.5
 _KEPT = 20_000
 _SAMPLE_BYTES = 1 << 20
 

@@ -44,7 +44,7 @@ def run_door(
     annotate: Path | None = None,
     certificates: Path | None = None,
 ) -> tuple[bool, Counter[Verdict]]:
-    """Whether it finished, and how the tracks were judged. To stop a live camera is to finish.
+    """Returns False if files were interrupted, and the number of tracks that got each verdict.
 
     `cameras` are keyed by the option that error messages blame. Beside a live camera, a file plays in real
     time. With no `state_dir`, the cameras' certificates are remembered in the folder `certificates`.
@@ -82,7 +82,8 @@ def run_door(
             return True, verdicts
 
         if start is None:
-            # A run that continues an earlier one must not go back in time. Any other must be repeatable.
+            # With a state folder, time must not go back to before an earlier run. Without one, the file's
+            # own date makes the events the same at every run.
             start = int(time.time() if state_dir else Path(sources[0].name).stat().st_mtime)
         clock, earlier = ManualClock(start), load_counted(state_dir) if state_dir else []
         sequels = {

@@ -36,7 +36,7 @@ def agreement(way: Way, people: Sequence[Person]) -> Agreement:
     agreed, times = total - missed - false, sorted(each.time for each in people)
     lags = [each.lag for each in people if each.tapped and each.counted] or [0.0]
     usual = median(lags)
-    # Two errors that hide each other are seldom within a second, so punctual taps leave little room for them.
+    # Two errors that hide each other are usually over a second apart, so a steady lag rules most of them out.
     room = min(sum(abs(lag - usual) for lag in lags), agreed)
 
     def accuracy(more_errors: float, reach: float) -> float:

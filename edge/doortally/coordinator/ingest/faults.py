@@ -10,8 +10,9 @@ from doortally.coordinator.ingest.timeline import Timeline
 from doortally.coordinator.spells import COORDINATOR, Spell
 from doortally.protocol.messages import Report
 
-# Until its epoch is so old, a coordinator does not know how busy its doors can be, so it takes any fault to
-# have cost a person. A node that joins later than this, knowing another epoch, is from another site.
+# For this long, a new coordinator does not know how busy its doors are, so it assumes that any fault missed a
+# person. A node that remembers another epoch shows in this time that state was lost. Later, it is taken to
+# have come from another site.
 YOUNG_EPOCH_S = 43200.0
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from doortally.protocol.events import Corrected, Entered, Event, Exited
 
 QUARTER = 900
-# A correction by over so many people was a slip if, within so many seconds, another takes most of it back.
+# A correction by over `SLIP_PEOPLE` was a typing error if another takes most of it back within `SLIP_S`.
 SLIP_PEOPLE, SLIP_S = 25, 3600
 _BY_HAND = ("set_count", "reset")
 
@@ -44,7 +44,8 @@ def file_change(sql: sqlite3.Connection, number: int, event: Event) -> None:
         time = max(time, latest.time)
     change = _Change(time, number, step, sets, event.count)
     if latest and time < latest.time:
-        # The published count is that of now. It takes a row of its own only if the last is from long ago.
+        # A late event's `count` is the present one. It goes into the latest row, or into a new row if the
+        # latest is from an earlier quarter of an hour.
         now = event.recorded_at.timestamp()
         present = _Change(now, number, 0, None, 0) if quarter_of(now) > latest.time else latest
         # Without the changes that retention has erased, a recount would be wrong.

@@ -157,7 +157,7 @@ class LiveSource(Source):
                 if self._closed.is_set() or self._reopen:
                     return
                 if last_picture and waited > READ_TIMEOUT:
-                    # A parser that times out lets go of the old picture that it was holding.
+                    # When FFmpeg times out it hands over the old picture that it held, which is no new frame.
                     raise CameraError(SILENT, stalled=True)
                 if grab is not None:
                     pictured = last_picture = now

@@ -151,10 +151,8 @@ class VideoFile(Source):
         """Gets ready to decode from here on. The looks began `looking_for` seconds before this stretch."""
         # The first pictures may fail to decode, so the clock is set by the first packet.
         stamp = seconds(stretch.packets[0].pts, stretch.packets[0]) if stretch.packets else None
-        self._time, self._origin = (
-            stretch.start - self.period,
-            None if stamp is None else stamp - stretch.start,
-        )
+        self._time = stretch.start - self.period
+        self._origin = None if stamp is None else stamp - stretch.start
         self._decoder.restart(looking_for)
 
     def check(self, *, decoded: bool = True) -> None:

@@ -21,7 +21,7 @@ MAX_BYTES = 32 << 20
 _CLOCK_MEMORY = 5.0
 # Pictures with no stamp that arrive within so many seconds are one clump.
 _CLUMP = 0.04
-# Times must rise.
+# The least step from one picture's time to the next.
 _TICK = 1e-4
 
 

@@ -114,7 +114,7 @@ class Belief(NamedTuple):
         return round(max(self.start, self.dip[0])) + self.entries - self.exits
 
     def estimate(self, opinion: SecondOpinion | None) -> float:
-        """The number nearest to the plain count that most of the belief allows.
+        """The plain count, moved only as far as the evidence for misses is strong.
 
         Exits from an empty area do not move the estimate until the next check. They only rule out low miss
         rates, and the high rates that are left would add people for as long as nobody checks.

@@ -31,9 +31,9 @@ SOME_PEOPLE = 80.0
 
 # The count stays that of a plain counter until the chance that nothing is missed has fallen under this.
 NOTHING_MISSED = 0.015
-# It then leaves the plain count only as far as this share of the belief agrees.
+# The count then moves from the plain count only as far as hypotheses with this total chance agree.
 CAUTION = 0.62
-# The rates are trusted for so many times the passages that they were measured on.
+# The rates are fully trusted until the passages since the last check are this multiple of those measured.
 REACH = 2.0
 # The published count follows the estimate once they differ by so many people.
 SLACK = 0.8

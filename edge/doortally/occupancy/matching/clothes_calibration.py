@@ -27,12 +27,12 @@ _CHANGED, _CHANGED_WORTH = 0.03, 20
 _MADE_UP = 200
 # Clothes are changed and shared too easily for them to outweigh a clear face, either way.
 _LEAST_RATIO, _MOST_RATIO = 0.02, 1000.0
-# The mean log ratio of a true match under which clothes have no say, and over which they have their full say.
+# Clothes are ignored while a true match's mean log ratio is under the first, and count fully over the second.
 _SILENT, _TELLING = 0.4, 0.9
 
 
 class ClothesCalibration(Calibration):
-    # Doubtful matches are mostly strangers in a common outfit. Given a full say they would flatten the line,
+    # Doubtful matches are mostly strangers in a common outfit. At full weight they would flatten the line,
     # which makes more matches doubtful.
     wary = True
 

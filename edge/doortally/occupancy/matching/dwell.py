@@ -1,7 +1,7 @@
 """How long people stay, and how many leave unseen.
 
-Both explain the same old visits, so they share one posterior over a grid of hypotheses. It is as wide as it
-should be on the first morning.
+An old open visit may be a long stay or a missed exit, so the two are estimated together, as one posterior
+over a grid of hypotheses. With little data, as on the first morning, that posterior stays wide.
 """
 
 import math
