@@ -4,8 +4,11 @@ import logging
 import random
 import re
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import lru_cache
+from itertools import compress
 
+import numpy as np
 import pytest
 
 from doortally.coordinator.storage import store
@@ -26,9 +29,18 @@ def everything(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
+@lru_cache(2)
+def windows(data):
+    """Every run of 8 bytes as a number, sorted, so that a search need not read all of the data."""
+    return np.sort(np.ndarray(len(data) - 7, "<u8", data, strides=1))
+
+
 def traces(secret, data):
     """Whether any 16 bytes of it are there, since a page's end may have split it."""
-    return any(secret[at : at + 16] in data for at in range(32, len(secret) - 16, 16))
+    pieces = [secret[at : at + 16] for at in range(32, len(secret) - 16, 16)]
+    heads, known = np.frombuffer(b"".join(pieces), "<u8")[::2], windows(data)
+    likely = known.searchsorted(heads, "right") > known.searchsorted(heads)
+    return any(piece in data for piece in compress(pieces, likely))
 
 
 @pytest.mark.usefixtures("brief_backlog_waits")
@@ -183,9 +195,11 @@ def test_pictures_leave_a_node_only_if_both_ends_allow_it(broker, on_node, on_co
     with (
         Subscriber(broker.config, "doortally-link/#") as link,
         coordinator(broker, thumbnails=on_coordinator, streams=on_coordinator) as service,
-        uplink(broker, thumbnails=on_node, streams=on_node) as node,
+        ExitStack() as stack,
     ):
+        # Before the node starts, so that its first reply says that it is watched.
         service.pictures.watch("front-in")
+        node = stack.enter_context(uplink(broker, thumbnails=on_node, streams=on_node))
         assert node.wait_ready(60)
         send_picture(node, JPEG)
         node.send(passage(), thumbnail=JPEG)
