@@ -220,6 +220,32 @@ def test_a_planned_restart_at_an_idle_door_leaves_no_doubt(broker, tmp_path, cas
         service.__exit__()
 
 
+@pytest.mark.parametrize("unheard", ["nothing", "a blind spell", "lost passages", "unsaved passages"])
+@pytest.mark.usefixtures("brief_backlog_waits")
+def test_a_planned_restart_hides_no_fault_that_the_coordinator_has_not_heard_of(mosquitto, tmp_path, unheard):
+    """A network switch fails, and somebody restarts the node before the switch is mended."""
+    clock = ManualClock(START)
+    with Cable(mosquitto.port) as cable, coordinator(mosquitto, clock=clock) as service:
+        with uplink(cable, state_dir=tmp_path / "node", clock=clock) as node:
+            sees(node)
+            cable.mend()
+            cable.cut()
+            wait_for(lambda: not node.link.session)
+            if unheard == "a blind spell":
+                node.set_health(Health(camera="offline"))
+            elif unheard == "lost passages":
+                node.outbox._max_passages = 0
+                node.send(passage(time=0))
+            elif unheard == "unsaved passages":
+                node.outbox._database.sql.execute("PRAGMA query_only = ON")
+                node.send(passage(time=0))
+            clock.seconds = 2 * HOUR
+        clock.seconds += 5
+        with uplink(mosquitto, state_dir=tmp_path / "node", clock=clock) as node:
+            sees(node)
+            assert reasons(service) == (() if unheard == "nothing" else ("front-in: restarted",))
+
+
 def test_a_file_that_has_ended_is_not_missed(broker):
     with coordinator(broker) as service:
         with uplink(broker) as node:

@@ -20,8 +20,8 @@ class Handover:
         with suppress(OSError, Malformed):
             self.last_stop = decode(self._path.read_bytes(), PlannedStop) if self._path else None
 
-    def leave_note(self) -> None:
-        stop = PlannedStop(run=self._run, boot=self._clock.boot, time=self._clock.monotonic())
+    def leave_note(self, time: float) -> None:
+        stop = PlannedStop(run=self._run, boot=self._clock.boot, time=time)
         try:
             if self._path:
                 replace_file(self._path, encode(stop))

@@ -185,6 +185,7 @@ class Outbox:
     def close(self) -> None:
         with self._disk:
             self._save()
+            self._lost += len(self._unsaved)
             self._database.close()
 
     def _keep_up(self) -> None:

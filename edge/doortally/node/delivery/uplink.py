@@ -70,6 +70,8 @@ class Uplink:
         self._serial = self._answered = self._news = 0
         # The serial of the batch on its way, and the outbox id that its reply confirms.
         self._batch = (0, 0)
+        # How many faults this run has reported, and the serial of the first report that held them all.
+        self._reported_faults = (0, 0)
         self._replies: list[tuple[Reply, float]] = []
         self._reply: Reply | None = None
         self._reply_clock = 0.0
@@ -88,11 +90,18 @@ class Uplink:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is None:
-            self._handover.leave_note()
+        stopped = self._clock.monotonic()
         if self.link.session and self._reply and not self.refusal:
             self._wait(self._delivered, 2.0)
         self._stack.close()
+        # The note says that nobody was missed until now, which hides any fault that has not been heard of.
+        faults, serial = self._reported_faults
+        if failure is None and faults == self._faults and self._answered >= serial:
+            self._handover.leave_note(stopped)
+
+    @property
+    def _faults(self) -> int:
+        return self._blind_spells + self.outbox.losses
 
     def _halt(self) -> None:
         self._stop.set()
@@ -259,6 +268,8 @@ class Uplink:
             self._serial += 1
         if self._serial - self._answered == 10 and not self.refusal:
             log.warning("the coordinator does not answer, so passages wait here; check it, and the prefix")
+        if self._faults != self._reported_faults[0]:
+            self._reported_faults = self._faults, self._serial
         backlog = self.outbox.backlog()
         report = Report(
             run=self._run,
