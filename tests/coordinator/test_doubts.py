@@ -293,6 +293,27 @@ def test_a_coordinator_that_was_long_away_doubts_its_count_until_it_hears_its_no
             assert (hall(service).count, hall(service).quality) == (1, "ok")
 
 
+def test_a_quick_restart_of_the_coordinator_does_not_forget_that_a_node_is_away(broker, tmp_path):
+    def quality_at_start():
+        """Before it has heard anything. A broker that restarted too has forgotten the node's last will."""
+        service = coordinator(broker, tmp_path)
+        service._commit()
+        quality = hall(service).quality
+        with service:
+            return quality
+
+    with coordinator(broker, tmp_path) as service:
+        with uplink(broker) as node:
+            sees(node)
+        wait_for(lambda: reasons(service) == ("front-in: offline",))
+    assert quality_at_start() == "doubtful"
+    with uplink(broker) as node:
+        with coordinator(broker, tmp_path) as service:
+            sees(node)
+            set_count(service, 0)
+        assert quality_at_start() == "ok"
+
+
 def test_a_blind_spell_that_nobody_heard_of_is_not_called_lost_passages(broker):
     with uplink(broker) as node:
         node.outbox._complain("templates", "the outbox is full, so it gives up templates")

@@ -65,6 +65,8 @@ class Record(Struct, kw_only=True):
     resuming: bool = False
     # Its file ended, or it is gone for good: either way its silence is no blind spell.
     ended: bool = False
+    # It went offline, and has not delivered its backlog since. A restart must not forget that doubt.
+    away: bool = False
     confirmed: dict[str, int] = {}
     anchors: Anchors = default(default_factory=Anchors)
 
@@ -131,6 +133,8 @@ class NodeRegistry:
         }
         # Each known node counts as heard now, so that it has time to report before it is taken for offline.
         self._presence = {node: _Presence(self._monotonic()) for node in (*self.records, *config.nodes)}
+        for node, record in self.records.items():
+            self._presence[node].behind = record.away
         self.changed: set[str] = set()
         self._started = self._monotonic()
 
@@ -252,9 +256,11 @@ class NodeRegistry:
 
     def delivered(self, node: str, report: Report) -> None:
         """Everything that was in the node's outbox when it sent this report has been counted."""
-        presence, anchors = self._presence[node], self.records[node].anchors.known
-        presence.behind = False
-        presence.delivered_until = anchors.get(report.boot, -math.inf) + report.sent
+        presence, record = self._presence[node], self.records[node]
+        if record.away:
+            self.changed.add(node)
+        presence.behind = record.away = False
+        presence.delivered_until = record.anchors.known.get(report.boot, -math.inf) + report.sent
 
     def resume(self) -> None:
         """The coordinator has heard nobody for a while, which is no fault of the nodes."""
@@ -289,6 +295,7 @@ class NodeRegistry:
                 del self._presence[node]
             if record and not record.ended:
                 log.warning("node %s is offline", node)
+                record.away = True
                 self.changed.add(node)
 
     def review(self, now: float, corrected: str | None = None) -> list[str]:
