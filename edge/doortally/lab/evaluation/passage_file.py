@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from doortally.config.yamlfile import beside, number, quote
 from doortally.errors import UsageError
+from doortally.protocol.tracks import WAYS, Way
 
 MAX_BYTES = 64 << 20
 MAX_SECONDS = 366 * 86400.0
 COLUMNS = ("time", "direction", "photo", "body", "arrives", "door")
-_DIRECTIONS: dict[str, Literal["in", "out"]] = {"in": "in", "out": "out"}
+_DIRECTIONS: dict[str, Way] = {way: way for way in WAYS}
 # A title may take so many lines above the header.
 _TITLE_LINES = 10
 
@@ -25,7 +25,7 @@ class RecordedPassage:
 
     place: str
     time: float
-    direction: Literal["in", "out"]
+    direction: Way
     arrives: float
     door: str | None
     photo: Path | None

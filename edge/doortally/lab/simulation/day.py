@@ -1,16 +1,14 @@
 """A simulated day at an area: who comes when, how long they stay, and what the cameras make of it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from doortally.errors import UsageError
 from doortally.face.template import Template
 from doortally.occupancy.inputs import Passage
+from doortally.protocol.tracks import WAYS
 from doortally.system.arrays import Floats
 
 AREA = "hall"
@@ -65,10 +63,8 @@ def simulate(plan: Plan, people: People, seed: int) -> Day:
     for visit in np.argsort(entered).tolist():
         seen = rng.random(2) >= (plan.missed_in, plan.missed_out)
         photos, spare = cast.book(entered[visit], left[visit], whole=bool(seen.all()))
-        sides: tuple[Literal["in", "out"], ...] = ("in", "out")
-        for direction, time, photo, saw in zip(
-            sides, (entered[visit], left[visit]), photos, seen, strict=True
-        ):
+        times = entered[visit], left[visit]
+        for direction, time, photo, saw in zip(WAYS, times, photos, seen, strict=True):
             door = f"door{rng.integers(plan.doors)}"
             views = [(float(time), photo)] if saw else []
             if saw and rng.random() < plan.doubled:
