@@ -35,7 +35,6 @@ BAD = {
     "too many passages": (report(passages=(PASSAGE,) * 65), "malformed"),
     "a wildcard for a door": (report(door="#"), "malformed"),
     "oversized": (bytes(LIMITS["report"].size + 1), "oversized"),
-    "another pack": (report(pack="\U0001f600\x00" * 200), "other_pack"),
     "another version": (report(version=VERSION + 1, direction=7), "other_version"),
 }
 
@@ -67,6 +66,13 @@ def test_a_bad_template_is_dropped_and_its_person_still_counts(broker):
         wait_for(lambda: len(odd.messages) == 2)
         assert service.snapshot().dropped == {"template_malformed": 2, "template_of_other_pack": 2}
         assert [visit.has_template for visit in service.visits("hall")] == [False] * 4
+
+
+def test_the_warning_about_an_outlandish_pack_fits_in_a_reply(broker):
+    with coordinator(broker) as service, Subscriber(broker.config, "doortally-link/to/odd/reply") as odd:
+        assert service.wait_ready(60)
+        odd.publish(TOPIC, report(pack="\U0001f600\x00" * 200, passages=()))
+        assert "packs differ" in messages.decode(wait_for(lambda: odd.messages)[0].payload, Reply).warning
 
 
 def test_a_trial_report_is_answered_and_changes_nothing(broker):

@@ -1,6 +1,7 @@
 """The subscriber topics, as a plain MQTT client sees them."""
 
 import json
+import time
 
 import pytest
 
@@ -10,7 +11,7 @@ from doortally.errors import UsageError
 from doortally.node.delivery import uplink as uplink_module
 from doortally.protocol.tracks import Verdict
 from support.broker import Subscriber, wait_for
-from support.site import MadeUpPack, coordinator, deliver, passage, uplink
+from support.site import MadeUpPack, coordinator, deliver, outfit, passage, uplink
 
 HALL = "doortally/areas/hall"
 
@@ -83,24 +84,21 @@ def test_a_wrong_command_is_answered_with_an_example(broker):
         assert service.events == []
 
 
-def test_different_packs_refuse_each_other_and_the_passage_waits(broker, tmp_path, caplog):
-    other = MadeUpPack("another")
-    with coordinator(broker, pack=other) as service, uplink(broker, state_dir=tmp_path / "node") as node:
-        node.send(passage(1))
-        with pytest.raises(UsageError, match=r"front-in has pack 'made-up' and the coordinator 'another'"):
-            node.drain(60)
+def test_a_node_of_another_pack_counts_and_matches_by_clothes_and_both_ends_say_so(broker, caplog):
+    other, now = MadeUpPack("another"), time.monotonic()
+    with coordinator(broker, pack=other) as service, uplink(broker, "both") as node:
+        deliver(node, *(passage(n, now - 60 + 10 * n, direction="in", clothes=outfit(n)) for n in range(2)))
         state = service.snapshot()
-        assert (state.nodes[0].state, state.areas["hall"].count) == ("refused", 0)
-        assert state.dropped["other_pack"] >= 1
-        assert state.areas["hall"].reasons[0].startswith("front-in: refused")
-    blamed = {record.name for record in caplog.records if "same pack" in record.getMessage()}
-    assert blamed == {"doortally.node.delivery.uplink", "doortally.coordinator.ingest.node_registry"}
-    with (
-        coordinator(broker, pack=other) as service,
-        uplink(broker, "in", tmp_path / "node", pack=other) as node,
-    ):
-        deliver(node)
-        assert service.snapshot().areas["hall"].count == 1
+        assert (state.nodes[0].state, state.areas["hall"].count) == ("online", 2)
+        assert state.dropped == {"template_of_other_pack": 2}
+        assert "the node has 'made-up', the coordinator 'another'" in state.nodes[0].health.checks["pack"]
+        # The face is the first entrant's, and is dropped. The clothes are the second's.
+        deliver(node, passage(0, shot=1, direction="out", clothes=outfit(1, 1)))
+        service.flush()
+        (match,) = wait_for(lambda: [event for event in service.events if getattr(event, "final", False)])
+        assert match.visit == service.events[1].visit
+    told = sorted(record.name for record in caplog.records if "packs differ" in record.getMessage())
+    assert told == ["doortally.coordinator.ingest.node_registry", "doortally.node.delivery.uplink"]
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,7 @@ def test_a_wrong_way_to_the_broker_is_named(site, changes, check, said):
 def test_a_wrong_pack_direction_or_state_folder_is_named(site):
     config = site[2].config("node-front-out")
     assert "there is no pack" in problems(replace(config, pack="none"))["pack"]
+    assert "the packs differ" in problems(replace(config, pack="cnn"))["coordinator"]
     assert (
         "expects 'out'" in problems(replace(config, node=replace(config.node, direction="in")))["coordinator"]
     )

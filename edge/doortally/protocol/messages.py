@@ -184,6 +184,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     refusal: Text | None = None
     # The refusal is only that this coordinator has no such area or door. Another one may.
     elsewhere: bool = False
+    # What is wrong with a node that counts all the same.
+    warning: Text | None = None
     now: Seconds = 0.0
     epoch: Word | None = None
     key: Annotated[bytes, Meta(min_length=32, max_length=32)] | None = None

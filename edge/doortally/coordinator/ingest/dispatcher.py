@@ -237,7 +237,8 @@ class Dispatcher:
         report = decode(payload, Report)
         refusal = self.nodes.refusal(node, report)
         if report.trial:
-            return _refusing(envelope, refusal) if refusal else Reply(run=report.run, serial=report.serial)
+            accepting = Reply(run=report.run, serial=report.serial, warning=self.nodes.warning(report))
+            return _refusing(envelope, refusal) if refusal else accepting
         if refusal:
             if refusal.reason == "elsewhere" and self._config.id:
                 # Another coordinator probably serves this node, so refuse it only if none has answered it.
@@ -287,6 +288,7 @@ class Dispatcher:
         return Reply(
             run=report.run,
             serial=report.serial,
+            warning=self.nodes.warning(report),
             now=now,
             epoch=self.site.epoch,
             key=self._keyring.public_key,

@@ -209,11 +209,6 @@ class NodeRegistry:
                 "elsewhere",
                 f"node.area: door '{report.door}' does not lead to '{report.area}'; remove the key",
             )
-        if report.pack != self._pack:
-            packs = f"node {node} has pack {repr(report.pack)[:80]} and the coordinator {self._pack!r}"
-            return Refusal(
-                "other_pack", f"pack: {packs}, whose templates cannot be compared; give both the same pack"
-            )
         for key in ("area", "door", "direction"):
             wanted, given = getattr(self.config.nodes.get(node), key, None), getattr(report, key)
             if wanted and wanted != given and not (key == "area" and wanted in sides):
@@ -223,6 +218,15 @@ class NodeRegistry:
         if node not in self.records and not self._make_room():
             return Refusal("too_many", f"node.id: the coordinator already has {MAX_NODES} nodes; add another")
         return None
+
+    def warning(self, report: Report) -> str | None:
+        """Such a node still counts, so that an update which changes a pack can reach one board at a time."""
+        if report.pack == self._pack:
+            return None
+        return (
+            f"the packs differ (the node has {repr(report.pack)[:80]}, the coordinator {self._pack!r}), "
+            "so its people are counted but their faces are not matched; give both the same pack and release"
+        )
 
     def refuse(self, node: str, why: str, areas: Sequence[str]) -> None:
         """`areas` are those whose count lacks this node's passages meanwhile."""
@@ -250,6 +254,11 @@ class NodeRegistry:
         logged = presence.report.outbox.problems if presence.report else ()
         for problem in set(report.outbox.problems).difference(logged):
             log.error("node %s: %r", node, problem)
+        if warning := self.warning(report):
+            if presence.report is None or presence.report.pack != report.pack:
+                log.warning("node %s: %s", node, warning)
+            checks = {**report.health.checks, "pack": warning}
+            report = replace(report, health=replace(report.health, checks=checks))
         presence.heard, presence.offline, presence.refusal = self._monotonic(), False, None
         presence.report = replace(report, passages=())
         return record

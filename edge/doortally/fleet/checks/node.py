@@ -101,8 +101,11 @@ def try_coordinator(config: Config, node: NodeConfig, link: Link, fingerprint: s
         link.publish(topics.from_node(node.id, "report"), encode(report))
         # Of several coordinators, those that lack its area refuse it.
         if wait(lambda: any(not reply.elsewhere for reply in replies), ELSEWHERE_S) or replies:
-            if refusal := min(replies, key=lambda reply: reply.elsewhere).refusal:
-                return Finding.of("coordinator", refusal)
+            reply = min(replies, key=lambda reply: reply.elsewhere)
+            if reply.refusal:
+                return Finding.of("coordinator", reply.refusal)
+            if reply.warning:
+                return Finding.of("coordinator", reply.warning, "warning")
             return Finding("coordinator", "ok", "it accepts this node")
     remedy = "start it, and check that both have the same prefix and that the broker's ACL lists this node"
     return Finding("coordinator", "failed", "it does not answer", remedy)

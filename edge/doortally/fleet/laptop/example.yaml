@@ -2,6 +2,7 @@
 site: library                 # part of each device's name: library-hub.local
 name: Town library
 time_zone: Europe/Lisbon
+pack: fused                   # how faces are matched; lbp needs less of a board, and makes more mistakes
 
 wifi:                         # leave out if every device has a cable
   country: PT

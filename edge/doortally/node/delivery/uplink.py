@@ -240,6 +240,8 @@ class Uplink:
             return
         if self.refusal:
             log.info("the coordinator accepts this node again")
+        if reply.warning and reply.warning != (self._reply and self._reply.warning):
+            log.warning("%s", reply.warning)
         self.refusal, self._reply, self._reply_clock = None, reply, arrived
         self._wanted_at = time.monotonic()
         if reply.serial == self._batch[0]:
