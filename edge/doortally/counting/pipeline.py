@@ -58,6 +58,8 @@ class Pipeline:
         pairing: Pairing | None = None,
     ) -> None:
         self.doorway = doorway or Doorway()
+        # If set, a passage carries its shots, and the caller makes the template on another thread.
+        self.defers_faces = False
         self._pack = pack
         self._timings = timings
         self._direction, self._hidden_faces = direction, hidden_faces
@@ -168,12 +170,15 @@ class Pipeline:
 
     def _close(self, track: Track, *, lost: bool) -> TrackClosed:
         verdict, time, way, along = self._judge.rule(track, lost=lost)
-        template = clothes = None
+        template = clothes = shots = None
         if way:
             with self._stage("features"):
-                template = self._pack.fuse(track.face.shots)
+                if self.defers_faces:
+                    shots = track.face.shots
+                else:
+                    template = self._pack.fuse(track.face.shots)
                 clothes = self._clothes.describe(track.crops.best()) if self._clothes else None
-        return TrackClosed(track.number, track.since, time, verdict, template, way, clothes, along)
+        return TrackClosed(track.number, track.since, time, verdict, template, way, clothes, along, shots)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:

@@ -9,6 +9,7 @@ from doortally.protocol.tracks import Verdict, Way
 from doortally.system.arrays import Box
 
 if TYPE_CHECKING:
+    from doortally.face.shots import BestShots
     from doortally.face.template import Template
 
 
@@ -34,6 +35,8 @@ class TrackClosed:
     direction: Way | None = None
     clothes: Template | None = None
     along: float | None = None
+    # In place of `template`, if the pipeline `defers_faces`.
+    shots: BestShots | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ from doortally.face.pack import Pack
 from doortally.node.delivery.uplink import Uplink
 from doortally.node.gaps import FrameGaps
 from doortally.node.health import CameraWatch
+from doortally.node.sender import Sender
 from doortally.node.sources import Capture, CertificatePin, LiveSource, Source, open_source
 from doortally.protocol.messages import CameraState, Health
 from doortally.protocol.tracks import Verdict
@@ -76,6 +77,7 @@ class Node:
         # Self-checks that go out with the health: each name's problem, or "" if it passed.
         self.checks: dict[str, str] = {}
         self._pipeline = make_pipeline(config, pack)
+        self._send: Callable[[TrackOpened | TrackClosed, bytes | None], None] = uplink.send
         self.wants = self._pipeline.wants
         # Replace it, and the next frame is judged by the new one.
         self.doorway = self._pipeline.doorway
@@ -90,7 +92,9 @@ class Node:
         """Work until `stop` is set or a recording ends. `progress` is called unless something hangs."""
         with self.uplink.outbox.saving_behind():
             if isinstance(self.source, LiveSource):
-                self._watch(self.source, stop, progress)
+                with Sender(self.pack, self.uplink.send) as sender:
+                    self._pipeline.defers_faces, self._send = True, sender.send
+                    self._watch(self.source, stop, progress)
             else:
                 self._play(stop, progress)
 
@@ -156,7 +160,7 @@ class Node:
                     listener(report)
             else:
                 report = replace(report, time=report.time + start)
-            self.uplink.send(report, thumbnail)
+            self._send(report, thumbnail)
 
     def _explain(self, state: CameraState, problem: str) -> None:
         """Logs a new state of the camera, or a new reason for it."""
