@@ -61,7 +61,7 @@ class Model:
             trainer = LbpTrainer(sample, ((i, list(map(alter, copies))) for i, copies in train), len(train))
         people = people[trainer.found]
         self.features, embeddings = trainer.fit(np.arange(len(people)), people)
-        self.scoring = fit_scoring(embeddings, people, [False])
+        self.scoring = fit_scoring([embeddings], people, [False])
 
     def scores(self, tracks, others=None):
         """All of `tracks`, each a list of faces, against all `others` or against themselves."""

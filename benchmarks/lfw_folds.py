@@ -1,9 +1,8 @@
 """The `lbp` pack on every fold of LFW, trained afresh each time without that fold's people.
 
-    python benchmarks/lfw_folds.py [--teacher dlib-resnet] [--out build/folds]
+    python benchmarks/lfw_folds.py [--out build/folds]
 
-Each fold's pack is written to disk, loaded as a user would, and given the raw photos. A teacher's made-up
-faces come from people who are in no fold.
+Each fold's pack is written to disk, loaded as a user would, and given the raw photos.
 """
 
 import argparse
@@ -20,17 +19,15 @@ from doortally.lab.evaluation.verification import Tally, accuracy
 from doortally.lab.photos import person_key, person_numbers
 from doortally.lab.training.lbp import LbpTrainer
 from doortally.lab.training.packs import choose, fit_lbp, write_lbp
-from doortally.lab.training.teacher import Teacher
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "folds")
-    parser.add_argument("--teacher", type=Teacher.named)
     arguments = parser.parse_args()
     everything, pairs, located = lfw()
     photos = choose(everything)
-    trainer = LbpTrainer.of(photos, choose(everything, without=people_of(pairs)), arguments.teacher)
+    trainer = LbpTrainer.of(photos, choose(everything, without=people_of(pairs)))
     photos = [photos[i] for i in trainer.found]
     people, keys = person_numbers(photos), [person_key(photo.person) for photo in photos]
     folds, same = np.array([pair.fold for pair in pairs]), np.array([pair.same for pair in pairs])

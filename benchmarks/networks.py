@@ -1,16 +1,10 @@
-"""The landmark network on BioID, what each pack's network costs, and the imported one beside dlib itself.
+"""The landmark network on BioID, and what a passage costs with each pack. CPU time, one thread.
 
-    python benchmarks/networks.py [--dlib PYTHON FILE]
-
-PYTHON is an interpreter that has dlib, and FILE is dlib's weights. CPU time, one thread.
+python benchmarks/networks.py
 """
 
-import argparse
 import csv
-import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import face_data  # isort: skip
 
@@ -18,19 +12,10 @@ import cv2
 import numpy as np
 
 from doortally import load_pack
-from doortally.face.cnn import Network
 from doortally.face.finder import FaceFinder
 from doortally.face.manifest import known_packs
+from doortally.face.shots import MAX_SHOTS
 from doortally.lab.photos import read_photo
-from doortally.lab.training.samples import degraded
-
-DLIB = """
-import sys, time, dlib, numpy as np
-network, chips = dlib.face_recognition_model_v1(sys.argv[1]), np.load(sys.argv[2])
-start = time.process_time()
-np.save(sys.argv[2], [network.compute_face_descriptor(chip) for chip in chips])
-print(dlib.__version__, 1000 * (time.process_time() - start) / len(chips))
-"""
 
 
 def milliseconds(job, items):
@@ -62,40 +47,20 @@ def landmarks(finder):
         print(f"{method.__name__}: {milliseconds(lambda view, method=method: method(*view), found):.3f} ms")
 
 
-def costs(faces):
+def costs(tracks):
     for name in known_packs():
         pack = load_pack(name)
         size = sum(feature.path(pack.folder).stat().st_size for feature in pack.manifest.features)
-        shot = milliseconds(lambda face, pack=pack: pack.describe([face]), faces)
-        yield name, f"{size / 1e6:.1f}", f"{shot:.2f}"
-
-
-def beside_dlib(faces, python, weights):
-    (network,) = load_pack("dlib-resnet").backends
-    assert isinstance(network, Network)
-    chips = [network.align(face.colour, face.landmarks.points) for face in faces]
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "chips.npy")
-        np.save(path, np.array(chips)[..., ::-1])
-        version, slow = subprocess.check_output([python, "-c", DLIB, weights, path], text=True).split()
-        theirs = np.load(path)
-    ours, fast = np.array([network.describe(chip) for chip in chips]), milliseconds(network.describe, chips)
-    cosines = (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
-    print(f"\ndlib {version}: {float(slow):.1f} ms. Ours: {fast:.2f} ms, {float(slow) / fast:.1f}x as fast")
-    print(f"cosine over {len(chips)} chips: least {cosines.min():.5f}, mean {cosines.mean():.5f}")
+        yield name, f"{size / 1e6:.1f}", f"{milliseconds(pack.fuse, tracks):.1f}"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dlib", nargs=2, metavar=("PYTHON", "FILE"))
-    dlib = parser.parse_args().dlib
-    finder, random = FaceFinder(), np.random.default_rng(0)
+    finder = FaceFinder()
     landmarks(finder)
-    faces = [face for photo in face_data.lfw()[0][7::100] if (face := finder.photo(read_photo(photo.path)))]
-    faces += [degraded(face, finder, random) for face in faces]
-    face_data.table(["pack", "models, MB", "ms a shot"], costs(faces))
-    if dlib:
-        beside_dlib(faces, *dlib)
+    views = [(read_photo(photo.path), None) for photo in face_data.lfw()[0][7::20]]
+    tracks = [finder.best_shots(views[first : first + 10]) for first in range(0, len(views), 10)]
+    full = [shots for shots in tracks if len(shots) == MAX_SHOTS]
+    face_data.table(["pack", "models, MB", f"ms for a passage of {MAX_SHOTS} shots"], costs(full))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import pytest
 
 from doortally.body.clothes import SHIPPED, load_clothes
 from doortally.body.crops import BestCrops
-from doortally.body.vectors import MODEL, is_clothes, likeness
+from doortally.body.vectors import GREY_MODEL, MODEL, is_clothes, likeness
 from doortally.counting.track.figures import view_quality
 from doortally.face.template import Template
 from doortally.lab.photos import read_photo
@@ -22,7 +22,8 @@ def people(data):
 
 def test_a_changed_model_gets_a_new_name():
     """Otherwise a stored vector, or an older node's, would be compared with vectors of another kind."""
-    assert (MODEL, hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]) == ("clothes1", "a7e60ff3777c")
+    digests = {name: hashlib.sha256(path.read_bytes()).hexdigest()[:12] for name, path in SHIPPED.items()}
+    assert digests == {"clothes1": "a7e60ff3777c", "grey1": "0cde4589b7f6"}
 
 
 def test_a_vector_is_small_and_survives_its_journey(people):
@@ -43,22 +44,24 @@ def test_white_balance_and_exposure_change_little(people, gains):
 
 
 @pytest.mark.parametrize("tint", [(1, 1, 1), (1.1, 0.9, 1.15), (0.9, 1, 0.9)])
-def test_grey_and_infrared_pictures_give_no_vector(people, tint):
+def test_grey_and_infrared_pictures_give_a_vector_of_their_own_kind(people, tint):
     for crops in people:
         grey = [cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY) for crop in crops]
         tinted = [cv2.convertScaleAbs(crop[..., None] * np.array(tint, np.float32)) for crop in grey]
         saved = [cv2.imdecode(cv2.imencode(".jpg", crop)[1], cv2.IMREAD_COLOR) for crop in tinted]
-        assert load_clothes().describe(grey + saved) is None
+        plain, lit = load_clothes().describe(grey), load_clothes().describe(saved)
+        assert (plain.pack, lit.pack, is_clothes(lit)) == (GREY_MODEL, GREY_MODEL, True)
+        assert likeness(plain, lit) > 0.7
         assert load_clothes().describe(crops + saved).shots == len(crops)
 
 
-def test_any_crop_gives_a_sound_vector_or_none():
+def test_any_crop_gives_a_sound_vector():
     rng = np.random.default_rng(0)
     for _ in range(50):
         low, high = np.sort(rng.choice([0, 1, 40, 250, 255], 2))
         crop = rng.integers(low, high + 1, (*rng.choice([1, 2, 30, 300], 2), 3), np.uint8)
         vector = load_clothes().describe([crop[::-1]])
-        assert vector is None or is_clothes(vector)
+        assert is_clothes(vector)
     assert load_clothes().describe([]) is None
 
 

@@ -33,7 +33,7 @@ def test_photos_are_matched_and_events_are_printed_as_json(tmp_path, data):
     assert events[-1]["count"] == 2
 
 
-def test_bodies_are_matched_and_grey_ones_only_counted(tmp_path, data, caplog):
+def test_bodies_are_matched(tmp_path, data):
     """The shipped model has seen these people, so this shows no accuracy."""
     crops = [sorted(map(str, person.iterdir())) for person in sorted((data / "market").iterdir())[:6]]
     cv2.imwrite(tmp_path / "grey.png", cv2.imread(crops[0][0], cv2.IMREAD_GRAYSCALE))
@@ -42,7 +42,6 @@ def test_bodies_are_matched_and_grey_ones_only_counted(tmp_path, data, caplog):
     events = replayed(tmp_path, "\n".join(["time,direction,body", *rows]))
     assert sorted(event.dwell_s for event in events if getattr(event, "final", False)) == [552, 560, 601]
     assert events[-1].count == 4
-    assert "grey or infrared crops" in caplog.text
     with pytest.raises(UsageError, match=r"line 2: body: .*gone.jpg: cannot be read"):
         replayed(tmp_path, "time,direction,body\n1,in,gone.jpg")
 

@@ -68,19 +68,6 @@ def test_fusing_packs_gives_one_that_can_be_moved_alone(trained, faces, portrait
     assert pack.score(a, b) > pack.score(a, c)
 
 
-def test_a_teacher_makes_a_pack_that_knows_new_people_better(data, tmp_path):
-    pairs = [folder for folder in sorted((data / "lfw").glob("[A-B]*")) if len(list(folder.iterdir())) == 2]
-    (tmp_path / "faces").mkdir()
-    for folder in pairs[:30]:
-        (tmp_path / "faces" / folder.name).symlink_to(folder)
-    run("train", tmp_path / "faces", "--out", tmp_path / "alone")
-    run("train", tmp_path / "faces", "--teacher", "cnn", "--out", tmp_path / "taught")
-    packs = ("--pack", tmp_path / "alone", "--pack", tmp_path / "taught")
-    results = json.loads(run("eval", "identify", data / "orl", *packs, "--json"))["results"]
-    alone, taught = (result["identification"]["ranks"][0] for result in results)
-    assert taught > max(alone, 0.7)
-
-
 def test_train_refuses_before_the_work(trained, faces, tmp_path):
     for person in ("a", "b"):
         (tmp_path / "outer" / "singles" / person).mkdir(parents=True)
@@ -94,8 +81,8 @@ def test_train_refuses_before_the_work(trained, faces, tmp_path):
         ((tmp_path / "outer" / "singles", *out), "two or more photos"),
         ((faces, "--without-folds", "4", *out), "from 1 to 3"),
         ((faces, "--steps", "4", *out), "add --cnn"),
-        ((faces, "--teacher", "lbp", *out), "not a pack of one network"),
-        ((faces, "--teacher", "cnn", "--features", "lbp", *out), "nothing to teach"),
+        ((faces, "--cnn", faces / "pairs.txt", *out), "is not Espressif's"),
+        ((faces, "--cnn", "timm/resnet18.a1_in1k", *out), "is not Espressif's"),
     ]:
         with pytest.raises(UsageError, match=message):
             run("train", *arguments)

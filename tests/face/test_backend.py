@@ -98,7 +98,7 @@ def with_weights(value):
 
 def feature_map():
     graph = Graph(32, 32, 3)
-    graph.pool(graph.input, "MAX", 8, 8)
+    graph.conv(graph.input, np.ones((3, 8, 8, 3)), np.zeros(3), stride=8)
     return write(graph, "test")
 
 
@@ -126,6 +126,7 @@ def unknown_operation():
         (tiny_model, {"std": None}, "give `mean` and `std`"),
         (tiny_model, {"standardise": True}, "or else `standardise"),
         (tiny_model, {"std": 0}, "`std` must lie"),
+        (tiny_model, {"shots": 0}, "`shots` must lie"),
         (tiny_model, {"mean": float("nan")}, "`mean` must lie"),
         (tiny_model, {"align": {"left_eye": [38, 52], "right_eye": [74, 52]}}, "in shares"),
         (tiny_model, {"channels": "gray", "mean": [1, 2, 3]}, "one for each channel"),

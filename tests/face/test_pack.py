@@ -178,3 +178,12 @@ def test_packs_load_by_name_from_the_users_folder(copy, monkeypatch):
         load_pack("copy")
     monkeypatch.setenv("DOORTALLY_PACKS", str(copy.parent))
     assert load_pack("copy", scoring_only=True).folder == copy
+
+
+@pytest.mark.parametrize(("name", "most"), [("lbp", 8)])
+def test_a_pack_describes_no_more_shots_than_it_needs(name, most, portrait, monkeypatch):
+    pack, described = load_pack(name), []
+    monkeypatch.setattr(pack, "describe", lambda faces, _: described.extend(faces))
+    shots = pack.finder.best_shots(portrait(person) for person in range(12))
+    pack.fuse(shots)
+    assert (len(shots), len(described)) == (8, most)

@@ -1,6 +1,5 @@
-"""`doortally models`: dlib's network, and the user's own from a folder or a hub."""
+"""`doortally models`: the user's own network, from a folder or a hub."""
 
-import bz2
 import hashlib
 import json
 import os
@@ -8,19 +7,17 @@ import shutil
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
-from doortally.errors import DoortallyError, UsageError
+from doortally.errors import UsageError
 from doortally.face.pack import load_pack
-from doortally.lab.importing.packs import import_dlib, import_own
-from doortally.lab.networks import fetch
+from doortally.lab.importing.packs import import_own
 from doortally.lab.simulation.faces import FaceModel
 from support.commands import doortally
-from support.networks import MANIFEST, dlib_file, drawn_chip, tiny_model
+from support.networks import MANIFEST, tiny_model
 
 
 @pytest.fixture(autouse=True)
@@ -86,49 +83,6 @@ def tells_people_apart(pack, faces):
         pack.template([(cv2.imread(str(faces / f"{name}.jpg")), None)]) for name in ("0/0", "0/1", "1/0")
     )
     return pack.score(a, again) > max(pack.score(a, b), 0)
-
-
-def test_the_imported_network_says_what_dlib_says(faces, packs):
-    done = doortally("models", "import", "dlib-resnet", dlib_file())
-    assert (done.returncode, done.stdout) == (0, f"{packs / 'dlib-resnet'}\n"), done.stderr
-    pack = load_pack("dlib-resnet")
-    # From dlib 20.0.1: `face_recognition_model_v1(FILE).compute_face_descriptor(drawn_chip(seed))`.
-    for seed, theirs in enumerate(np.loadtxt(Path(__file__).with_name("dlib_descriptors.txt"))):
-        ours = pack.backends[0].describe(drawn_chip(seed)[..., ::-1])
-        assert ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) >= 0.999
-    assert tells_people_apart(pack, faces)
-
-    # Another board's import, from the web, makes the same pack, and mends a damaged one.
-    (packs / "dlib-resnet" / "model.tflite").write_bytes(b"damaged")
-    with serving({"/model.dat": dlib_file().read_bytes()}) as address:
-        import_dlib(f"{address}/model.dat")
-    assert load_pack("dlib-resnet").fingerprint == pack.fingerprint
-
-
-def test_only_dlibs_own_file_is_converted(tmp_path, packs):
-    content = bytearray(dlib_file().read_bytes())
-    content[10_000_000] ^= 1
-    (tmp_path / "flipped.dat").write_bytes(content)
-    done = doortally("models", "import", "dlib-resnet", tmp_path / "flipped.dat")
-    assert done.returncode == 2
-    assert "flipped.dat is not dlib_face_recognition_resnet_model_v1.dat" in done.stderr
-    assert done.stderr.count("\n") == 1
-    assert not list(packs.iterdir())
-
-
-def test_archives_are_unpacked_within_the_limit(tmp_path):
-    packed = bz2.compress(bytes(3 << 20))
-    with serving({"/a.bz2": packed, "/cut.bz2": packed[:-9]}) as address:
-        assert fetch.read(f"{address}/a.bz2", 3 << 20) == bytes(3 << 20)
-        for name, limit, words in (
-            ("a", 2, "over 2 MB"),
-            ("cut", 3, "unfinished archive"),
-            ("none", 3, "404"),
-        ):
-            with pytest.raises(DoortallyError, match=words):
-                fetch.read(f"{address}/{name}.bz2", limit << 20)
-    with pytest.raises(UsageError, match="No such file"):
-        fetch.read(str(tmp_path / "none"), 1)
 
 
 def test_an_own_model_is_fitted_listed_and_guarded(source, faces, packs):

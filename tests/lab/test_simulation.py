@@ -6,7 +6,6 @@ from doortally.counting.reports import TrackClosed
 from doortally.face.finder import FaceFinder
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera, Walker
 from doortally.lab.simulation.faces import FaceModel, Head
-from doortally.lab.training.face_model import fit
 from doortally.protocol.tracks import Verdict
 from support.commands import scene
 
@@ -47,11 +46,3 @@ def test_any_photo_can_walk_and_one_who_turns_back_is_no_passage(pack):
     closed = [report for report in reports if isinstance(report, TrackClosed)]
     assert [track.time < 5 for track in closed if track.verdict is Verdict.PASSED] == [True]
     assert closed[-1].time > 8
-
-
-def test_training_recovers_the_shape_that_its_faces_came_from():
-    model, rng, finder = FaceModel.load(), np.random.default_rng(0), FaceFinder()
-    photos = [portrait(model.head(rng)) for _ in range(30)]
-    trained = fit([(photo, finder.central(photo[..., 1].copy())) for photo in photos], looks=8)
-    assert finder.central(portrait(trained.head(rng))[..., 1].copy()).confidence > 0.9
-    assert np.abs(trained.shape - model.shape).mean() < 2

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from doortally.face.litert import Model
-from doortally.lab.networks.graph import Graph, constant
+from doortally.lab.networks.graph import Graph
 from doortally.lab.networks.tflite import calibrate, write, write_quantised
+from doortally.system.litert import Model
 
 
 def windows(x, size, stride, pad=0):
@@ -21,21 +21,17 @@ def every_operation(seed):
     stride, pad = int(rng.integers(1, 3)), int(rng.integers(2))
     first, depthwise = rng.normal(0, 0.3, (inner, 3, 3, 2)), rng.normal(0, 0.3, (inner, 3, 3, 1))
     bias = rng.normal(0, 0.3, inner)
+    slopes = rng.uniform(-1, 1.3, inner)
     graph = Graph(int(height), int(width), 2)
     x = graph.conv(graph.input, first, bias, stride=stride, pad=pad, activation="RELU")
-    x = graph.add(x, graph.hard_swish(graph.conv(x, depthwise, bias, pad=1)), "RELU6")
-    x = graph.multiply(graph.multiply(x, graph.mean(x)), constant([0.5]))
-    x = graph.pad(graph.pool(graph.pool(x, "MAX", 3, 2), "AVERAGE", 2, 1), (0, 1), (1, 0), (0, 2))
+    x = graph.add(x, graph.prelu(graph.conv(x, depthwise, bias, pad=1), slopes), "RELU")
     last = rng.normal(0, 0.3, (10, np.prod(x.shape)))
     graph.dense(x, last, np.ones(10))
 
     def function(x):
         x = np.maximum(np.einsum("yxcij,oijc->yxo", windows(x, 3, stride, pad), first) + bias, 0)
         y = np.einsum("yxcij,cij->yxc", windows(x, 3, 1, 1), depthwise[..., 0]) + bias
-        x = np.clip(x + y * np.clip(y + 3, 0, 6) / 6, 0, 6)
-        x = x * x.mean((0, 1)) / 2
-        x = windows(windows(x, 3, 2).max((3, 4)), 2, 1).mean((3, 4))
-        return last @ np.pad(x, ((0, 1), (1, 0), (0, 2))).ravel() + 1
+        return last @ np.maximum(x + np.where(y > 0, y, slopes * y), 0).ravel() + 1
 
     return graph, function, rng.normal(size=(40, height, width, 2)).astype(np.float32)
 
@@ -60,30 +56,22 @@ def test_a_dead_channel_and_a_dead_layer_survive_quantising():
     filters = np.stack([np.zeros((1, 1, 2)), np.ones((1, 1, 2))])
     x = graph.conv(graph.input, filters, np.array([0.5, 0]))
     x = graph.add(x, graph.conv(x, 0 * filters, np.zeros(2)))
-    graph.dense(graph.mean(x), np.eye(2), np.zeros(2))
+    graph.dense(x, np.tile(np.eye(2), 16) / 16, np.zeros(2))
     ones = np.ones((1, 4, 4, 2), np.float32)
     model = Model(write_quantised(graph, calibrate(graph, ones), "test"), "test")
     np.testing.assert_allclose(model.run(ones), (0.5, 2), atol=0.02)
 
 
 @pytest.mark.parametrize("size", [(8, 12), (14, 6)])
-def test_a_graph_that_rearranges_channels_of_unlike_ranges_runs_at_any_size(size):
+def test_a_graph_that_unfolds_its_channels_runs_at_any_size(size):
     rng = np.random.default_rng(0)
-    filters = rng.normal(size=(8, 1, 1, 2))
+    filters = rng.normal(size=(12, 1, 1, 2))
     graph = Graph(8, 12, 2)
-    x = graph.pool(graph.input, "MAX", 3, 2, overhang=True)
-    small, large = (
-        graph.conv(x, filters, np.zeros(8)),
-        graph.conv(x, 4 * filters, np.ones(8), activation="RELU"),
-    )
-    parts = [graph.channels(source, first, 2) for first in (6, 0, 3) for source in (small, large)]
-    graph.conv(graph.unfold(graph.join(*parts)), np.eye(3)[:, None, None], np.zeros(3))
+    x = graph.unfold(graph.conv(graph.input, filters, np.zeros(12)))
+    graph.conv(x, np.eye(3)[:, None, None], np.zeros(3))
 
     sample = rng.uniform(-1, 1, (*size, 2)).astype(np.float32)
-    pooled = windows(np.pad(sample, ((0, 1), (0, 1), (0, 0)), "edge"), 3, 2).max((3, 4))
-    y = pooled @ filters[:, 0, 0].T
-    joined = np.dstack([v[..., first : first + 2] for first in (6, 0, 3) for v in (y, (4 * y + 1).clip(0))])
-    wanted = joined.reshape(*y.shape[:2], 2, 2, 3).swapaxes(1, 2).ravel()
+    wanted = (sample @ filters[:, 0, 0].T).reshape(*size, 2, 2, 3).swapaxes(1, 2).ravel()
     scales = calibrate(graph, rng.uniform(-1, 1, (40, 8, 12, 2)))
-    for content, error in ((write(graph, ""), 1e-4), (write_quantised(graph, scales, ""), 0.15)):
+    for content, error in ((write(graph, ""), 1e-4), (write_quantised(graph, scales, ""), 0.05)):
         np.testing.assert_allclose(Model(content, "", (1, *size, 2)).run(sample[None]), wanted, atol=error)

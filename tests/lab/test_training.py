@@ -1,78 +1,62 @@
-"""The parts of training that need no PyTorch, then the export, which does."""
+"""Reading Espressif's network, which needs no PyTorch, and teaching it, which does."""
 
+import cv2
 import numpy as np
 import pytest
 
-from doortally.errors import UsageError
-from doortally.face.features import Face
-from doortally.face.landmarks import Landmarker
-from doortally.face.litert import Model
+from doortally.face.features import Face, unit
+from doortally.face.finder import FaceFinder
+from doortally.face.pack import load_backend
+from doortally.lab.networks import espdl
 from doortally.lab.networks.graph import Graph
 from doortally.lab.networks.tflite import write
-from doortally.lab.simulation.faces import FaceModel
-from doortally.lab.training.mesh import landmarks_of
-from doortally.lab.training.portraits import Portrait
+from doortally.lab.photos import read_photo
+from doortally.lab.training.cnn import aligned, transfer
+from doortally.system.litert import Model
 
 
-def invented(person):
-    head = FaceModel.load().head(np.random.default_rng(person))
-    bgr = np.pad(head.picture[..., :3], ((30, 30), (30, 30), (0, 0)), "edge")
-    gray = bgr[..., 1].copy()
-    return Face(gray, bgr, Landmarker().refine(gray, np.add(head.box, (30, 30, 0, 0))))
+@pytest.fixture(scope="module")
+def pairs(data):
+    """Two faces each of twelve people."""
+    finder, people = FaceFinder(), sorted(path for path in (data / "orl").iterdir() if path.is_dir())[:12]
+    return [[finder.photo(read_photo(path)) for path in sorted(person.iterdir())[::5]] for person in people]
 
 
-@pytest.mark.parametrize(("yaw", "pitch"), [(0, 0), (25, 0), (-25, 0), (0, 20)])
-def test_a_turned_portrait_has_its_points_where_its_features_are(yaw, pitch):
-    face = invented(3)
-    portrait = Portrait.guessed(face.gray, face.landmarks.points)
-    picture, points = portrait.view(yaw, pitch, side=160, box=70, rng=np.random.default_rng(0), bend=0.01)
-    told = landmarks_of(points)
-    assert (told.yaw - portrait.landmarks.yaw, told.pitch - portrait.landmarks.pitch) == pytest.approx(
-        (yaw, pitch), abs=5
+def test_espressifs_network_as_it_is_read_tells_people_apart(data, pairs):
+    model = Model(write(espdl.read(data / "peers/human_face_feat_mbf_s8_v1.espdl"), "test"), "test")
+    vectors = unit(
+        np.array([[model.run(aligned([f]) / np.float32(127.5) - 1) for f in two] for two in pairs])
     )
-    seen = Landmarker().refine(picture, told.box)
-    assert np.linalg.norm(seen.points - told.points, axis=1)[:16].mean() < 0.03 * 70
+    cosines = vectors[:, 0] @ vectors[:, 1].T
+    assert cosines.diagonal().min() > cosines[~np.eye(len(pairs), dtype=bool)].max()
 
 
-def resnet_weights(torch, width=8):
-    """Random weights under timm's names, for a ResNet of one narrow block a stage."""
-    layers = {("conv1", "bn1"): (width, 3, 7)}
-    for stage in (1, 2, 3):
-        name, inputs, outputs = f"layer{stage}.0", width * max(stage - 1, 1), width * stage
-        layers[f"{name}.conv1", f"{name}.bn1"] = outputs, inputs, 3
-        layers[f"{name}.conv2", f"{name}.bn2"] = outputs, outputs, 3
-        if stage > 1:
-            layers[f"{name}.downsample.0", f"{name}.downsample.1"] = outputs, inputs, 1
-    weights = {}
-    for (conv, norm), (outputs, inputs, size) in layers.items():
-        weights[f"{conv}.weight"] = torch.randn(outputs, inputs, size, size) / 10
-        for key, value in torch.nn.BatchNorm2d(outputs).state_dict().items():
-            weights[f"{norm}.{key}"] = value + torch.rand(outputs) / 2 if value.ndim else value
-    return weights
+def small_graph():
+    rng, graph = np.random.default_rng(0), Graph(espdl.SIDE, espdl.SIDE, 3)
+    x = graph.conv(graph.input, rng.normal(0, 0.1, (8, 8, 8, 3)), rng.normal(0, 0.1, 8), stride=8)
+    branch = graph.conv(x, rng.normal(0, 0.3, (8, 3, 3, 1)), rng.normal(0, 0.1, 8), pad=1)
+    x = graph.add(x, graph.prelu(branch, rng.uniform(-1, 1, 8)))
+    graph.flat(graph.conv(x, rng.normal(0, 0.03, (64, 14, 14, 8)), rng.normal(0, 0.1, 64)))
+    return graph
 
 
-def test_transfer_learning_writes_a_network_that_knows_its_people(tmp_path):
+def test_pytorch_computes_what_litert_does():
     torch = pytest.importorskip("torch")
-    from safetensors.torch import save_file
+    from doortally.lab.training.distillation import Trainable
 
-    from doortally.face.pack import load_backend
-    from doortally.lab.training.backbones import load_backbone
-    from doortally.lab.training.cnn import Transfer
+    graph, x = small_graph(), torch.randn(1, espdl.SIDE, espdl.SIDE, 3)
+    network = Trainable(graph)
+    found = network(x.permute(0, 3, 1, 2), network.constants()).detach().numpy()[0]
+    np.testing.assert_allclose(found, unit(Model(write(graph, "test"), "test").run(x.numpy())), atol=0.01)
 
-    torch.manual_seed(0)
-    save_file(resnet_weights(torch), tmp_path / "model.safetensors")
-    backbone, side = load_backbone(tmp_path / "model.safetensors")
-    graph, x = Graph(side, side, 3), torch.randn(1, side, side, 3)
-    backbone.eval().write(graph, graph.input)
-    wanted = backbone(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).detach().numpy().ravel()
-    np.testing.assert_allclose(Model(write(graph, "test"), "test").run(x.numpy()), wanted, atol=1e-3)
 
-    faces = [invented(person) for person in range(4)]
-    network = load_backend(Transfer(str(tmp_path)).train(faces, np.arange(4), tmp_path, steps=60), tmp_path)
-    clean = np.array([network.embed([face], [1]) for face in faces])
-    gray = np.array([network.embed([Face(face.gray // 2, None, face.landmarks)], [1]) for face in faces])
-    assert (gray @ clean.T).argmax(axis=1).tolist() == [0, 1, 2, 3]
-
-    (tmp_path / "model.safetensors").write_bytes(b"damaged")
-    with pytest.raises(UsageError, match="does not hold the weights"):
-        Transfer(str(tmp_path))
+def test_transfer_writes_a_network_that_knows_its_people_in_dim_light(pairs, tmp_path):
+    pytest.importorskip("torch")
+    faces, graph = [two[0] for two in pairs], small_graph()
+    last = graph.operations[-2].inputs[1].values
+    before = last.copy()
+    network = load_backend(transfer(graph, faces, tmp_path, steps=3), tmp_path)
+    assert not np.array_equal(last, before)
+    dim = [Face(cv2.blur(face.gray // 4, (3, 3)), None, face.landmarks) for face in faces]
+    a, b = (unit(np.array([network.embed([face], [1]) for face in side])) for side in (faces, dim))
+    assert (b @ a.T).argmax(axis=1).tolist() == list(range(len(faces)))

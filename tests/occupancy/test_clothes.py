@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from doortally.body.vectors import DIMENSIONS
+from doortally.body.vectors import DIMENSIONS, GREY_MODEL
 from doortally.face.features import unit
 from doortally.face.template import Template
 from doortally.lab.evaluation.site import SimulatedSite, evaluate
@@ -50,6 +50,16 @@ def test_backs_going_out_are_matched_to_faces_that_came_in():
         hall.leave(None, camera="front", clothes=outfit(person, 1))
     assert final_matches(hall) == order
     assert all(match.dwell_s > 0 and match.confidence > 0.9 for match in hall.matches().values())
+
+
+def test_grey_vectors_are_compared_only_with_each_other():
+    """The colour entrant's numbers are the very ones that leave, which between two models means nothing."""
+    hall, leaving = Hall(), outfit(0, 1)
+    hall.enter(None, clothes=leaving)
+    for person in range(4):
+        hall.enter(None, clothes=Template(outfit(person).vector, 4, GREY_MODEL))
+    hall.leave(None, clothes=Template(leaving.vector, 4, GREY_MODEL))
+    assert final_matches(hall) == [1]
 
 
 def test_clear_faces_outweigh_coats_that_were_swapped_or_taken_off():

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from doortally.body.clothes import ClothesModel, load_clothes
+from doortally.body.vectors import MODEL
 from doortally.lab.photos import list_photos, person_numbers, read_photo
 from doortally.lab.simulation.day import Plan, simulate
 from doortally.lab.training.clothes import camera_of, fit_clothes
@@ -16,7 +18,8 @@ def held_out(data, fold, folds):
     people = {}
     for photo in (photo for photo, chosen in zip(photos, tested, strict=True) if chosen):
         people.setdefault(photo.person, {}).setdefault(camera_of(photo), []).append(read_photo(photo.path))
-    model = fit_clothes([photo for photo, chosen in zip(photos, tested, strict=True) if not chosen])
+    fitted = fit_clothes([photo for photo, chosen in zip(photos, tested, strict=True) if not chosen])
+    model = ClothesModel({**load_clothes().projections, MODEL: fitted})
     return model, [list(cameras.values()) for cameras in people.values()]
 
 

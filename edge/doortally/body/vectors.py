@@ -5,15 +5,15 @@ A vector travels as a `Template`, so it is sealed, stored and kept out of logs a
 
 from doortally.face.template import Template
 
-# Names the features and `clothes.npz` together. Give it a new number when either changes: vectors of
-# different models cannot be compared.
-MODEL = "clothes1"
+# Each names the features and one model's file together. Give it a new number when either changes: vectors of
+# different models cannot be compared. `GREY_MODEL` describes grey and infrared pictures.
+MODEL, GREY_MODEL = "clothes1", "grey1"
 DIMENSIONS = 80
 
 
 def is_clothes(template: Template) -> bool:
-    """Whether this release's model could have made the vector."""
-    if not template.belongs_to(MODEL, DIMENSIONS):
+    """Whether one of this release's models could have made the vector."""
+    if not any(template.belongs_to(model, DIMENSIONS) for model in (MODEL, GREY_MODEL)):
         return False
     return abs(likeness(template, template) - 1) < 0.01
 

@@ -15,9 +15,6 @@ log = logging.getLogger(__name__)
 models_app = typer.Typer()
 app.add_typer(models_app, name="models")
 
-_MAINTAINERS = "To rebuild what ships"
-_Faces = Annotated[Path, typer.Argument(help="A folder with one subfolder of photos a person.")]
-
 
 @models_app.callback(invoke_without_command=True)
 def _models(context: typer.Context) -> None:
@@ -60,14 +57,8 @@ def list_packs(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.
 
 @models_app.command("import")
 def import_model(
-    name: Annotated[str, typer.Argument(help="dlib-resnet, or a name for your own model.")],
-    source: Annotated[
-        str,
-        typer.Argument(
-            help="For dlib-resnet, the file or URL of dlib_face_recognition_resnet_model_v1.dat "
-            "(or .dat.bz2). For your own model, its folder, or hf://OWNER/MODEL."
-        ),
-    ],
+    name: Annotated[str, typer.Argument(help="A name for the pack.")],
+    source: Annotated[str, typer.Argument(help="The model's folder, or hf://OWNER/MODEL.")],
     manifest: Annotated[Path | None, typer.Option(help="A manifest, if the source has no pack.yaml.")] = None,
     faces: Annotated[
         Path | None, typer.Option(help="Fit the scoring on this folder, which has one subfolder a person.")
@@ -75,43 +66,15 @@ def import_model(
     replace: Annotated[bool, typer.Option("--replace", help="Replace another pack of this name.")] = False,
 ) -> None:
     """Install a face network as a pack. Prints the pack's folder."""
-    from doortally.lab.importing.packs import DLIB, import_dlib, import_own
+    from doortally.lab.importing.packs import import_own
 
-    if name != DLIB:
-        folder = import_own(name, source, manifest_path=manifest, faces=faces, overwrite=replace)
-    elif manifest or faces:
-        raise UsageError(f"{DLIB} brings its own manifest and scoring: leave --manifest and --faces out")
-    else:
-        folder = import_dlib(source, overwrite=replace)
-    print(folder)
+    print(import_own(name, source, manifest_path=manifest, faces=faces, overwrite=replace))
     log.info(
         "Imported. Use it with `--pack %s`, or with `pack: %s` on nodes and their coordinator", name, name
     )
 
 
-@models_app.command("train-landmarks", rich_help_panel=_MAINTAINERS)
-def train_landmarks(
-    faces: _Faces,
-    mediapipe: Annotated[Path, typer.Option(help="The wheel of mediapipe 0.10.21, which labels the photos.")],
-    out: Annotated[Path, typer.Option(help="The .tflite file to write.")],
-    without: Annotated[Path | None, typer.Option(help="Leave out everyone in this pairs file.")] = None,
-    steps: Annotated[int, typer.Option(min=1, max=200_000)] = 16_000,
-) -> None:
-    """Train the landmark network."""
-    from doortally.lab.evaluation.pairs import people_of, read_pairs
-    from doortally.lab.photos import list_photos, person_key
-    from doortally.lab.training.cnn import require_torch
-
-    require_torch()
-    from doortally.lab.training import landmarks
-
-    _check_out(out)
-    banned = people_of(read_pairs(without)) if without else set()
-    photos = [photo for photo in list_photos(faces) if person_key(photo.person) not in banned]
-    out.write_bytes(landmarks.train_landmarks(photos, mediapipe, steps))
-
-
-@models_app.command("train-detector", rich_help_panel=_MAINTAINERS)
+@models_app.command("train-detector", rich_help_panel="To rebuild what ships")
 def train_detector(
     data: Annotated[Path, typer.Argument(help="The test data's folder.")],
     stills: Annotated[
@@ -129,28 +92,7 @@ def train_detector(
     require_torch()
     from doortally.lab.training.people import fitting
 
-    _check_out(out)
-    work.mkdir(parents=True, exist_ok=True)
-    fitting.train_detector(data, stills, work, steps, out)
-
-
-def _check_out(out: Path) -> None:
     if not out.parent.is_dir() or out.is_dir():
         raise UsageError(f"--out: {out} cannot be written; give a file's name in a folder that exists")
-
-
-@models_app.command("fit-dlib", rich_help_panel=_MAINTAINERS)
-def fit_dlib(
-    source: Annotated[str, typer.Argument(help="dlib's file.")],
-    faces: _Faces,
-    out: Annotated[Path, typer.Option(help="The folder to write.")],
-) -> None:
-    """Fit the 8-bit scales and the scoring that an import gives to dlib's network."""
-    from doortally.lab.importing.dlib_recipe import fit_recipe
-    from doortally.lab.importing.packs import read_dlib
-    from doortally.lab.photos import list_photos
-    from doortally.lab.training.packs import check_target, choose
-
-    graph, photos = read_dlib(source), choose(list_photos(faces))
-    check_target(out, overwrite=False)
-    fit_recipe(graph, photos, out)
+    work.mkdir(parents=True, exist_ok=True)
+    fitting.train_detector(data, stills, work, steps, out)

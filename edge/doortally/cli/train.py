@@ -26,13 +26,7 @@ def train(
         ),
     ] = None,
     cnn: Annotated[
-        str | None,
-        typer.Option(
-            metavar="BACKBONE", help="Fine-tune this ImageNet network, from the model hub or a file."
-        ),
-    ] = None,
-    teacher: Annotated[
-        str | None, typer.Option(metavar="PACK", help="Learn to say what this pack's network says of a face.")
+        Path | None, typer.Option(metavar="FILE", help="Fine-tune Espressif's face network, from this file.")
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="With --cnn: how many batches to train on.")
@@ -51,10 +45,8 @@ def train(
         raise UsageError(
             "--cnn and --features are two ways to get features; train the network first, then fuse"
         )
-    if teacher and features:
-        raise UsageError("--features keeps features as they are, so --teacher has nothing to teach: drop one")
     if steps and not cnn:
-        raise UsageError("--steps is for a network; add --cnn BACKBONE, or leave it out")
+        raise UsageError("--steps is for a network; add --cnn FILE, or leave it out")
     prepare_for_video()
     from doortally.face.manifest import find_pack
     from doortally.lab.evaluation.pairs import parse_folds, people_of, read_pairs
@@ -70,22 +62,20 @@ def train(
     sources = [find_pack(source) for source in features or []]
 
     from doortally.face.pack import Pack
-    from doortally.lab.training.cnn import Transfer
+    from doortally.lab.networks import espdl
     from doortally.lab.training.packs import check_target, choose, train_cnn, train_lbp, train_scoring
-    from doortally.lab.training.teacher import Teacher
 
     photos = choose(photos, without)
-    taught_by = Teacher.named(teacher) if teacher else None
-    transfer = Transfer(cnn, taught_by) if cnn else None
+    network = espdl.read(cnn) if cnn else None
     check_target(out, overwrite=replace)
     name = name or out.resolve().name
     try:
-        if transfer:
-            used = train_cnn(photos, transfer, steps, out, name)
+        if network:
+            used = train_cnn(photos, network, steps, out, name)
         elif sources:
             used = train_scoring(photos, sources, out, name)
         else:
-            used = train_lbp(photos, taught_by, out, name)
+            used = train_lbp(photos, out, name)
     except OSError as error:
         raise DoortallyError(f"training stopped: {error}; check the space in {out} and in TMPDIR") from None
     people = len({photo.person for photo in used})

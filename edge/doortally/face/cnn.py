@@ -14,8 +14,9 @@ from doortally.errors import UsageError
 from doortally.face.alignment import similarity, warp
 from doortally.face.features import Face
 from doortally.face.landmarks import NAMES
-from doortally.face.litert import Model
+from doortally.face.shots import MAX_SHOTS
 from doortally.system.arrays import Floats, Image
+from doortally.system.litert import Model
 
 LARGEST_FILE = 512 << 20
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
@@ -53,10 +54,13 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     std: float | list[float] | None = None
     standardise: bool = False
     mirror: bool = True  # average with the mirror image: twice the time, fewer errors
+    shots: int = MAX_SHOTS
 
     def __post_init__(self) -> None:
         if [self.mean is None, self.std is None] != [self.standardise] * 2:
             raise ValueError("give `mean` and `std`, or else `standardise: true`")
+        if not 1 <= self.shots <= MAX_SHOTS:
+            raise ValueError(f"`shots` must lie between 1 and {MAX_SHOTS}")
         for key, value, low in (("mean", self.mean, -1024), ("std", self.std, 0.001)):
             numbers = np.ravel(1 if value is None else value)
             if numbers.size not in (1, 1 if self.channels == "gray" else 3):
@@ -101,6 +105,7 @@ class Network:
         self._options, self._name = options, name
         self._model = Model(content, name)
         self.needs_colour = options.channels != "gray"
+        self.shots = options.shots
         channels = 3 if self.needs_colour else 1
         shape = self._model.input["shape"].tolist()
         self._planar = len(shape) == 4 and shape[1] == channels
@@ -198,7 +203,7 @@ def _typed(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:
-        return float(value)
+        return int(value) if value.isdecimal() else float(value)
     except ValueError:
         word = value.lower()
         return word in _YES if word in _YES + _NO else word

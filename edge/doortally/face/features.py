@@ -32,6 +32,10 @@ class Backend(Protocol):
     @property
     def needs_colour(self) -> bool: ...
 
+    @property
+    def shots(self) -> int:
+        """The most shots of a track that are worth describing."""
+
     def embed(self, faces: Sequence[Face], weights: Floats) -> Floats:
         """One (dimensions,) vector for all these faces of one person. The weights sum to 1."""
 

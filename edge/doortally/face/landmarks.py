@@ -45,7 +45,7 @@ class Landmarker:
     """Finds the landmarks of the face in a box. Each thread needs its own."""
 
     def __init__(self, model: bytes | None = None) -> None:
-        from doortally.face.litert import Model
+        from doortally.system.litert import Model
 
         self._model = Model(model or LANDMARKS.read_bytes(), "the landmark model")
 

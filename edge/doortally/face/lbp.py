@@ -15,6 +15,7 @@ from doortally.face.alignment import bent
 from doortally.face.features import Face, unit
 from doortally.face.landmarks import NAMES
 from doortally.face.manifest import read_arrays
+from doortally.face.shots import MAX_SHOTS
 from doortally.system.arrays import Floats, Image
 from doortally_kernels.lbp import BINS, GRID, add_histograms
 
@@ -62,6 +63,7 @@ class LbpFeatures:
     face_basis: Floats  # (patches × p, dimensions)
 
     needs_colour: ClassVar[bool] = False
+    shots: ClassVar[int] = MAX_SHOTS
 
     @property
     def dimensions(self) -> int:

@@ -81,10 +81,6 @@ def find_pack(name: str | os.PathLike[str], *, beside: Path | None = None) -> Pa
         return folder
     if folder.is_dir():
         raise UsageError(f"{folder} is no pack: it holds no {MANIFEST}. `doortally train` makes one")
-    if name == "dlib-resnet":
-        raise UsageError(
-            "pack dlib-resnet is not imported yet: run `doortally models import dlib-resnet FILE`"
-        )
     raise UsageError(f"there is no pack '{name}': give a pack's folder, or one of {', '.join(sorted(known))}")
 
 

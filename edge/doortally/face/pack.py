@@ -111,7 +111,7 @@ class Pack:
 
     def fuse(self, shots: BestShots) -> Template | None:
         """The template of a track's best shots, or None if it has none."""
-        kept = list(shots)
+        kept = shots.spread(min(backend.shots for backend in self.backends))
         if not kept:
             return None
         with self._lock:

@@ -70,6 +70,12 @@ class BestShots:
         bar = self._bar()
         return (s.shot for s in self._stretches if s.shot and s.quality >= bar)
 
+    def spread(self, count: int) -> list[Shot]:
+        """At most `count` shots: the best in each of that many equal parts of the walk."""
+        shots = list(self)
+        parts = (shots[i * len(shots) // count : (i + 1) * len(shots) // count] for i in range(count))
+        return [max(part, key=lambda shot: shot.quality) for part in parts if part]
+
     def offer(self, gray: Image, landmarks: Landmarks, colour: Callable[[], Image] | None = None) -> bool:
         """Keep this view if it earns a place. `colour` gives the same picture in BGR, at any resolution."""
         thumbnail = _thumbnail(gray, landmarks.box)

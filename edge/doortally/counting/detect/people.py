@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from doortally.face.litert import Model
 from doortally.system.arrays import Floats, Image
+from doortally.system.litert import Model
 from doortally_kernels.people import CELL, PATCH, ROW, distinct_people, fill_patches
 
 SHIPPED_NETWORK = Path(__file__).parents[2] / "data" / "people.tflite"

@@ -119,7 +119,7 @@ def _faces(recorded: Sequence[RecordedPassage], pack: Pack) -> dict[Path | None,
 
 
 def _clothes(recorded: Sequence[RecordedPassage]) -> dict[tuple[Path, ...], Template | None]:
-    """The vector of each row's crops. Those that show no colour have none."""
+    """The vector of each row's crops."""
     clothes: dict[tuple[Path, ...], Template | None] = {}
     for row in recorded:
         if row.body and row.body not in clothes:
@@ -127,6 +127,4 @@ def _clothes(recorded: Sequence[RecordedPassage]) -> dict[tuple[Path, ...], Temp
                 clothes[row.body] = load_clothes().describe([shrunk(read_photo(crop)) for crop in row.body])
             except UsageError as error:
                 raise UsageError(f"{row.place}: body: {error}") from None
-    colourless = [crops[0] for crops, vector in clothes.items() if vector is None]
-    warn_of("grey or infrared crops", colourless, "counted without a clothes vector")
     return clothes

@@ -1,7 +1,5 @@
 """Installs other people's networks as packs, among the user's own, where they load by name."""
 
-import hashlib
-import json
 import re
 import shutil
 import tempfile
@@ -24,40 +22,10 @@ from doortally.face.manifest import (
     write_manifest,
 )
 from doortally.face.pack import load_backend, load_pack
-from doortally.lab.networks import dlib_resnet, fetch
-from doortally.lab.networks.graph import Graph
-from doortally.lab.networks.tflite import write_quantised
+from doortally.lab.networks import fetch
 from doortally.lab.photos import list_photos
 
-DLIB = "dlib-resnet"
-# All of that pack but its network, and the 8-bit scales that the network gets. They are stored, not measured
-# at import, so that every board makes the same pack and needs no photos for it.
-RECIPE = SHIPPED.parent / DLIB
-SCALES = "scales.json"
 _CARD = "README.md"
-
-
-def read_dlib(source: str) -> Graph:
-    content = fetch.read(source, 64 << 20)
-    digest = hashlib.sha256(content).hexdigest()
-    if digest != dlib_resnet.SHA256:
-        raise UsageError(
-            f"{'the download' if '://' in source else source} is not {dlib_resnet.FILE}, or is damaged "
-            f"(SHA-256 {digest[:12]}..., not {dlib_resnet.SHA256[:12]}...): download it again from dlib.net"
-        )
-    return dlib_resnet.convert(content)
-
-
-def import_dlib(source: str, *, overwrite: bool = False) -> Path:
-    """Converts dlib's file, given by path or address. Returns the pack's folder."""
-    with _staged(DLIB, overwrite) as folder:
-        model = write_quantised(read_dlib(source), json.loads((RECIPE / SCALES).read_bytes()), DLIB)
-        manifest = read_manifest(RECIPE)
-        (folder / manifest.features[0].file).write_bytes(model)
-        for name in (SCORING, PEOPLE, _CARD):
-            shutil.copyfile(RECIPE / name, folder / name)
-        _seal(folder, manifest)
-    return user_packs() / DLIB
 
 
 def import_own(
@@ -159,8 +127,7 @@ def _staged(name: str, overwrite: bool) -> Iterator[Path]:
 
 
 def _fingerprint(folder: Path) -> str | None:
-    """None if nothing is there, or only a damaged copy of dlib's pack: importing again mends that."""
     try:
         return load_pack(folder, scoring_only=True).fingerprint
     except UsageError:
-        return "damaged" if folder.exists() and folder.name != DLIB else None
+        return "damaged" if folder.exists() else None

@@ -1,5 +1,6 @@
 """A network as a list of LiteRT's built-in operations, on floats of (1, height, width, channels)."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,10 +9,9 @@ from numpy.typing import NDArray
 
 from doortally.system.arrays import Floats
 
-Activation = Literal["NONE", "RELU", "RELU6"]
+Activation = Literal["NONE", "RELU"]
 # The schema's `Padding`. Margins are an operation of their own, which XNNPACK fuses into a convolution.
-_SAME, _VALID = 0, 1
-_MOST_JOINED = 5  # XNNPACK leaves a longer concatenation to slower code
+_VALID = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,9 @@ class Graph:
         activation: Activation = "NONE",
     ) -> Tensor:
         """`filters` is (outputs, height, width, inputs). One input each, of several, makes it depthwise."""
-        x = self.pad(x, (pad, pad), (pad, pad))
-        shape = (*_slid(x, filters.shape[1], stride), len(filters))
+        x = self._padded(x, pad)
+        height, width = ((side - filters.shape[1]) // stride + 1 for side in x.shape[1:3])
+        shape = 1, height, width, len(filters)
         fields = {"padding": _VALID, "strideW": stride, "strideH": stride}
         if filters.shape[3] == x.shape[3]:
             inputs = x, constant(filters), constant(bias)
@@ -65,69 +66,29 @@ class Graph:
 
     def dense(self, x: Tensor, weights: Floats, bias: Floats, activation: Activation = "NONE") -> Tensor:
         """`weights` is (outputs, all of x's values in order). A convolution over the whole of x."""
-        x = self._add("RESHAPE", (x, constant(flat := (1, 1, 1, weights.shape[1]), np.int32)), flat)
-        return self.conv(x, weights[:, None, None], bias, activation=activation)
+        return self.conv(self.flat(x), weights[:, None, None], bias, activation=activation)
 
-    def pool(
-        self, x: Tensor, kind: Literal["MAX", "AVERAGE"], size: int, stride: int, *, overhang: bool = False
-    ) -> Tensor:
-        """With `overhang`, windows may reach past the edge, so that only the stride shrinks the picture."""
-        fields = {
-            "padding": _SAME if overhang else _VALID,
-            "strideW": stride,
-            "strideH": stride,
-            "filterWidth": size,
-            "filterHeight": size,
-        }
-        shape = (*_slid(x, 1 if overhang else size, stride), x.shape[3])
-        return self._add(f"{kind}_POOL_2D", (x,), shape, "Pool2D", fields)
+    def flat(self, x: Tensor) -> Tensor:
+        shape = 1, 1, 1, math.prod(x.shape)
+        return self._add("RESHAPE", (x, constant(shape, np.int32)), shape)
 
-    def channels(self, x: Tensor, first: int, count: int) -> Tensor:
-        """A run of x's channels, whatever height and width the network is later given."""
-        begin, end, steps = (
-            constant(v, np.int32) for v in ((0, 0, 0, first), (0, 0, 0, first + count), (1,) * 4)
-        )
-        whole = {"beginMask": 0b111, "endMask": 0b111}
-        return self._add(
-            "STRIDED_SLICE", (x, begin, end, steps), (*x.shape[:3], count), "StridedSlice", whole
-        )
-
-    def join(self, *parts: Tensor) -> Tensor:
-        """The channels of all the parts, in order."""
-        if len(parts) > _MOST_JOINED:
-            return self.join(self.join(*parts[:2]), *parts[2:])
-        shape = (*parts[0].shape[:3], sum(part.shape[3] for part in parts))
-        return self._add("CONCATENATION", parts, shape, "Concatenation", {"axis": 3})
+    def prelu(self, x: Tensor, slopes: Floats) -> Tensor:
+        """Multiplies the negative values of each channel by its slope."""
+        return self._add("PRELU", (x, constant(slopes.reshape(1, 1, -1))), x.shape)
 
     def unfold(self, x: Tensor) -> Tensor:
         """Twice the height and width: each quarter of a pixel's channels becomes a pixel, row by row."""
         shape = 1, 2 * x.shape[1], 2 * x.shape[2], x.shape[3] // 4
         return self._add("DEPTH_TO_SPACE", (x,), shape, "DepthToSpace", {"blockSize": 2})
 
-    def mean(self, x: Tensor) -> Tensor:
-        """The mean over height and width."""
-        axes = constant((1, 2), np.int32)
-        return self._add("MEAN", (x, axes), (1, 1, 1, x.shape[3]), "Reducer", {"keepDims": True})
-
-    def pad(self, x: Tensor, *margins: tuple[int, int]) -> Tensor:
-        """Zeros before and after the rows, the columns and, if given, the channels."""
-        table = np.array([(0, 0), *margins, (0, 0)][:4])
+    def _padded(self, x: Tensor, margin: int) -> Tensor:
+        table = np.array([(0, 0), (margin, margin), (margin, margin), (0, 0)])
         shape = tuple((x.shape + table.sum(axis=1)).tolist())
-        return self._add("PAD", (x, constant(table, np.int32)), shape) if table.any() else x
+        return self._add("PAD", (x, constant(table, np.int32)), shape) if margin else x
 
     def add(self, a: Tensor, b: Tensor, activation: Activation = "NONE") -> Tensor:
-        return self._add("ADD", (a, b), np.broadcast_shapes(a.shape, b.shape), "Add", {}, activation)
-
-    def multiply(self, a: Tensor, b: Tensor) -> Tensor:
-        return self._add("MUL", (a, b), np.broadcast_shapes(a.shape, b.shape), "Mul")
-
-    def hard_swish(self, x: Tensor) -> Tensor:
-        return self._add("HARD_SWISH", (x,), x.shape)
+        return self._add("ADD", (a, b), a.shape, "Add", {}, activation)
 
     def _add(self, code: str, inputs: tuple[Tensor, ...], shape: tuple[int, ...], *details: Any) -> Tensor:
         self.operations.append(Operation(code, inputs, Tensor(shape), *details))
         return self.operations[-1].output
-
-
-def _slid(x: Tensor, window: int, stride: int) -> tuple[int, int, int]:
-    return 1, (x.shape[1] - window) // stride + 1, (x.shape[2] - window) // stride + 1

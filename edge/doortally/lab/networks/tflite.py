@@ -8,9 +8,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
-from doortally.face.litert import Model
 from doortally.lab.networks.graph import Graph, Operation, Tensor
 from doortally.system.arrays import Floats
+from doortally.system.litert import Model
 
 _TYPES = {
     "float32": schema.TensorType.FLOAT32,
@@ -19,16 +19,8 @@ _TYPES = {
 }
 # The axis of the filters that runs over output channels, each of which gets its own scale.
 _CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3}
-# These only move or pick values, and LiteRT needs their output on the scale of their inputs.
-_SAME_SCALE = {
-    "PAD",
-    "RESHAPE",
-    "MAX_POOL_2D",
-    "AVERAGE_POOL_2D",
-    "STRIDED_SLICE",
-    "CONCATENATION",
-    "DEPTH_TO_SPACE",
-}
+# These only move values, and LiteRT needs their output on the scale of their input.
+_SAME_SCALE = {"PAD", "RESHAPE", "DEPTH_TO_SPACE"}
 
 
 def write(graph: Graph, description: str) -> bytes:
@@ -42,7 +34,7 @@ def write_quantised(graph: Graph, calibration: Sequence[tuple[float, int]], desc
     The last operation stays in floats: 256 levels are too few for a coordinate.
     """
     *body, last = graph.operations
-    scales = _shared_scales(graph, calibration)
+    scales = dict(zip([graph.input, *(step.output for step in graph.operations)], calibration, strict=True))
     file = _File()
     source = file.tensor(graph.input)
     numbers = {graph.input: file.convert("QUANTIZE", source, file.tensor(graph.input, *scales[graph.input]))}
@@ -54,33 +46,20 @@ def write_quantised(graph: Graph, calibration: Sequence[tuple[float, int]], desc
             steps = steps * scales[x][0]
             whole = np.rint(np.clip(np.asarray(bias.values) / steps, -(2**30), 2**30)).astype(np.int32)
             numbers[bias] = file.tensor(Tensor(bias.shape, whole), steps)
-        elif operation.code in ("ADD", "MUL") and (other := operation.inputs[1]).values is not None:
-            step = float(np.abs(other.values).max() or 1) / 127
-            numbers[other] = file.tensor(
-                Tensor(other.shape, np.rint(other.values / step).astype(np.int8)), step
-            )
+        elif operation.code in _SAME_SCALE:
+            scales[operation.output] = scales[x]
         numbers[operation.output] = file.tensor(operation.output, *scales[operation.output])
-        file.operation(operation, numbers)
+        if operation.code == "PRELU":
+            # XNNPACK has this operation only in floats, and LiteRT's own 8-bit one is ten times as slow.
+            floats = {x: file.convert("DEQUANTIZE", numbers[x], file.tensor(x))}
+            file.operation(operation, floats)
+            file.convert("QUANTIZE", floats[operation.output], numbers[operation.output])
+        else:
+            file.operation(operation, numbers)
     x = last.inputs[0]
     numbers[x] = file.convert("DEQUANTIZE", numbers[x], file.tensor(x))
     file.operation(last, numbers)
     return file.finish(source, [numbers[last.output]], description)
-
-
-def _shared_scales(graph: Graph, calibration: Sequence[tuple[float, int]]) -> dict[Tensor, tuple[float, int]]:
-    """Each tensor's step and zero point. Tensors that must share a scale get one that covers them all."""
-    scales = dict(zip([graph.input, *(step.output for step in graph.operations)], calibration, strict=True))
-    groups = {tensor: {tensor} for tensor in scales}
-    for operation in graph.operations:
-        if operation.code in _SAME_SCALE:
-            inputs = [x for x in operation.inputs if x.values is None]
-            below = max(step * (zero + 128) for step, zero in map(scales.__getitem__, inputs))
-            above = max(step * (127 - zero) for step, zero in map(scales.__getitem__, inputs))
-            step = (below + above) / 255
-            group = {operation.output}.union(*(groups[x] for x in inputs))
-            for tensor in group:
-                groups[tensor], scales[tensor] = group, (step, round(below / step) - 128)
-    return scales
 
 
 def _floats(graph: Graph, outputs: list[Tensor], description: str) -> bytes:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from importlib.resources import as_file, files
-from pathlib import Path
 from typing import Self
 
 import cv2
@@ -14,7 +13,6 @@ from doortally.system.arrays import Box, Floats, Image
 WIDTH, HEIGHT = 96, 120
 BOX: Box = (6.0, 22.0, 84.0, 84.0)
 
-_FORMAT = 1
 # BGR. A face's colour is drawn apart from its features, between these two.
 _SKIN = ((62, 82, 120), (134, 154, 192))
 _HAIR = ((22, 22, 26), (24, 28, 36), (28, 36, 52), (36, 54, 80), (62, 100, 130), (125, 125, 130))
@@ -58,18 +56,6 @@ class FaceModel:
             modes = saved["look_modes"] * saved["steps"][:, None, None, None]
             return cls(saved["shape"], saved["shape_modes"], saved["look"], modes)
 
-    def save(self, path: Path) -> None:
-        steps = np.abs(self.look_modes).max(axis=(1, 2, 3)) / 63
-        np.savez_compressed(
-            path,
-            format=_FORMAT,
-            shape=self.shape.astype(np.float32),
-            shape_modes=self.shape_modes.astype(np.float32),
-            look=self.look.astype(np.float32),
-            look_modes=np.rint(self.look_modes / steps[:, None, None, None]).astype(np.int8),
-            steps=steps.astype(np.float32),
-        )
-
     def face(self, rng: np.random.Generator) -> Image:
         """A new face, filling a WIDTH by HEIGHT picture."""
         shape = self.shape + np.tensordot(_draw(rng, len(self.shape_modes)), self.shape_modes, 1)
@@ -82,7 +68,7 @@ class FaceModel:
         )
         look *= 1 + 0.06 * np.asarray(marks)[..., None]
         look *= np.add(_SKIN[0], rng.uniform() * np.subtract(_SKIN[1], _SKIN[0]))
-        return warp(np.clip(look, 0, 255).astype(np.uint8), spline(shape), self.shape)
+        return _warp(np.clip(look, 0, 255).astype(np.uint8), _spline(shape), self.shape)
 
     def head(self, rng: np.random.Generator) -> Head:
         """A new face, with hair."""
@@ -105,7 +91,7 @@ class FaceModel:
         return Head(np.clip(picture, 0, 255).astype(np.uint8), (BOX[0] + side, BOX[1] + top, *BOX[2:]))
 
 
-def spline(points: Floats) -> Floats:
+def _spline(points: Floats) -> Floats:
     """For each pixel of the model's picture, the thin-plate weights that carry `points` to any others."""
     pixels = np.stack(np.meshgrid(np.arange(WIDTH), np.arange(HEIGHT)), axis=-1).reshape(-1, 2)
 
@@ -118,8 +104,8 @@ def spline(points: Floats) -> Floats:
     return np.asarray(basis(pixels.astype(float)) @ np.linalg.inv(system)[:, : len(points)], np.float32)
 
 
-def warp(picture: Image, weights: Floats, points: Floats) -> Image:
-    """`picture` moved so that its `points` lie where those given to `spline` do."""
+def _warp(picture: Image, weights: Floats, points: Floats) -> Image:
+    """`picture` moved so that its `points` lie where those given to `_spline` do."""
     source = (weights @ points.astype(np.float32)).reshape(HEIGHT, WIDTH, 2)
     return cv2.remap(
         picture, source[..., 0], source[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE

@@ -1,4 +1,4 @@
-"""Fits the clothes model: `python -m doortally.lab.training.clothes CROPS OUT.npz`.
+"""Fits a clothes model: `python -m doortally.lab.training.clothes CROPS OUT.npz [--grey]`.
 
 CROPS has one subfolder a person, with crops of their whole body from several cameras. As in Market-1501,
 `_c1`, `_c2` and so on in a file's name say which camera took it.
@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import typer
 
-from doortally.body.clothes import ClothesModel, shrunk
+from doortally.body.clothes import greyed, shrunk
 from doortally.body.vectors import DIMENSIONS
 from doortally.errors import UsageError
 from doortally.lab.photos import Photo, list_photos, person_numbers, read_photo
@@ -26,14 +26,15 @@ from doortally_kernels.clothes import HEIGHT, WIDTH, stripe_features
 _COMPONENTS = 700
 
 
-def fit_clothes(photos: Sequence[Photo]) -> ClothesModel:
-    """Each crop counts as it is, and again as a camera at another door might have seen it."""
+def fit_clothes(photos: Sequence[Photo], *, grey: bool = False) -> tuple[Floats, Floats]:
+    """The mean and the basis. Each crop counts as it is, and again as another camera might have seen it."""
     rng, people = np.random.default_rng(0), person_numbers(photos)
     passages = np.unique([(photo.person, camera_of(photo)) for photo in photos], axis=0, return_inverse=True)[
         1
     ]
     crops = (shrunk(read_photo(photo.path)) for photo in photos)
-    features = np.array([[stripe_features(view) for view in (c, _elsewhere(c, rng))] for c in crops])
+    pairs = ((crop, _elsewhere(crop, rng)) for crop in crops)
+    features = np.array([[stripe_features(greyed(view) if grey else view) for view in two] for two in pairs])
     mean = features.mean(axis=(0, 1))
     features -= mean
     axes = principal_axes(features.reshape(-1, len(mean)), _COMPONENTS)
@@ -46,7 +47,7 @@ def fit_clothes(photos: Sequence[Photo]) -> ClothesModel:
     # depends on both. The cosine then matches as well as the whole score, and has the same scale at any site.
     between = scoring.bayes.between
     basis = axes @ scoring.projection.basis * np.sqrt(between / (2 * between + 1))
-    return ClothesModel(mean, basis.astype(np.float32))
+    return mean, basis.astype(np.float32)
 
 
 def camera_of(photo: Photo) -> str:
@@ -74,9 +75,9 @@ def _elsewhere(crop: Image, rng: np.random.Generator) -> Image:
     return cv2.convertScaleAbs(view)
 
 
-def main(crops: Path, out: Path) -> None:
-    model = fit_clothes(list_photos(crops))
-    np.savez_compressed(out, mean=model.mean, basis=model.basis.astype(np.float16))
+def main(crops: Path, out: Path, grey: bool = False) -> None:
+    mean, basis = fit_clothes(list_photos(crops), grey=grey)
+    np.savez_compressed(out, mean=mean, basis=basis.astype(np.float16))
 
 
 if __name__ == "__main__":

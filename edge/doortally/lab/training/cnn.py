@@ -1,64 +1,49 @@
-"""Transfer learning from start to end: an ImageNet network and faces in, a pack's feature out."""
+"""Transfer learning from start to end: Espressif's network and faces in, a pack's feature out."""
 
 import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from doortally.errors import UsageError
+from doortally.face.cnn import ALIGNMENTS, Aligner
 from doortally.face.features import Face
-from doortally.face.manifest import Feature, sha256
-from doortally.lab.networks.fetch import from_hub
-from doortally.lab.training.teacher import Teacher
-from doortally.system.arrays import Ints
+from doortally.face.manifest import Feature
+from doortally.lab.networks.espdl import SIDE
+from doortally.lab.networks.graph import Graph
+from doortally.lab.networks.tflite import calibrate, write_quantised
+from doortally.system.arrays import Image
 from doortally.system.progress import progress
 
-STEPS = 3000
-_WEIGHTS = "model.safetensors"
-_SHOWINGS = 2.25  # how often each view is shown, in another light each time
-_VIEWS_BYTES = 4 << 30
+STEPS = 4000
+_OPTIONS = {"align": "arcface", "channels": "rgb", "standardise": True, "mirror": False, "shots": 3}
 
 
 def require_torch() -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
+    if not importlib.util.find_spec("torch"):
         raise UsageError("training a network needs PyTorch: install doortally with the `train` extra")
 
 
-class Transfer:
-    """Checks its arguments at once, so that a misspelt one does not wait for the photos."""
+def transfer(graph: Graph, faces: Sequence[Face], folder: Path, steps: int) -> Feature:
+    """Fine-tunes the network on these faces, and writes it into `folder`."""
+    from doortally.lab.training.distillation import fit
 
-    def __init__(self, backbone: str, teacher: Teacher | None = None) -> None:
-        """`backbone` is a timm model on the hub, or its folder or weights."""
-        require_torch()
-        from doortally.lab.training.backbones import load_backbone
-
-        self._backbone, self._side = load_backbone(_weights(backbone))
-        self._teacher = teacher
-
-    def train(self, faces: Sequence[Face], people: Ints, folder: Path, steps: int = STEPS) -> Feature:
-        """Writes the network into `folder`. `people` has a number for each face."""
-        import torch
-
-        from doortally.lab.training import embedding
-        from doortally.lab.training.embedding_samples import lessons
-
-        torch.manual_seed(0)
-        count = max(
-            min(round(steps * embedding.BATCH / _SHOWINGS), _VIEWS_BYTES // (5 * self._side**2)), len(faces)
-        )
-        views = lessons(faces, self._teacher, self._side, count, progress(range(count), "Making views"))
-        dimensions = self._teacher.network.dimensions if self._teacher else embedding.DIMENSIONS
-        embedder = embedding.Embedder(self._backbone, self._side, dimensions)
-        embedding.fit(embedder, views, people, (step / steps for step in progress(range(steps), "Training")))
-        path = folder / "model.tflite"
-        path.write_bytes(embedding.export(embedder, views))
-        unit = self._teacher.unit if self._teacher else True
-        return Feature("litert", path.name, sha256=sha256(path), unit=unit, options=embedding.OPTIONS)
+    views = aligned(faces)
+    fit(graph, views, (step / steps for step in progress(range(steps), "Training")))
+    return export(graph, views, folder)
 
 
-def _weights(backbone: str) -> Path:
-    path = Path(backbone)
-    if path.exists():
-        return path / _WEIGHTS if path.is_dir() else path
-    if weights := from_hub(backbone, _WEIGHTS):
-        return weights
-    raise UsageError(f"{backbone} has no {_WEIGHTS}: use timm/resnet18.a1_in1k")
+def aligned(faces: Sequence[Face]) -> Image:
+    """In RGB, and in order of yaw."""
+    align = Aligner(ALIGNMENTS["arcface"], SIDE, SIDE)
+    ordered = sorted(faces, key=lambda face: face.landmarks.yaw)
+    return np.array([align(np.asarray(face.colour), face.landmarks.points)[..., ::-1] for face in ordered])
+
+
+def export(graph: Graph, views: Image, folder: Path) -> Feature:
+    from doortally.lab.training.distillation import examples
+
+    scales = calibrate(graph, examples(views, 256), clipped=0.5)
+    (folder / "model.tflite").write_bytes(write_quantised(graph, scales, "doortally face embedding"))
+    return Feature("litert", "model.tflite", options=_OPTIONS)

@@ -18,7 +18,7 @@ from doortally.system.arrays import Floats, Ints
 _SHRINK = 0.3
 
 
-def side_by_side(parts: Sequence[Scoring]) -> Scoring:
+def _side_by_side(parts: Sequence[Scoring]) -> Scoring:
     """A scoring whose score is the sum of the parts' scores."""
     projections = [part.projection for part in parts]
     projection = Projection(
@@ -36,7 +36,7 @@ def fuse_scorings(parts: Sequence[Scoring], embeddings: Sequence[Floats], people
     A back end looks better on its own training people than it is, and a fresh fit on them would trust it too
     much. Each part's variances are already corrected for that, so the photos only say what the parts share.
     """
-    joined = side_by_side(parts)
+    joined = _side_by_side(parts)
     vectors = joined.projection(embeddings)
     photos = vectors.mean(axis=1)
     between, within = covariances(photos - photos.mean(axis=0), people)

@@ -4,12 +4,11 @@ from typing import Any, Literal
 
 import torch
 from torch import nn
-from torch.nn import functional
 
 from doortally.lab.networks.graph import Graph, Tensor
 from doortally.system.arrays import Floats
 
-Activation = Literal["none", "relu", "hard_swish"]
+Activation = Literal["none", "relu"]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -58,8 +57,6 @@ class Conv(Layer):
         else:
             x = self.conv(x)
         x = self.norm(x)
-        if self.activation == "hard_swish":
-            return functional.hardswish(x)
         return x.relu_() if self.activation == "relu" else x
 
     def folded(self) -> tuple[Floats, Floats]:
@@ -69,7 +66,7 @@ class Conv(Layer):
     def write(self, graph: Graph, x: Tensor) -> Tensor:
         filters, bias = self.folded()
         stride, pad = self.conv.stride[0], self.conv.padding[0]
-        x = graph.conv(
+        return graph.conv(
             x,
             filters,
             bias,
@@ -77,24 +74,6 @@ class Conv(Layer):
             pad=pad,
             activation="RELU" if self.activation == "relu" else "NONE",
         )
-        return graph.hard_swish(x) if self.activation == "hard_swish" else x
-
-
-class Dense(Layer):
-    """A hidden layer over a whole feature map, with batch normalisation."""
-
-    def __init__(self, inputs: int, outputs: int, *, relu: bool) -> None:
-        super().__init__()
-        self.linear = nn.Linear(inputs, outputs, bias=False)
-        self.norm = nn.BatchNorm1d(outputs)
-        self.relu = relu
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = self.norm(self.linear(x.permute(0, 2, 3, 1).flatten(1)).float())
-        return x.relu() if self.relu else x
-
-    def write(self, graph: Graph, x: Tensor) -> Tensor:
-        return graph.dense(x, *_folded(self.linear.weight, self.norm), "RELU" if self.relu else "NONE")
 
 
 def array(tensor: torch.Tensor) -> Floats:

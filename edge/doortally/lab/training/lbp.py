@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.linalg import eigh, solve
+from numpy.linalg import eigh
 
 from doortally.errors import UsageError
 from doortally.face.alignment import moved, similarity
@@ -29,7 +29,6 @@ from doortally.lab.photos import Photo
 from doortally.lab.training.algebra import eigh_against, principal_axes, thin_plate_weights
 from doortally.lab.training.samples import COPIES, samples
 from doortally.lab.training.scoring import person_means
-from doortally.lab.training.teacher import Teacher
 from doortally.system.arrays import Floats, Ints
 from doortally.system.progress import progress
 from doortally_kernels.lbp import GRID
@@ -39,99 +38,60 @@ PATCH_DIMENSIONS = 32
 FACE_DIMENSIONS = 400
 # How far a patch's covariance is pulled towards a sphere.
 _SHRINK = 0.3
-# The penalty on the weights that give the teacher's vector, and how much of its variance that vector keeps.
-_RIDGE, _KEPT = 500, 0.998
-_MOST_SAID = 128
 # Thin-plate smoothing, which keeps a misplaced landmark from tearing the face.
 _STIFFNESS = 200
-_SAMPLE, _MOST_IN_CAST, _MOST_MADE_UP = 200, 5000, 10_000
+_SAMPLE = 200
 _ONE = np.ones(1, np.float32)
 
 
 class LbpTrainer:
     """Describes the photos once, and then fits to any subset of them, as a cross-validation needs.
 
-    The mean shape and the cells' basis come from the few `faces`. `described` is as `samples` gives it, for
+    The mean shape and the cells' basis come from the `few` faces. `described` is as `samples` gives it, for
     `most` photos at most, and `found` are the indices in it.
-
-    With no teacher, the features keep what varies most between people. With one, they keep what predicts the
-    teacher's vector, on the photos and on people made up from `faces`.
     """
 
-    def __init__(
-        self,
-        faces: Sequence[Face],
-        described: Iterable[tuple[int, list[Face]]],
-        most: int,
-        teacher: Teacher | None = None,
-    ) -> None:
-        few = faces[:: max(len(faces) // _SAMPLE, 1)]
+    def __init__(self, few: Sequence[Face], described: Iterable[tuple[int, list[Face]]], most: int) -> None:
         self._shape = _stored(_mean_shape(few))
         self._spline = _stored(_spline(self._shape))
         self._cell_basis = _stored(_cell_basis(np.array([self._histograms(face) for face in few])))
 
-        made_up = min(most, _MOST_MADE_UP) if teacher else 0
         # 215 kB a row, so kept on disk. Each patch's rows lie together, as the fit reads them.
-        layout = (PATCHES, most + made_up, COPIES, GRID * GRID * CELL_DIMENSIONS)
+        layout = (PATCHES, most, COPIES, GRID * GRID * CELL_DIMENSIONS)
         with tempfile.TemporaryFile() as file:
             os.posix_fallocate(file.fileno(), 0, 2 * math.prod(layout))
             self._patches = np.memmap(file, np.float16, "r+", shape=layout)
-        self._rows = 0
-        found, said = [], []
-        for index, copies in described:
-            self._add(copies)
-            found.append(index)
-            if teacher:
-                said.append(np.tile(teacher.network.embed(copies[:1], _ONE), (COPIES, 1)))
-        for copies, vectors in teacher.made_up(faces, made_up) if teacher else ():
-            self._add(copies)
-            said.append(vectors)
-        self.found = np.array(found)
-        self._said = np.array(said, np.float32)
-        if teacher and teacher.unit:
-            self._said = unit(self._said - self._said.mean(axis=(0, 1)))
+        self.found: list[int] = []
+        for row, (index, copies) in enumerate(described):
+            for copy, face in enumerate(copies):
+                self._patches[:, row, copy] = describe_patches(self._histograms(face), self._cell_basis)
+            self.found.append(index)
 
     @classmethod
-    def of(cls, photos: Sequence[Photo], sample: Sequence[Photo], teacher: Teacher | None) -> LbpTrainer:
-        """Whatever subset is fitted later, the trainer has learnt from `sample`."""
+    def of(cls, photos: Sequence[Photo], sample: Sequence[Photo]) -> LbpTrainer:
+        """Whatever subset is fitted later, the trainer has learnt from a few people of `sample`."""
         sample = list({photo.person: photo for photo in sample}.values())
-        sample = sample[:: math.ceil(len(sample) / (_MOST_IN_CAST if teacher else _SAMPLE))]
-        faces = [copies[0] for _, copies in samples(sample, "Measuring faces", quiet=True)]
-        if not faces:
+        sample = sample[:: math.ceil(len(sample) / _SAMPLE)]
+        few = [copies[0] for _, copies in samples(sample, "Measuring faces", quiet=True)]
+        if not few:
             raise UsageError(f"no face found in {sample[0].path} or the other photos: check the folder")
-        return cls(faces, samples(photos, "Describing photos"), len(photos), teacher)
+        return cls(few, samples(photos, "Describing photos"), len(photos))
 
-    def fit(self, photos: Ints, people: Ints) -> tuple[LbpFeatures, list[Floats]]:
-        """The back end fitted to these rows of `found`, and its embedding of every row: (photo, copy, k).
-
-        The embedding comes in parts: principal components, then the guess at a teacher's vector.
-        """
-        rows = np.append(photos, np.arange(len(self.found), self._rows))
-        said = _main_part(_flat(self._said[rows])) if len(self._said) else None
-        reduced: Floats = np.empty((self._rows, COPIES, PATCHES, PATCH_DIMENSIONS), np.float32)
+    def fit(self, rows: Ints, people: Ints) -> tuple[LbpFeatures, Floats]:
+        """The back end fitted to these rows of `found`, and its embedding of every row: (photo, copy, k)."""
+        count = len(self.found)
+        reduced: Floats = np.empty((count, COPIES, PATCHES, PATCH_DIMENSIONS), np.float32)
         means, bases = [], []
         for patch in progress(range(PATCHES), "Fitting patches"):
-            values = self._patches[patch, : self._rows].astype(np.float32)
+            values = self._patches[patch, :count].astype(np.float32)
             means.append(_stored(values.mean(axis=1)[rows].mean(axis=0)))
             values -= means[-1]
-            own = values[rows]
-            bases.append(_stored(_telling(own, people) if said is None else _predictive(_flat(own), said)))
-            reduced[:, :, patch] = unit(_flat(values) @ bases[-1]).reshape(len(values), COPIES, -1)
-        reduced = reduced.reshape(len(reduced), COPIES, -1)
-        heads = [_stored(principal_axes(reduced.mean(axis=1)[photos], FACE_DIMENSIONS))]
-        if said is not None:
-            heads.append(_stored(_ridge(_flat(reduced[rows]), said)))
-        count = len(self.found)
-        embeddings: list[Floats] = [
-            (_flat(reduced[:count]) @ head).reshape(count, COPIES, -1) for head in heads
-        ]
+            bases.append(_stored(_telling(values[rows], people)))
+            reduced[:, :, patch] = unit(_flat(values) @ bases[-1]).reshape(count, COPIES, -1)
+        reduced = reduced.reshape(count, COPIES, -1)
+        head = _stored(principal_axes(reduced.mean(axis=1)[rows], FACE_DIMENSIONS))
         parts = self._shape, self._spline, self._cell_basis, np.array(means), np.array(bases)
-        return LbpFeatures(*parts, np.hstack(heads)), embeddings
-
-    def _add(self, copies: Sequence[Face]) -> None:
-        for copy, face in enumerate(copies):
-            self._patches[:, self._rows, copy] = describe_patches(self._histograms(face), self._cell_basis)
-        self._rows += 1
+        return LbpFeatures(*parts, head), (_flat(reduced) @ head).reshape(count, COPIES, -1)
 
     def _histograms(self, face: Face) -> Floats:
         return histograms([frontalised(face, self._shape, self._spline)], _ONE, self._shape)
@@ -176,36 +136,8 @@ def _telling(values: Floats, people: Ints) -> Floats:
     total = flat.T @ flat / len(flat)
     means, counts, _ = person_means(values.mean(axis=1), people)
     means *= np.sqrt(counts / len(values), dtype=np.float32)[:, None]
-    return _strongest(total, total - means.T @ means)
-
-
-def _predictive(values: Floats, said: Floats) -> Floats:
-    """The directions of a patch that correlate best with the teacher's vector."""
-    shared = values.T @ said / said.std(axis=0)
-    return _strongest(shared @ shared.T, values.T @ values)
-
-
-def _strongest(signal: Floats, noise: Floats) -> Floats:
+    noise = total - means.T @ means
     noise = noise / (np.trace(noise) / len(noise) + 1e-12)
     noise = (1 - _SHRINK) * noise + _SHRINK * np.eye(len(noise), dtype=np.float32)
-    basis: Floats = eigh_against(signal, noise)[1][:, ::-1][:, :PATCH_DIMENSIONS]
+    basis: Floats = eigh_against(total, noise)[1][:, ::-1][:, :PATCH_DIMENSIONS]
     return basis
-
-
-def _main_part(said: Floats) -> Floats:
-    """Centred, scaled, and without the dimensions that the teacher leaves almost empty."""
-    said = said - said.mean(axis=0)
-    variances, axes = eigh(said.T @ said)
-    count = min(int(np.searchsorted(np.cumsum(variances[::-1]), _KEPT * variances.sum())) + 1, _MOST_SAID)
-    main: Floats = said @ axes[:, ::-1][:, :count]
-    main /= main.std() + 1e-12
-    return main
-
-
-def _ridge(rows: Floats, said: Floats) -> Floats:
-    """Centres `rows` in place."""
-    rows -= rows.mean(axis=0)
-    gram = rows.T @ rows
-    gram[np.diag_indices_from(gram)] += _RIDGE
-    weights: Floats = solve(gram, rows.T @ said)
-    return weights

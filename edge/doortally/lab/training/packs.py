@@ -28,13 +28,13 @@ from doortally.face.manifest import (
     write_manifest,
 )
 from doortally.face.pack import load_backend
+from doortally.lab.networks.graph import Graph
 from doortally.lab.photos import Photo, person_digest, person_key, person_numbers
-from doortally.lab.training.cnn import STEPS, Transfer
-from doortally.lab.training.fusion import fuse_packs, side_by_side
+from doortally.lab.training.cnn import STEPS, require_torch, transfer
+from doortally.lab.training.fusion import fuse_packs
 from doortally.lab.training.lbp import LbpTrainer
 from doortally.lab.training.samples import samples
-from doortally.lab.training.scoring import DIMENSIONS, Correction, Scoring, fit_scoring
-from doortally.lab.training.teacher import Teacher
+from doortally.lab.training.scoring import Correction, Scoring, fit_scoring
 from doortally.system.arrays import Floats, Ints
 
 # More photos of one person add little, and would make the pack a model of that person.
@@ -44,8 +44,6 @@ _FEWEST_REPEATED = 2
 # One person in this many sits out a trial fit, to measure its correction.
 _TRIAL = 6
 _FEWEST_IN_TRIAL = 5
-# Principal components add what a teacher ignores, such as today's glasses, but mostly repeat it.
-_BESIDE_TAUGHT = 0.6
 _ONE = np.ones(1, np.float32)
 
 
@@ -95,19 +93,17 @@ def _trial(
 def fit_lbp(trainer: LbpTrainer, rows: Ints, people: Ints) -> tuple[LbpFeatures, Scoring]:
     """An `lbp` pack from these rows of the trainer's photos."""
     own = people[rows]
-    features, parts = trainer.fit(rows, own)
-    scorings = [fit_scoring([part[rows]], own, [False]) for part in parts]
-    if (out := _sitting_out(own)) is not None:
-        trials = zip(scorings, trainer.fit(rows[~out], own[~out])[1], strict=True)
-        scorings = [scoring.corrected(_trial([part[rows]], own, out, [False])) for scoring, part in trials]
-    if len(scorings) > 1:
-        scorings[0] = scorings[0].weakened(_BESIDE_TAUGHT, DIMENSIONS - len(scorings[1].bayes.between))
-    return features, side_by_side(scorings)
+    features, embeddings = trainer.fit(rows, own)
+    scoring = fit_scoring([embeddings[rows]], own, [False])
+    if (out := _sitting_out(own)) is None:
+        return features, scoring
+    _, trial = trainer.fit(rows[~out], own[~out])
+    return features, scoring.corrected(_trial([trial[rows]], own, out, [False]))
 
 
-def train_lbp(photos: Sequence[Photo], teacher: Teacher | None, folder: Path, name: str) -> list[Photo]:
+def train_lbp(photos: Sequence[Photo], folder: Path, name: str) -> list[Photo]:
     """Writes an `lbp` pack, and returns the photos that were usable."""
-    trainer = LbpTrainer.of(photos, photos, teacher)
+    trainer = LbpTrainer.of(photos, photos)
     used = [photos[i] for i in trainer.found]
     features, scoring = fit_lbp(trainer, np.arange(len(used)), numbered(used))
     write_lbp(folder, name, features, scoring, used)
@@ -137,12 +133,14 @@ def embed_photos(backends: Sequence[Backend], photos: Sequence[Photo]) -> tuple[
 
 
 def train_cnn(
-    photos: Sequence[Photo], transfer: Transfer, steps: int | None, folder: Path, name: str
+    photos: Sequence[Photo], network: Graph, steps: int | None, folder: Path, name: str
 ) -> list[Photo]:
     """Writes a pack of a fine-tuned network, and returns the usable photos."""
+    require_torch()
     found = [(photos[index], copies[0]) for index, copies in samples(photos, "Finding faces")]
     used = [photo for photo, _ in found]
-    feature = transfer.train([face for _, face in found], numbered(used), folder, steps or STEPS)
+    numbered(used)
+    feature = transfer(network, [face for _, face in found], folder, steps or STEPS)
     manifest = Manifest(
         name=name, description="A fine-tuned network, scored by Joint Bayesian", features=(feature,)
     )

@@ -51,20 +51,13 @@ class Scoring:
         expected = self.bayes.between + 1e-6
         return Correction(_smooth(within), np.maximum(_smooth(between / expected), 0.01))
 
-    def corrected(self, correction: Correction | None) -> Scoring:
-        if correction is None:
-            return self
+    def corrected(self, correction: Correction) -> Scoring:
         size = len(self.bayes.between)
         places = np.linspace(0, 1, size), np.linspace(0, 1, len(correction.within))
         within, between = np.interp(*places, correction.within), np.interp(*places, correction.between)
         basis = (self.projection.basis / np.sqrt(within)).astype(np.float32)
         variances = (self.bayes.between * between / within).astype(np.float32)
         return Scoring(replace(self.projection, basis=basis), replace(self.bayes, between=variances))
-
-    def weakened(self, share: float, dimensions: int) -> Scoring:
-        """The strongest dimensions alone, with about this share of their say."""
-        projection = replace(self.projection, basis=self.projection.basis[:, :dimensions])
-        return Scoring(projection, replace(self.bayes, between=share * self.bayes.between[:dimensions]))
 
 
 def fit_scoring(

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from doortally.body.vectors import DIMENSIONS
+from doortally.body.vectors import DIMENSIONS, GREY_MODEL
 from doortally.face.bayes import JointBayes
 from doortally.face.template import Template
 from doortally.system.arrays import Floats, Ints
@@ -85,6 +85,7 @@ class Gallery:
         self._vectors = np.zeros((0, len(bayes.between)), np.float32)
         # A row with no clothes vector is NaN.
         self._clothes = np.zeros((0, DIMENSIONS), np.float32)
+        self._grey = np.zeros(0, np.bool_)
         # Templates of about as many shots share their terms. Group 0 has no template, and scores NaN.
         self._group = np.zeros(0, np.int32)
         self._variances: dict[float, int] = {}
@@ -110,6 +111,7 @@ class Gallery:
         """Take up the sighting's face and clothes."""
         self.camera[sighting.slot] = sighting.camera
         self._clothes[sighting.slot] = sighting.clothes.vector if sighting.clothes else np.nan
+        self._grey[sighting.slot] = sighting.clothes is not None and sighting.clothes.pack == GREY_MODEL
         if sighting.template is not None:
             variance = self._variance(sighting.template.shots)
             if variance not in self._variances:
@@ -147,10 +149,12 @@ class Gallery:
         return scores
 
     def likeness(self, clothes: Template | None, slots: Ints) -> Floats:
-        """As `body.vectors.likeness`, with NaN where either side has no clothes vector."""
+        """As `body.vectors.likeness`, with NaN where either side has no vector, or only one is grey."""
         if clothes is None:
             return np.full(len(slots), np.nan, np.float32)
-        return (self._clothes @ clothes.vector.astype(np.float32))[slots]
+        scores: Floats = (self._clothes @ clothes.vector.astype(np.float32))[slots]
+        scores[self._grey[slots] != (clothes.pack == GREY_MODEL)] = np.nan
+        return scores
 
     def _terms_for(self, variance: float) -> tuple[Floats, ...]:
         if variance not in self._terms:
@@ -164,5 +168,5 @@ class Gallery:
         self.alive, self.camera = grown(self.alive, length), grown(self.camera, length)
         self.time, self.time_uncertain = grown(self.time, length), grown(self.time_uncertain, length)
         self._vectors, self._group = grown(self._vectors, length), grown(self._group, length)
-        self._clothes = grown(self._clothes, length, np.nan)
+        self._clothes, self._grey = grown(self._clothes, length, np.nan), grown(self._grey, length)
         self._free = list(range(length - 1, old - 1, -1))
