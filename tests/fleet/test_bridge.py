@@ -6,43 +6,22 @@ import time
 import pytest
 
 from doortally.fleet.device.card import broker_password
-from doortally.fleet.device.mosquitto import BRIDGE_USER, password_hash
+from doortally.fleet.device.mosquitto import BRIDGE_USER
 from doortally.fleet.laptop import authority
 from doortally.fleet.laptop.project import Project
 from doortally.subscribers.announcer import Announcer
-from support.boards import Board, Client, Laptop, mosquitto, site_file
-from support.broker import free_port, wait_for
+from support.boards import Board, Building, Client, Laptop, site_file
+from support.broker import wait_for
 from support.site import deliver, passage
 
 HALL = "doortally/areas/hall"
-PASSWORD = "a b#c"
-
-
-class Building:
-    def __init__(self, folder):
-        folder.mkdir()
-        self.folder, self.port, self.authority = folder, free_port(), folder / "ca.crt"
-        issuer = authority.new_authority("building", time.time())
-        identity = authority.issue(issuer, ["localhost", "127.0.0.1"], 0, time.time() + 9999)
-        self.authority.write_text(issuer.cert)
-        (folder / "server.pem").write_text(identity.cert + identity.key)
-        (folder / "passwords").write_text(f"doors:{password_hash(PASSWORD)}\nbms:{password_hash('bms')}\n")
-        (folder / "mosquitto.conf").write_text(
-            f"password_file passwords\nlistener {self.port}\ncertfile server.pem\nkeyfile server.pem\n"
-        )
-
-    def run(self):
-        return mosquitto(self.folder / "mosquitto.conf", self.folder)
-
-    def client(self):
-        return Client(self.port, self.authority, "bms", "bms")
 
 
 def bridged(tmp_path, **options):
     building = Building(tmp_path / "building")
     bridge = {"address": f"localhost:{building.port}", "ca": str(building.authority)}
-    bridge |= {"username": "doors", "password": PASSWORD} | options
-    laptop = Laptop(tmp_path / "laptop", site_file(bridge=bridge))
+    bridge |= {"username": "doors", "password": Building.PASSWORD} | options
+    laptop = Laptop(tmp_path / "laptop", site_file(bridge=bridge, prefix="doortally"))
     laptop.run("make")
     return building, laptop, Board(tmp_path / "hub", laptop.card("hub"))
 
@@ -132,6 +111,39 @@ def test_home_assistant_on_either_broker_shows_the_count_only_while_the_board_li
         # To the building, that is how a power cut looks.
         hub.running["bridge"].kill()
         wait_for(lambda: not available(bms))
+
+
+def test_new_sites_on_one_broker_get_topics_of_their_own(tmp_path):
+    building, hubs = Building(tmp_path / "building"), []
+    bridge = {"address": f"localhost:{building.port}", "ca": str(building.authority)}
+    bridge |= {"username": "doors", "password": Building.PASSWORD}
+    for name in ("north", "south"):
+        laptop = Laptop(tmp_path / name, site_file(site=name, bridge=bridge))
+        assert f"topics under doortally/{name}/" in laptop.run("make")
+        hubs.append(Board(tmp_path / name / "hub", laptop.card("hub")))
+    with building.run(), building.client() as bms, hubs[0]:
+        with hubs[1]:
+            for name, hub in zip(("north", "south"), hubs, strict=True):
+                Announcer(hub.running["coordinator"])
+                topic = f"homeassistant/device/doortally_{name}_area_hall/config"
+                config = wait_for(lambda topic=topic: dict(bms.messages).get(topic))
+                assert all(f"/{name}/" in each["topic"] for each in json.loads(config)["availability"])
+        bms.wait("doortally/south/bridge/status", b"0")
+        latest = dict(bms.messages)
+        assert [latest[f"doortally/north/{part}/status"] for part in ("bridge", "coordinator")] == [
+            b"1",
+            b"online",
+        ]
+
+
+def test_a_site_keeps_its_topics_when_a_bridge_comes_or_goes(tmp_path, caplog):
+    bridge = {"address": "localhost"}
+    for name, first, then, prefix in (("a", None, bridge, "doortally"), ("b", bridge, None, "doortally/lib")):
+        laptop = Laptop(tmp_path / name, site_file(bridge=first))
+        laptop.run("make")
+        laptop.site["bridge"] = then
+        assert f"topics under {prefix}/\n" in laptop.run("make")
+    assert caplog.text.count("add 'prefix: doortally/lib'") == 1
 
 
 @pytest.mark.parametrize("wrong", ["authority", "name"])

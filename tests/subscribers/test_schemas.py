@@ -48,6 +48,7 @@ def traffic(broker):
             subscriber.publish(command, {"id": "1", "command": "reset"})
             subscriber.wait(f"{command}/result", {"ok": False})
             subscriber.wait("doortally/areas/hall/dwell", {"visits": 1})
+            subscriber.wait("doortally/areas/hall/totals", {"entries": 2})
         subscriber.wait("doortally/coordinator/status", b"offline")
         with served(broker, web=None, id="east"):
             wait_for(lambda: subscriber.payloads("doortally/coordinator/east/status"))

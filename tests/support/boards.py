@@ -11,6 +11,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 
 import paho.mqtt.client as mqtt
@@ -26,8 +27,10 @@ from doortally.coordinator.storage.backup import restore_history
 from doortally.errors import DoortallyError
 from doortally.fleet.device.agent import Agent
 from doortally.fleet.device.layout import UPDATE, AgentConfig, Layout
+from doortally.fleet.device.mosquitto import password_hash
 from doortally.fleet.device.provision import REPORT, provision
 from doortally.fleet.device.system import System
+from doortally.fleet.laptop import authority
 from doortally.node.delivery.uplink import Uplink
 from support.broker import free_port, wait_for
 from support.needs import program
@@ -179,6 +182,37 @@ def mosquitto(config, folder, date=None):
     finally:
         process.terminate()
         process.wait()
+
+
+class Building:
+    """A building's own Mosquitto, with TLS and passwords."""
+
+    PASSWORD = "a b#c"
+
+    def __init__(self, folder, settings=""):
+        folder.mkdir()
+        self.folder, self.port, self.authority = folder, free_port(), folder / "ca.crt"
+        issuer = authority.new_authority("building", time.time())
+        identity = authority.issue(issuer, ["localhost", "127.0.0.1"], 0, time.time() + 9999)
+        self.authority.write_text(issuer.cert)
+        (folder / "server.pem").write_text(identity.cert + identity.key)
+        logins = dict.fromkeys(("doors", "north", "south", "east"), self.PASSWORD) | {
+            "bms": "bms",
+            "office": "o",
+        }
+        (folder / "passwords").write_text(
+            "".join(f"{user}:{password_hash(logins[user])}\n" for user in logins)
+        )
+        (folder / "mosquitto.conf").write_text(
+            f"{settings}password_file passwords\nlistener {self.port}\n"
+            "certfile server.pem\nkeyfile server.pem\n"
+        )
+
+    def run(self):
+        return mosquitto(self.folder / "mosquitto.conf", self.folder)
+
+    def client(self):
+        return Client(self.port, self.authority, "bms", "bms")
 
 
 class Client:

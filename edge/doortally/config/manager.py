@@ -1,6 +1,7 @@
-"""What a building's manager chooses: the words on a sign, and where alerts go."""
+"""What a building's manager chooses: the words on a sign, where alerts go, and BACnet."""
 
 import re
+from ipaddress import IPv4Interface
 from typing import Annotated, ClassVar, Literal, get_args
 from urllib.parse import urlsplit
 
@@ -55,3 +56,16 @@ class WebhookConfig(Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return f"WebhookConfig(on={self.on})"
+
+
+def _bacnet_address(text: str) -> str:
+    interface, _, port = text.partition(":")
+    try:
+        return f"{IPv4Interface(interface)}:{number(port or '47808', int, 1024, 65535)}"
+    except ValueError:
+        raise ValueError("is not an IPv4 address; write it like 0.0.0.0 or 192.0.2.20/24:47808") from None
+
+
+class BacnetConfig(Struct, frozen=True, kw_only=True):
+    address: Annotated[str, Parse(_bacnet_address)]
+    device_id: Annotated[int, Parse(lambda text: number(text, int, 0, 4_194_302))]

@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 from typing import ClassVar, Literal
 from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.lines import check_lines
-from doortally.config.manager import MAX_WEBHOOKS, UNASKED_SIGN, SignConfig, WebhookConfig
+from doortally.config.manager import MAX_WEBHOOKS, UNASKED_SIGN, BacnetConfig, SignConfig, WebhookConfig
 from doortally.config.values import (
     DAY,
     TRAITS,
@@ -222,22 +223,34 @@ class ExpectedNode(Struct, frozen=True, kw_only=True):
     direction: Direction | None = None
 
 
-class CoordinatorConfig(Struct, frozen=True, kw_only=True):
-    # Only where several coordinators share a broker and a prefix.
-    id: Id | None = None
+class SiteSettings(Struct, frozen=True, kw_only=True):
+    """The keys that a site file and a coordinator's own file share."""
+
     name: Name | None = None
     areas: dict[Id, AreaConfig]
     doors: dict[Id, DoorConfig] = {}
-    nodes: dict[Id, ExpectedNode] = {}
     time_zone: TimeZone | None = None
     retention: Duration = 30 * DAY
     home_assistant: bool = True
     home_assistant_prefix: Prefix = "homeassistant"
+    webhooks: tuple[WebhookConfig, ...] = ()
+    bacnet: BacnetConfig | None = None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone or "UTC")
+
+
+class CoordinatorConfig(SiteSettings, frozen=True, kw_only=True):
+    # Only where several coordinators share a broker and a prefix.
+    id: Id | None = None
+    nodes: dict[Id, ExpectedNode] = {}
     # Whether Home Assistant hears through a bridge, which keeps its own state at <prefix>/bridge/status.
     bridged: bool = False
+    # A second broker, which is sent the totals alone.
+    totals_broker: BrokerConfig | None = None
     thumbnails: bool = False
     streams: bool = False
-    webhooks: tuple[WebhookConfig, ...] = ()
     # None (`web: null`) serves no page. Left out, the page is on loopback.
     web: WebConfig | None = WebConfig()
 

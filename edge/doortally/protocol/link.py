@@ -14,7 +14,6 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
-from types import TracebackType
 from typing import Any, NamedTuple, Self
 
 import paho.mqtt.client as mqtt
@@ -75,9 +74,11 @@ class Link:
     def __init__(self, broker: BrokerConfig, client_id: str, status_topic: str | None = None) -> None:
         self.session: Session | None = None
         self.problem: str | None = None
+        # How many messages the broker has refused.
+        self.refusals = 0
         # The broker's, as PEM.
         self.certificate: str | None = None
-        self._broker, self._client_id, self._status_topic = broker, client_id, status_topic
+        self.broker, self.client_id, self._status_topic = broker, client_id, status_topic
         self._protocol = mqtt.MQTTv311 if broker.protocol == "3.1.1" else mqtt.MQTTv5
         self._handlers: dict[str, list[Handler]] = {}
         self._on_connect: list[Callable[[Session], None]] = []
@@ -117,9 +118,7 @@ class Link:
         self._thread.start()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if (session := self.session) and self._status_topic:
             with contextlib.suppress(RuntimeError, ValueError):
                 session.publish(self._status_topic, "offline", retain=True).wait_for_publish(2)
@@ -128,23 +127,23 @@ class Link:
         self._thread.join(2)
 
     def _new_client(self) -> mqtt.Client:
-        user, password = self._broker.login
-        if path := self._broker.password_file:
+        user, password = self.broker.login
+        if path := self.broker.password_file:
             try:
                 password = path.read_text("utf-8-sig").strip()
             except (OSError, UnicodeError):
                 raise UsageError(f"broker.password_file: {path} cannot be read as text; check it") from None
         # A broker gives a client id to whoever asks last, so a stranger must not be able to guess ours.
-        secret = hashlib.sha256(f"{self._client_id}{password}".encode()).hexdigest()[:16]
-        client_id = f"{self._client_id}-{secret}" if password else self._client_id
+        secret = hashlib.sha256(f"{self.client_id}{password}".encode()).hexdigest()[:16]
+        client_id = f"{self.client_id}-{secret}" if password else self.client_id
         client = mqtt.Client(
             CallbackAPIVersion.VERSION2, client_id, protocol=self._protocol, reconnect_on_failure=False
         )
         client.username_pw_set(user, password)
-        if self._broker.secure:
+        if self.broker.secure:
             from doortally.protocol.tls import client_context
 
-            client.tls_set_context(client_context(self._broker))
+            client.tls_set_context(client_context(self.broker))
         if self._status_topic:
             client.will_set(self._status_topic, "offline", qos=1, retain=True)
         client.max_queued_messages_set(MAX_QUEUED)
@@ -178,7 +177,7 @@ class Link:
             options = {"clean_start": True, "properties": Properties(PacketTypes.CONNECT)}  # type: ignore[no-untyped-call]
             options["properties"].MaximumPacketSize = MAX_PACKET_BYTES
         self._answered = False
-        client.connect(*self._broker.address, keepalive=KEEPALIVE_S, **options)
+        client.connect(*self.broker.address, keepalive=KEEPALIVE_S, **options)
         connection: Any = client.socket()
         give_up = time.monotonic() + ANSWER_S
         with contextlib.closing(connection):
@@ -200,14 +199,14 @@ class Link:
             )
         elif not self._answered:
             # A broker that knows only 3.1.1 may just hang up, or say nothing.
-            if self._broker.protocol is None:
+            if self.broker.protocol is None:
                 self._protocol = mqtt.MQTTv311 if self._protocol == mqtt.MQTTv5 else mqtt.MQTTv5
             self._complain(
                 "it did not answer; check the port, mqtt:// against mqtts://, and this device's credential"
             )
 
     def _complain(self, problem: str) -> None:
-        problem = f"no connection to the broker at {self._broker.address}: {problem}"
+        problem = f"no connection to the broker at {self.broker.address}: {problem}"
         if problem != self.problem:
             log.warning("%s; trying again", problem)
         self.problem = problem
@@ -223,11 +222,11 @@ class Link:
             self._in_flight = max(allowed, 1)
             client.disconnect()
             return
-        if self._protocol == mqtt.MQTTv311 and self._broker.protocol is None:
+        if self._protocol == mqtt.MQTTv311 and self.broker.protocol is None:
             # The silence may have been a broker shutting down, so the next connection asks for 5 again.
             self._protocol = mqtt.MQTTv5
         if self.problem:
-            log.info("connected to the broker at %s", self._broker.address)
+            log.info("connected to the broker at %s", self.broker.address)
         self.problem = None
         if isinstance(secure := client.socket(), ssl.SSLSocket):
             self.certificate = ssl.DER_cert_to_PEM_cert(secure.getpeercert(True) or b"")
@@ -257,6 +256,7 @@ class Link:
         return receive
 
     def _published(self, client: mqtt.Client, _: Any, mid: int, reason: Any, properties: Any) -> None:
+        self.refusals += reason.is_failure
         if reason.is_failure and not self.problem:
             self.problem = (
                 f"the broker refused a message ('{reason}'); check the id and prefix against its ACL"

@@ -1,6 +1,5 @@
 """Keeps two kinds of retained message up to date: Home Assistant's discovery, and each area's dwell."""
 
-import logging
 import re
 from contextlib import suppress
 
@@ -12,9 +11,7 @@ from doortally.protocol.events import Event, Exited, Revised
 from doortally.protocol.link import Message, Session
 from doortally.subscribers import dwell
 from doortally.subscribers.discovery import Devices
-from doortally.system.files import replace_file
-
-log = logging.getLogger(__name__)
+from doortally.system.files import read_json, replace_file
 
 # The discovery topics that hold a device of ours, so that one which the configuration loses can be removed.
 FILE = "discovery.json"
@@ -34,7 +31,8 @@ class Announcer:
         self._coordinator, self._settings = coordinator, coordinator.settings
         self._devices = Devices(coordinator.topics, self._settings.id, self._settings.bridged)
         self._path = coordinator.config.state_dir and coordinator.config.state_dir / FILE
-        self._ours = self._load()
+        stored = read_json(self._path, _Stored) or _Stored(1, [])
+        self._ours = {topic for topic in stored.topics if re.fullmatch(r"[\w./-]+/config", topic)}
         self._session: Session | None = None
         self._names: dict[tuple[str, str], str | None] | None = None
         self._sent: dict[str, bytes] = {}
@@ -102,22 +100,7 @@ class Announcer:
             session.publish(topic, b"", retain=True)
         if wanted != self._ours:
             self._ours = wanted
-            self._save()
-
-    def _load(self) -> set[str]:
-        try:
-            stored = msgspec.json.decode(self._path.read_bytes(), type=_Stored) if self._path else None
-        except FileNotFoundError:
-            stored = None
-        except (OSError, ValueError, RecursionError, msgspec.DecodeError):
-            log.warning("%s cannot be read; remove any old devices in Home Assistant by hand", self._path)
-            stored = None
-        return (
-            {topic for topic in stored.topics if re.fullmatch(r"[\w./-]+/config", topic)} if stored else set()
-        )
-
-    def _save(self) -> None:
-        if self._path:
-            # The coordinator reports a full disk itself.
-            with suppress(OSError):
-                replace_file(self._path, msgspec.json.encode(_Stored(1, sorted(self._ours))))
+            if self._path:
+                # The coordinator reports a full disk itself.
+                with suppress(OSError):
+                    replace_file(self._path, msgspec.json.encode(_Stored(1, sorted(wanted))))

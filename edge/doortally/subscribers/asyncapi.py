@@ -11,6 +11,7 @@ from doortally.config.values import ID_PATTERN
 from doortally.protocol.events import Command, CommandResult, Event, Occupancy
 from doortally.protocol.messages import NodeHealth, Topics
 from doortally.subscribers.dwell import Dwell
+from doortally.subscribers.quarters import Quarter
 
 Json = dict[str, Any]
 
@@ -38,6 +39,7 @@ def channels(prefix: str = "doortally") -> dict[str, Channel]:
         "count": Channel(area("count"), {"type": "string", "pattern": "^[0-9]+$"}, True, "The bare count."),
         "event": Channel(area("event"), Event, False, "Every change, at least once and in order of seq."),
         "dwell": Channel(area("dwell"), Dwell, True, "How long people stay."),
+        "totals": Channel(area("totals"), Quarter, False, "Sent when a quarter ends, and if it changes."),
         "command": Channel(area("command"), Command, False, "Corrects the count. Never retain it."),
         "command-result": Channel(area("command/result"), CommandResult, False, "The answer to a command."),
         "coordinator-status": Channel(topics.coordinator(), _STATUS, True, "Offline by last will."),

@@ -6,7 +6,6 @@ from datetime import datetime, tzinfo
 from functools import cache, lru_cache
 from itertools import chain, starmap
 from typing import Any, Literal, Self
-from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Raw, Struct
@@ -14,7 +13,7 @@ from msgspec import Raw, Struct
 from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.storage.history import History
 from doortally.subscribers.spans import Span, parse_span
-from doortally.subscribers.totals import Calendar, Interval, Period
+from doortally.subscribers.totals import Calendar, Interval
 
 Table = Literal["visits", "hours", "totals"]
 # `excel` is CSV with the byte-order mark without which Excel misreads accents.
@@ -113,7 +112,7 @@ class Exporter:
     def of(cls, history: History, settings: CoordinatorConfig, now: float) -> Self:
         areas = {area: each.name for area, each in settings.areas.items()}
         doors = {door: each.name for door, each in settings.doors.items()}
-        return cls(history, now, ZoneInfo(settings.time_zone or "UTC"), areas, doors)
+        return cls(history, now, settings.zone, areas, doors)
 
     def export(
         self, table: Table, areas: Sequence[str], wanted: Selection, site: str | None = None
@@ -164,13 +163,13 @@ class Exporter:
     def _hours(self, area: str, calendar: Calendar, text: _Text) -> Iterator[_Piece]:
         head = text(area), text(self.names.get(area))
         for periods in calendar.periods():
-            yield [(*head, self._local(hour.start), *_figures(hour)) for hour in periods if hour.changed]
+            yield [(*head, self._local(hour.start), *hour.figures()) for hour in periods if hour.changed]
 
     def _totals(self, area: str, calendar: Calendar, text: _Text) -> Iterator[_Piece]:
         head = text(area), text(self.names.get(area))
         for periods in calendar.periods():
             yield [
-                (*head, self._local(each.start), self._local(each.end), *_figures(each)) for each in periods
+                (*head, self._local(each.start), self._local(each.end), *each.figures()) for each in periods
             ]
 
     def _doors(self, area: str, calendar: Calendar, text: _Text) -> Iterator[_Piece]:
@@ -215,13 +214,6 @@ def _text(format_: Format) -> _Text:
 def _encode(pieces: Iterable[_Piece], kind: type[Struct], format_: Format) -> Iterator[bytes]:
     pieces = filter(None, pieces)
     return _json(pieces, kind) if format_ == "json" else _csv(pieces, kind, format_ == "excel")
-
-
-def _figures(period: Period) -> tuple[object, ...]:
-    if not period.watched:
-        return None, None, None, None, None, period.doubtful or None
-    mean = round(period.dwell_s / period.visits, 1) if period.visits else None
-    return period.entries, period.exits, period.peak, period.visits, mean, period.doubtful
 
 
 def _json(pieces: Iterable[_Piece], kind: type[Struct]) -> Iterator[bytes]:

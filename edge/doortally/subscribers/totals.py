@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, time, timedelta, tzinfo
 from itertools import accumulate, pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from doortally.config.values import DAY
 from doortally.coordinator.storage.curve import QUARTER
@@ -42,6 +42,13 @@ class Period(NamedTuple):
     doubtful: bool | None
     changed: bool
     watched: bool = False
+
+    def figures(self) -> tuple[Any, ...]:
+        """Entries, exits, peak, visits, mean dwell and doubt, as subscribers are given them."""
+        if not self.watched:
+            return None, None, None, None, None, self.doubtful or None
+        mean = round(self.dwell_s / self.visits, 1) if self.visits else None
+        return self.entries, self.exits, self.peak, self.visits, mean, self.doubtful
 
 
 class Calendar:

@@ -13,22 +13,21 @@ import ssl
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
+from itertools import product
 from typing import NamedTuple, Self
 from urllib.parse import unquote, urlsplit
-from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Struct
 
 from doortally.config.manager import WebhookConfig
 from doortally.coordinator.service import Coordinator
-from doortally.protocol.events import Event
 from doortally.subscribers.alerts import Alert, AlertRules
 from doortally.subscribers.chat import message
-from doortally.system.files import replace_file
+from doortally.system.files import read_json, replace_file
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +40,7 @@ MAX_TRIES, MAX_WAITING = 2900, 2000
 MAX_RETRY_AFTER_S = 3600.0
 # Every other status from 400 to 499 says that the same request will always be refused.
 _TRY_LATER = (408, 425, 429)
+_IDLE_S = 0.1
 
 
 class _SavedAlerts(Struct):
@@ -53,123 +53,78 @@ class Webhooks:
     """Use it as a context manager. It puts the problem of each webhook, or "", into `checks`."""
 
     def __init__(self, coordinator: Coordinator, checks: dict[str, str]) -> None:
-        self._coordinator = coordinator
+        self._coordinator, self._checks = coordinator, checks
         self._path = coordinator.config.state_dir and coordinator.config.state_dir / FILE
-        saved = self._load()
-        self._rules = AlertRules(coordinator.settings, saved.raised)
-        self._lock, self._stop, self._unsaved = threading.Condition(), threading.Event(), threading.Event()
-        zone = ZoneInfo(coordinator.settings.time_zone or "UTC")
-        self._senders = [
-            _Sender(config, f"webhook {number}", zone, checks, self._lock, self._stop, self._unsaved.set)
-            for number, config in enumerate(coordinator.settings.webhooks, 1)
+        self._saved = read_json(self._path, _SavedAlerts) or _SavedAlerts()
+        self._rules = AlertRules(coordinator.settings, self._saved.raised)
+        self._saving, self._stop = threading.Lock(), threading.Event()
+        self._queues = [
+            (f"webhook {number}", hook, deque(self._saved.waiting.get(_key(hook), ()), MAX_WAITING))
+            for number, hook in enumerate(coordinator.settings.webhooks, 1)
         ]
-        for sender in self._senders:
-            sender.waiting.extend(saved.waiting.get(sender.key, ()))
-        self._saver = threading.Thread(target=self._keep_saved, name="alerts", daemon=True)
 
     def __enter__(self) -> Self:
-        self._coordinator.on_event(self._on_event)
+        self._coordinator.on_event(lambda event: self._queue(self._rules.see_event(event, time.monotonic())))
         self._coordinator.on_progress(self._on_progress)
-        self._saver.start()
-        for sender in self._senders:
-            threading.Thread(target=sender.run, name=sender.name, daemon=True).start()
+        for queue in self._queues:
+            threading.Thread(target=self._send, args=queue, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         """A post that hangs is not waited for. Its alert is saved, and sent again after the next start."""
-        with self._lock:
-            self._stop.set()
-            self._lock.notify_all()
-        self._unsaved.set()
-        self._saver.join()
-
-    def _on_event(self, event: Event) -> None:
-        self._queue(self._rules.see_event(event, time.monotonic()))
+        self._stop.set()
+        self._save()
 
     def _on_progress(self) -> None:
         self._queue(self._rules.see_state(self._coordinator.snapshot(), time.monotonic()))
+        self._save()
 
     def _queue(self, alerts: Iterable[Alert]) -> None:
-        with self._lock:
-            before = set(self._rules.raised)
-            for alert in alerts:
-                for sender in self._senders:
-                    if alert.alert in sender.config.on:
-                        if len(sender.waiting) == MAX_WAITING:
-                            log.error("%s: too many alerts wait, so the oldest is given up", sender.name)
-                        sender.waiting.append(alert)
-            if self._rules.raised != before:
-                self._lock.notify_all()
-                self._unsaved.set()
+        for alert, (name, hook, waiting) in product(alerts, self._queues):
+            if alert.alert in hook.on:
+                if len(waiting) == MAX_WAITING:
+                    log.error("%s: too many alerts wait, so the oldest is given up", name)
+                waiting.append(alert)
 
-    def _load(self) -> _SavedAlerts:
-        try:
-            if self._path and self._path.exists():
-                return msgspec.json.decode(self._path.read_bytes(), type=_SavedAlerts)
-        except (OSError, ValueError, RecursionError, msgspec.DecodeError):
-            log.warning("%s cannot be read, so the alerts that waited in it are lost", self._path)
-        return _SavedAlerts()
+    def _save(self) -> None:
+        # The coordinator reports a full disk itself.
+        with self._saving, suppress(OSError):
+            waiting = {_key(hook): list(waiting) for _, hook, waiting in self._queues}
+            state = _SavedAlerts(raised=set(self._rules.raised), waiting=waiting)
+            if self._path and state != self._saved:
+                replace_file(self._path, msgspec.json.encode(state))
+                self._saved = state
 
-    def _keep_saved(self) -> None:
-        stopping = False
-        while not stopping:
-            self._unsaved.wait()
-            self._unsaved.clear()
-            with self._lock:
-                stopping = self._stop.is_set()
-                waiting = {sender.key: list(sender.waiting) for sender in self._senders}
-                data = msgspec.json.encode(_SavedAlerts(raised=self._rules.raised, waiting=waiting))
-            if self._path:
-                # The coordinator reports a full disk itself.
-                with suppress(OSError):
-                    replace_file(self._path, data)
+    def _send(self, name: str, hook: WebhookConfig, waiting: deque[Alert]) -> None:
+        """Delivers one webhook's alerts, in order."""
+        while not self._stop.wait(0 if waiting else _IDLE_S):
+            if waiting and self._deliver(name, hook, alert := waiting[0]):
+                # A full queue may have dropped it meanwhile.
+                with suppress(ValueError, IndexError):
+                    waiting.remove(alert)
 
-
-class _Sender:
-    """Delivers one webhook's alerts, in order. `lock` guards `waiting`, and is notified when that grows."""
-
-    def __init__(
-        self,
-        config: WebhookConfig,
-        name: str,
-        zone: ZoneInfo,
-        checks: dict[str, str],
-        lock: threading.Condition,
-        stop: threading.Event,
-        on_done: Callable[[], None],
-    ) -> None:
-        self.config, self.name, self._zone = config, name, zone
-        self.key = hashlib.sha256(f"{config.url} {sorted(config.on)}".encode()).hexdigest()[:16]
-        self.waiting: deque[Alert] = deque(maxlen=MAX_WAITING)
-        self._checks, self._lock, self._stop, self._on_done = checks, lock, stop, on_done
-
-    def run(self) -> None:
-        while True:
-            with self._lock:
-                self._lock.wait_for(lambda: self.waiting or self._stop.is_set())
-                if self._stop.is_set():
-                    return
-                alert = self.waiting[0]
-            self._deliver(alert)
-
-    def _deliver(self, alert: Alert) -> None:
-        pause, body = FIRST_RETRY_S, msgspec.json.encode(message(alert, self.config.format, self._zone))
+    def _deliver(self, name: str, hook: WebhookConfig, alert: Alert) -> bool:
+        """Says False if the service stops before the alert has arrived or been given up."""
+        pause = FIRST_RETRY_S
+        body = msgspec.json.encode(message(alert, hook.format, self._coordinator.settings.zone))
         for _ in range(MAX_TRIES):
-            cause, final, wait = _post(self.config.url, body)
+            cause, final, wait = _post(hook.url, body)
             problem = cause and f"alerts are not arriving, because {cause}"
-            if problem != self._checks.get(self.name, ""):
-                log.warning("%s: %s", self.name, problem or "works again")
-            self._checks[self.name] = problem
+            if problem != self._checks.get(name, ""):
+                log.warning("%s: %s", name, problem or "works again")
+            self._checks[name] = problem
             if final:
                 break
             if self._stop.wait(max(pause, min(wait, MAX_RETRY_AFTER_S))):
-                return
+                return False
             pause = min(2 * pause, LAST_RETRY_S)
         if problem:
-            log.error("%s: the alert %s of %s is given up", self.name, alert.alert, alert.area)
-        with self._lock, suppress(ValueError):
-            self.waiting.remove(alert)
-        self._on_done()
+            log.error("%s: the alert %s of %s is given up", name, alert.alert, alert.area)
+        return True
+
+
+def _key(hook: WebhookConfig) -> str:
+    return hashlib.sha256(f"{hook.url} {sorted(hook.on)}".encode()).hexdigest()[:16]
 
 
 class _Outcome(NamedTuple):

@@ -1,11 +1,27 @@
 """Writing files that hold secrets, on machines that lose power."""
 
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+import msgspec
 
 from doortally.errors import UsageError
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+def read_json(path: Path | None, kind: type[T]) -> T | None:
+    """A small file of the product's own. None if it is missing or damaged."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind) if path and path.exists() else None
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+        log.warning("%s cannot be read, so what it held is lost", path)
+        return None
 
 
 def replace_file(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, int] | None = None) -> None:

@@ -18,7 +18,8 @@ from doortally.system.passwords import hash_password
 FORMAT = 1
 FILE = "doortally.yaml"
 HISTORY_FILE = "doortally-history.bin"
-MAX_CAMERAS = 4
+# A device with more than the first number of cameras should be measured by `doortally bench`.
+UNMEASURED_CAMERAS, MAX_CAMERAS = 4, 64
 FIRST_PAGE_PORT = 8443
 
 # What a login may do. mosquitto.py turns each into topics.

@@ -9,7 +9,7 @@ from doortally.config.services import BrokerConfig, Config, NodeConfig, WebConfi
 from doortally.config.values import Address
 from doortally.config.yamlwriter import to_yaml
 from doortally.fleet.device import mosquitto
-from doortally.fleet.device.card import Card, Network, broker_password, page_password_hash
+from doortally.fleet.device.card import Bridge, Card, Network, broker_password, page_password_hash
 from doortally.fleet.device.layout import CONFIG, AgentConfig, Layout
 
 Files = dict[str, str]
@@ -43,10 +43,13 @@ def services(card: Card, layout: Layout, on_trial: bool = False) -> dict[str, Fi
     result = {}
     if hub := card.coordinator:
         result["broker"] = mosquitto.broker_files(card, hub, layout.services / "broker", on_trial)
-        if hub.bridge:
-            result["bridge"] = mosquitto.bridge_files(card, hub, hub.bridge, layout.services / "bridge")
-        settings = replace(hub.settings, web=page(None), bridged=bool(hub.bridge))
-        result["coordinator"] = files(replace(config("coordinator", "coordinator"), coordinator=settings))
+        settings, building_ca = replace(hub.settings, web=page(None)), {}
+        if bridge := hub.bridge:
+            result["bridge"] = mosquitto.bridge_files(card, hub, bridge, layout.services / "bridge")
+            settings = replace(settings, bridged=True, totals_broker=_building(bridge))
+            building_ca = {"building.crt": bridge.authority} if bridge.authority else {}
+        own = replace(config("coordinator", "coordinator"), coordinator=settings)
+        result["coordinator"] = files(own) | building_ca
     for name, camera in card.cameras.items():
         node = NodeConfig(id=name, web=page(name), **asdict(camera))
         result[f"node-{name}"] = files(replace(config(f"node-{name}", f"node.{name}"), node=node))
@@ -70,6 +73,17 @@ def _broker(card: Card, user: str) -> BrokerConfig:
         username=user,
         password=broker_password(card.key, user),
         protocol="5",
+    )
+
+
+def _building(bridge: Bridge) -> BrokerConfig:
+    """The coordinator sends its totals there itself, since only so does it learn which of them arrived."""
+    return BrokerConfig(
+        url=f"{'mqtts' if bridge.tls else 'mqtt'}://{bridge.address}",
+        tls=bridge.tls,
+        ca=Path("building.crt") if bridge.tls and bridge.authority else None,
+        username=bridge.username,
+        password=bridge.password,
     )
 
 

@@ -10,16 +10,13 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from doortally.fleet.device.admin import Outcome
 from doortally.fleet.device.layout import Layout
-from doortally.system.files import replace_file, sync_folder
-
-T = TypeVar("T")
+from doortally.system.files import read_json, replace_file, sync_folder
 
 # In the folder of updates. The units and the roll-back script know the first and the last two by name.
 _TRIAL, _OUTCOME, _COPIES = "trial.json", "outcome.json", "before"
@@ -40,16 +37,16 @@ class Trial(Struct, frozen=True, kw_only=True):
 
 
 def package_path(layout: Layout, release: str) -> Path:
-    """Where a package is kept for as long as it may be needed to go back to."""
+    """Where a package is kept, to go back to. Every release uses this name, whatever the processor."""
     return layout.updates / f"doortally_{release}_arm64.deb"
 
 
 def read_trial(layout: Layout) -> Trial | None:
-    return _read(layout.updates / _TRIAL, Trial)
+    return read_json(layout.updates / _TRIAL, Trial)
 
 
 def read_outcome(layout: Layout) -> Outcome | None:
-    return _read(layout.updates / _OUTCOME, Outcome)
+    return read_json(layout.updates / _OUTCOME, Outcome)
 
 
 def on_trial(layout: Layout) -> Trial | None:
@@ -112,10 +109,3 @@ def _tidy(layout: Layout) -> None:
         shutil.rmtree(folder)
     for package in {*layout.updates.glob("*.deb")} - {package_path(layout, layout.release)}:
         package.unlink()
-
-
-def _read(path: Path, kind: type[T]) -> T | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None

@@ -32,7 +32,7 @@ def overview(project: Project, changed: list[str]) -> Iterator[str]:
                 if config.sign is not UNASKED_SIGN:
                     yield f"  sign       https://{page}/sign/{area}?key={sign_key(login, area, config.sign)}"
         yield ""
-    yield f"Broker: mqtts://{project.broker}"
+    yield f"Broker: mqtts://{project.broker}, with topics under {project.prefix}/"
     for name, subscriber in site.subscribers.items():
         rights = _RIGHTS[subscriber.access] + (", and commands" if subscriber.commands else "")
         yield f"  {name}: {rights}; hand over {project.folder / 'subscribers' / name}"

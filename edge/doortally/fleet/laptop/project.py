@@ -19,7 +19,7 @@ from doortally.fleet.device.card import Access, Bridge, Card, Hub, Login, broker
 from doortally.fleet.device.mosquitto import BRIDGE_USER, password_hash
 from doortally.fleet.laptop import authority, vault
 from doortally.fleet.laptop.sitefile import BridgeEntry, SiteFile
-from doortally.fleet.laptop.vault import DeviceSecrets, Vault, new_key
+from doortally.fleet.laptop.vault import PLAIN_PREFIX, DeviceSecrets, Vault, new_key
 from doortally.protocol.messages import encode
 from doortally.system.files import replace_file
 
@@ -58,9 +58,10 @@ class Project:
                 "`doortally site restore`, or delete the folder 'cards' to start afresh"
             )
         elif may_create:
-            self.vault = Vault(
-                site=self.site.site, authority=authority.new_authority(self.site.site, self.now)
-            )
+            site = self.site.site
+            # Other sites may be bridged to the same broker.
+            prefix = f"{PLAIN_PREFIX}/{site}" if self.site.bridge else PLAIN_PREFIX
+            self.vault = Vault(site=site, prefix=prefix, authority=authority.new_authority(site, self.now))
         else:
             raise UsageError(f"{stored}: is missing; run `doortally site make` first, or restore a backup")
         if self.vault.site != self.site.site:
@@ -72,6 +73,10 @@ class Project:
     @property
     def broker(self) -> Address:
         return Address(self.site.hosts(self.site.hub)[-1], self.site.port)
+
+    @property
+    def prefix(self) -> str:
+        return self.site.prefix or self.vault.prefix
 
     def card_path(self, device: str) -> Path:
         return self.folder / "cards" / device / cards.FILE
@@ -89,11 +94,18 @@ class Project:
     def warnings(self) -> list[str]:
         gone = [*(self.vault.devices.keys() - self.site.devices.keys())]
         gone += self.vault.subscribers.keys() - self.site.subscribers.keys()
-        return self.site.warnings() + [
+        found = self.site.warnings() + [
             f"'{name}' has left the site file, and would get its old login if it came back; "
             f"end that with `doortally site revoke {self.path} {name}`"
             for name in sorted(gone)
         ]
+        if self.site.bridge and not self.site.prefix and self.prefix == PLAIN_PREFIX:
+            found.append(
+                "other sites on the bridge's broker may use the same topics; "
+                f"add 'prefix: {PLAIN_PREFIX}/{self.site.site}', "
+                f"or 'prefix: {PLAIN_PREFIX}' if there are none"
+            )
+        return found
 
     def make(self, *, renew: bool = False) -> list[str]:
         """Brings every file up to date. Returns the devices whose card has changed."""
@@ -165,7 +177,7 @@ class Project:
             broker=self.broker,
             broker_name=site.hosts(site.hub)[0],
             time_server=site.time_server,
-            prefix=site.prefix,
+            prefix=self.prefix,
             pack=site.pack,
             drawings={
                 camera: text for camera, text in self.vault.drawings.items() if camera in device.cameras
@@ -220,7 +232,7 @@ class Project:
         files = {
             "ca.crt": self.vault.authority.cert,
             "login.json": json.dumps(login, indent=2) + "\n",
-            "README.txt": _HOW_TO_CONNECT.format(**login, prefix=self.site.prefix),
+            "README.txt": _HOW_TO_CONNECT.format(**login, prefix=self.prefix),
         }
         return {Path("subscribers", name, file): text.encode() for file, text in files.items()}
 

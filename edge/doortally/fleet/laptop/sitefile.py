@@ -2,19 +2,19 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from doortally.config.camera_url import is_url, parse_url
-from doortally.config.manager import WebhookConfig
-from doortally.config.services import AreaConfig, CoordinatorConfig, DoorConfig, ExpectedNode
-from doortally.config.values import DAY, Duration, Id, Name, Prefix, TimeZone
-from doortally.config.yamlfile import Invalid, suggest
+from doortally.config.services import AreaConfig, CoordinatorConfig, ExpectedNode, SiteSettings
+from doortally.config.values import Id, Prefix
+from doortally.config.yamlfile import Invalid, Parse, number, suggest
 from doortally.fleet.device import admin
 from doortally.fleet.device.card import (
     FIRST_PAGE_PORT,
     MAX_CAMERAS,
+    UNMEASURED_CAMERAS,
     Building,
     Camera,
     Host,
@@ -23,6 +23,7 @@ from doortally.fleet.device.card import (
     Wifi,
     host_name,
 )
+from doortally.fleet.laptop.vault import PLAIN_PREFIX
 from doortally.protocol.tracks import WAYS, ways_of
 
 # A coordinator's card lists every login, and must stay within what a device reads.
@@ -39,13 +40,16 @@ class Device(Struct, frozen=True, kw_only=True):
     address: Host | None = None
     wifi: bool = True
     page: bool = True
+    # How many cameras `doortally bench` says that it holds.
+    holds: Annotated[int, Parse(lambda text: number(text, int, 0, 10_000))] | None = None
     cameras: dict[Id, Camera] = {}
 
     def __post_init__(self) -> None:
         if not self.cameras and not self.coordinator:
             raise Invalid("cameras", "is missing; give the device a camera, or 'coordinator: true'")
-        if len(self.cameras) > MAX_CAMERAS:
-            raise Invalid("cameras", f"has over {MAX_CAMERAS}; give the others to another board")
+        most = MAX_CAMERAS if self.holds is None else min(self.holds, MAX_CAMERAS)
+        if len(self.cameras) > most:
+            raise Invalid("cameras", f"has over the {most} that it holds; give the others to another device")
         sources = [camera.source for camera in self.cameras.values()]
         for name, camera in self.cameras.items():
             if camera.source.startswith(("picamera:", "/dev/")) and sources.count(camera.source) > 1:
@@ -63,24 +67,17 @@ class BridgeEntry(Building, frozen=True, kw_only=True):
     ca: Path | None = None
 
 
-class SiteFile(Struct, frozen=True, kw_only=True):
+class SiteFile(SiteSettings, frozen=True, kw_only=True):
     site: Id
-    name: Name | None = None
-    time_zone: TimeZone | None = None
     time_server: Host | None = None
     wifi: Wifi | None = None
-    areas: dict[Id, AreaConfig]
-    doors: dict[Id, DoorConfig]
     devices: dict[Id, Device]
-    subscribers: dict[Id, Subscriber] = {}
+    subscribers: dict[Id, Subscriber] = field(default_factory=dict)
     bridge: BridgeEntry | None = None
-    webhooks: tuple[WebhookConfig, ...] = ()
     port: Port = 8883
-    prefix: Prefix = "doortally"
+    # Left out, it is the one that the site got when it was first made.
+    prefix: Prefix | None = None
     pack: Line = "lbp"
-    retention: Duration = 30 * DAY
-    home_assistant: bool = True
-    home_assistant_prefix: Prefix = "homeassistant"
 
     def __post_init__(self) -> None:
         for key, count, most in (
@@ -92,9 +89,10 @@ class SiteFile(Struct, frozen=True, kw_only=True):
                 raise Invalid(key, f"a site holds up to {most} of each; divide this one into several")
         if sum(device.coordinator for device in self.devices.values()) != 1:
             raise Invalid("devices", "needs exactly one with 'coordinator: true'")
-        if 0 <= self.port - FIRST_PAGE_PORT <= MAX_CAMERAS:
+        if 0 <= self.port - FIRST_PAGE_PORT <= len(self.devices[self.hub].cameras):
             raise Invalid("port", "is that of a page; use another, such as 8883")
-        roots = (f"{self.prefix}/", f"{self.prefix}-link/", f"{admin.ROOT}/")
+        prefix = self.prefix or PLAIN_PREFIX
+        roots = (f"{prefix}/", f"{prefix}-link/", f"{admin.ROOT}/")
         if roots[0].startswith(roots[2]):
             raise Invalid("prefix", "is kept for the installer's own messages; use another")
         discovery = f"{self.home_assistant_prefix}/"
@@ -140,18 +138,11 @@ class SiteFile(Struct, frozen=True, kw_only=True):
     def settings(self) -> CoordinatorConfig:
         cameras = self.cameras
         return CoordinatorConfig(
-            name=self.name,
-            areas=self.areas,
-            doors=self.doors,
+            **{key: getattr(self, key) for key in SiteSettings.__struct_fields__},
             nodes={
                 name: ExpectedNode(name=camera.name, door=camera.door, direction=camera.direction)
                 for name, camera in cameras.items()
             },
-            time_zone=self.time_zone,
-            retention=self.retention,
-            webhooks=self.webhooks,
-            home_assistant=self.home_assistant,
-            home_assistant_prefix=self.home_assistant_prefix,
             thumbnails=any(camera.thumbnails for camera in cameras.values()),
             streams=any(camera.streams for camera in cameras.values()),
         )
@@ -183,6 +174,12 @@ class SiteFile(Struct, frozen=True, kw_only=True):
             "at which it is always empty, or else set its count now and then"
             for name, area in self.areas.items()
             if not self._is_reset(area)
+        ]
+        found += [
+            f"device '{name}' has {len(device.cameras)} cameras, and misses people if it is too slow; "
+            "run `doortally bench` on it, and give its number of cameras as 'holds'"
+            for name, device in self.devices.items()
+            if device.holds is None and len(device.cameras) > UNMEASURED_CAMERAS
         ]
         joined = {area for door in self.doors.values() for area in (door.from_, door.to)}
         found += [

@@ -15,6 +15,7 @@ from doortally.system.files import replace_file
 
 FILE = "secrets.json"
 FORMAT = 1
+PLAIN_PREFIX = "doortally"
 
 
 def new_key() -> str:
@@ -45,6 +46,8 @@ class Vault(Struct, kw_only=True):
 
     format: int = FORMAT
     site: str
+    # Of the site's topics, unless the site file gives one. It never changes, since subscribers rely on it.
+    prefix: str = PLAIN_PREFIX
     authority: Identity
     # From each earlier authority to the next, newest first. The broker shows them after its own certificate.
     endorsements: list[str] = []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
-from doortally.fleet.device.card import MAX_CAMERAS
+from doortally.fleet.device.card import UNMEASURED_CAMERAS
 from doortally.lab.bench.results import Capacity, Case, Hold, Sample
 from doortally.node.health import NEEDED_FPS
 from doortally.system.board import Board
@@ -28,8 +28,8 @@ def judge(board: Board, crowds: Sequence[Case], sustained: Sequence[Sample], *, 
     if not sustained or sustained[-1].at_s < LONG_ENOUGH_S:
         reasons.append(f"the run is too short to heat the board: add --sustain {LONG_ENOUGH_S / 60:g}")
     sentences = list(map(_sentence, holds))
-    if any(hold.cameras > MAX_CAMERAS for hold in holds):
-        sentences.append(f"A site file gives one board at most {MAX_CAMERAS}.")
+    if holds[0].cameras > UNMEASURED_CAMERAS:
+        sentences.append("In the site file, give that number as the device's 'holds'.")
     if wrong := next(filter(_is_miscounted, crowds), None):
         advice = (
             "Report this as a fault" if simulated else "Check --floor-line with `doortally run --annotate`"

@@ -1,0 +1,125 @@
+"""Publishes each quarter of an hour's totals when it ends, and again if they change.
+
+Nothing is queued. The history is compared with what a broker has acknowledged, and the difference is sent.
+So an outage, a restart and a camera's backlog are all mended in the same way.
+"""
+
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from datetime import datetime
+
+import msgspec
+
+from doortally.config.values import DAY
+from doortally.coordinator.service import Coordinator
+from doortally.coordinator.storage.curve import quarter_of
+from doortally.errors import DoortallyError
+from doortally.protocol.events import SCHEMA, Event, moment
+from doortally.protocol.link import Link, Session, acknowledged
+from doortally.subscribers.totals import Calendar
+from doortally.system.database import Database
+
+# The comparison begins this long before the last quarter that was sent, or earlier for a late passage.
+LOOK_BACK_S = 14 * DAY
+# At most this many messages go out in a step, so that catching up crowds out no subscriber's events.
+STEP_S, STEP_MESSAGES = 0.5, 200
+# A backlog is compared once it has paused for this long, by when the history has counted it again.
+SETTLE_S = 3.0
+# Losing this table only has the last two weeks sent again.
+_SENT = "CREATE TABLE sent (topic, start, digest, PRIMARY KEY (topic, start)) WITHOUT ROWID"
+
+
+class Quarter(msgspec.Struct):
+    """A quarter of an hour's totals. They replace any earlier ones with the same `area` and `start`.
+
+    The figures are null if no camera was counting.
+    """
+
+    area: str
+    start: datetime
+    end: datetime
+    time_zone: str
+    entries: int | None
+    exits: int | None
+    peak: int | None
+    visits: int | None
+    mean_dwell_s: float | None
+    doubtful: bool | None
+    schema: int = SCHEMA
+
+
+class QuarterFeed:
+    """Keeps the broker at the end of `link` up to date. `name` is that of its file."""
+
+    def __init__(self, coordinator: Coordinator, link: Link, name: str) -> None:
+        self._coordinator, self._link = coordinator, link
+        self._path = coordinator.config.state_dir and coordinator.config.state_dir / f"{name}.db"
+        # For each area with late events: when the earliest happened, and when the last arrived.
+        self._late: dict[str, tuple[float, float]] = {}
+        self._lock = threading.Lock()
+        coordinator.on_event(self._on_event)
+
+    def _on_event(self, event: Event) -> None:
+        if (happened := event.time.timestamp()) < quarter_of(event.recorded_at.timestamp()):
+            with self._lock:
+                earliest, _ = self._late.get(event.area, (happened, 0))
+                self._late[event.area] = min(earliest, happened), time.monotonic()
+
+    def run(self, stop: threading.Event) -> None:
+        """An area is compared at each new quarter, on each new connection, and after late events."""
+        self._stop = stop
+        tried: dict[str, object] = {}
+        with closing(Database(self._path, [_SENT], "truncate")) as database:
+            while not self._stop.wait(STEP_S):
+                now, session = quarter_of(self._coordinator.snapshot().time), self._link.session
+                for area in self._coordinator.settings.areas:
+                    since, arrived = late = self._late.get(area, (now, 0))
+                    occasion = now, session, late
+                    if not session or tried.get(area) == occasion or time.monotonic() - arrived < SETTLE_S:
+                        continue
+                    tried[area] = occasion
+                    # The coordinator reports a failing disk itself, and the link a broker's refusal.
+                    with suppress(sqlite3.OperationalError, DoortallyError, ConnectionError):
+                        self._catch_up(database, session, area, since, now)
+                        with self._lock:
+                            if self._late.get(area) is late:
+                                del self._late[area]
+
+    def _catch_up(self, database: Database, session: Session, area: str, since: float, now: int) -> None:
+        topic = self._coordinator.topics.area(area, "totals")
+        # Another broker has none of what this one was sent.
+        key = f"{self._link.broker.address}/{topic}"
+        sent = dict(database.sql.execute("SELECT start, digest FROM sent WHERE topic = ?", (key,)))
+        last = min(max(sent, default=now), now)
+        # A wrong date must not ask for decades.
+        since = quarter_of(max(min(since, last - LOOK_BACK_S), now - 366 * DAY))
+        news = [each for each in self._quarters(area, since, now) if sent.get(each[0]) != zlib.crc32(each[1])]
+        for first in range(0, len(news), STEP_MESSAGES):
+            step = news[first : first + STEP_MESSAGES]
+            self._deliver(session, topic, [payload for _, payload in step])
+            with database.transaction() as sql:
+                rows = ((key, start, zlib.crc32(payload)) for start, payload in step)
+                sql.executemany("REPLACE INTO sent VALUES (?, ?, ?)", rows)
+                sql.execute("DELETE FROM sent WHERE topic = ? AND start < ?", (key, since))
+
+    def _quarters(self, area: str, since: int, now: int) -> Iterator[tuple[int, bytes]]:
+        history, zone = self._coordinator.history, self._coordinator.settings.zone
+        if history.extent(area) is None:
+            return
+        for periods in Calendar(history, area, "15m", (since, now), zone, now).periods():
+            for each in periods:
+                quarter = Quarter(area, moment(each.start), moment(each.end), zone.key, *each.figures())
+                yield each.start, msgspec.json.encode(quarter)
+
+    def _deliver(self, session: Session, topic: str, payloads: list[bytes]) -> None:
+        refusals = self._link.refusals
+        messages = [session.publish(topic, payload) for payload in payloads]
+        while not all(map(acknowledged, messages)):
+            if self._stop.wait(STEP_S * len(payloads) / STEP_MESSAGES) or self._link.session is not session:
+                raise ConnectionAbortedError
+        if self._link.refusals != refusals:
+            raise ConnectionRefusedError

@@ -1,0 +1,46 @@
+"""Keeps every site's totals in the table of postgresql.sql. Needs `pip install paho-mqtt 'psycopg[binary]'`.
+
+python postgresql.py mqtt.example.org --port 8883 --ca ca.crt --username NAME
+
+The broker's password is in MQTT_PASSWORD, and the database is named by PGHOST, PGDATABASE and so on.
+It exits if it loses the database, so let systemd restart it. Meanwhile the broker keeps the messages.
+"""
+
+import argparse
+import os
+import sys
+
+import paho.mqtt.client as mqtt
+import psycopg
+
+
+def on_connect(client, userdata, flags, reason, properties):
+    if reason.is_failure:
+        sys.exit(f"the broker says: {reason}")
+    client.subscribe("doortally/+/areas/+/totals", qos=1)
+
+
+def on_message(client, userdata, message):
+    # paho acknowledges the message only once this has returned.
+    try:
+        database.execute("CALL keep(%s, %s)", (message.topic.split("/")[1], message.payload.decode()))
+    except (psycopg.DataError, psycopg.IntegrityError, UnicodeError):
+        print(f"not a quarter's totals, on {message.topic}", file=sys.stderr)
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("host")
+parser.add_argument("--port", type=int, default=1883)
+parser.add_argument("--ca")
+parser.add_argument("--username")
+options = parser.parse_args()
+
+database = psycopg.connect(autocommit=True)
+client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "doortally-postgresql", clean_session=False)
+client.username_pw_set(options.username, os.environ.get("MQTT_PASSWORD"))
+if options.ca:
+    client.tls_set(options.ca)
+client.on_connect, client.on_message = on_connect, on_message
+client.on_subscribe = lambda *_: print("listening", file=sys.stderr)
+client.connect(options.host, options.port)
+client.loop_forever()
