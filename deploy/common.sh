@@ -5,6 +5,8 @@ export LC_ALL=C.UTF-8
 
 BUILD=${BUILD:-$PWD/build/firmware}
 SUITE=trixie
+# The package's architecture: arm64, or amd64 for a PC. The image is always arm64.
+ARCH=${ARCH:-arm64}
 mkdir -p "$BUILD"
 
 fail() {

@@ -21,7 +21,7 @@ build_tools() {
 
 # Debian as the image has it, without doortally.
 build_base() {
-    sources "main non-free-firmware" | python3 deploy/with_arm64.py "$QEMU" \
+    sources "main non-free-firmware" | deploy/with-arm64.sh "$QEMU" \
         mmdebstrap --mode=root --skip=check/qemu --arch=arm64 --variant=minbase \
         --include="$(paste -sd, deploy/image/packages.txt)" \
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
@@ -56,12 +56,12 @@ build_sysroot() {
     extract arm64 python3.13,libstdc++6 "$1"
 }
 
-# install_locked FOLDER REQUIREMENT...: the arm64 wheels of the versions in the lock file.
+# install_locked FOLDER REQUIREMENT...: the devices' wheels of the versions in the lock file.
 install_locked() {
-    local target=$1
+    local target=$1 processor=${ARCH/arm64/aarch64}
     shift
     "$UV" pip install --quiet --only-binary :all: --link-mode copy --require-hashes --target "$target" \
-        --python-version 3.13 --python-platform aarch64-manylinux_2_36 --constraints requirements.lock "$@"
+        --python-version 3.13 --python-platform "${processor/amd64/x86_64}-manylinux_2_36" --constraints requirements.lock "$@"
     rm -rf "${target:?}/bin" "$target/.lock"
 }
 
@@ -87,7 +87,9 @@ build_kernels() {
         "$QEMU" -cpu cortex-a53 -L sysroot sysroot/usr/bin/python3.13 -B -s -c "import doortally_kernels.${1##*-}")
 }
 
+# A PC compiles its kernels when the package is installed, to make use of its own processor.
 kernel_modules() {
+    [[ $ARCH == arm64 ]] || return 0
     grep -l '^@kernel' kernels/doortally_kernels/*.py | xargs ls -S | xargs basename -s .py
 }
 
@@ -119,8 +121,12 @@ python_layers() {
     layer libraries requirements.lock
     mapfile -t kernels < <(kernel_modules | sed 's/^/kernels_layer /')
     together "${kernels[@]}" "$@"
+    product_layer product "$BUILD"/kernels-*.key
+}
+
+product_layer() {
     mapfile -t product < <(find edge kernels -name __pycache__ -prune -o -type f -print | sort)
-    layer product pyproject.toml "$BUILD"/kernels-*.key "${product[@]}"
+    layer "$1" pyproject.toml "${@:2}" "${product[@]}"
 }
 
 # What the tests and benchmarks import besides.

@@ -29,6 +29,7 @@ COUNT = "doortally/areas/hall/count"
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
+    monkeypatch.setattr("doortally.fleet.device.layout.ARCHITECTURE", "arm64")
     monkeypatch.setattr(update, "PAUSE_S", 0)
     monkeypatch.setattr(rollout, "POLL_S", 0.05)
 
@@ -62,7 +63,7 @@ def hall(site):
     return site.hub.running["coordinator"].snapshot().areas["hall"]
 
 
-def test_every_device_is_updated_with_the_coordinator_last_and_nothing_is_lost(site, bundles, monkeypatch):
+def test_every_device_is_updated_with_the_coordinator_first_and_nothing_is_lost(site, bundles, monkeypatch):
     deliver(site.hub.running["node-front-in"], *map(passage, range(24)))
     drawing = site.exit.layout.state("node-front-out") / DRAWING
     drawing.write_text("drawn")
@@ -75,7 +76,7 @@ def test_every_device_is_updated_with_the_coordinator_last_and_nothing_is_lost(s
     assert site.run("update", bundles("1.10.0")).splitlines() == [
         f"{name}: updated to 1.10.0" for name in ("hub", "exit", "side")
     ]
-    assert (len(order), order[-1]) == (3, "hub")
+    assert (len(order), order[0]) == (3, "hub")
     assert "rauc status mark-good" in site.hub.commands
     assert (hall(site).epoch, hall(site).count, drawing.read_text()) == (before.epoch, 24, "drawn")
     with site.subscriber("dash") as dash:
@@ -98,12 +99,20 @@ def test_every_device_is_updated_with_the_coordinator_last_and_nothing_is_lost(s
     assert (releases["hub"], releases["side"]) == ("1.10.0, from the image", "1.9.0, from the package")
 
 
-def test_a_release_that_fails_on_the_first_node_reaches_no_other(site, bundles):
-    assert site.run("update", bundles("2.0.0", "never-starts"), "hub", "exit", status=1).splitlines() == [
-        "hub: not updated, since another device failed",
-        "exit: FAILED: it runs 1.0.0: the new release did not start",
+def test_a_release_that_fails_on_the_first_device_reaches_no_other(site, bundles):
+    assert site.run("update", bundles("2.0.0", "never-starts"), "exit", "hub", status=1).splitlines() == [
+        "exit: not updated, since another device failed",
+        "hub: FAILED: it runs 1.0.0: the new release did not start",
     ]
-    assert not site.hub.commands
+    assert not site.exit.commands
+
+
+def test_a_device_with_another_processor_is_passed_over(site, bundles):
+    said = site.run("update", bundles("2.0.0", "works", "amd64"), "side")
+    assert (said, site.side.commands) == (
+        "side: passed over, since it needs the release's bundle for arm64\n",
+        [],
+    )
 
 
 def test_a_coordinator_that_migrates_and_fails_goes_back_with_every_passage(site, bundles):

@@ -8,7 +8,6 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 
 import msgspec
@@ -22,18 +21,22 @@ from support.boards import Board
 from support.needs import ROOT, program
 
 
-def make_bundle(path, version, **files):
+def make_bundle(path, version, architecture="arm64", **files):
     program("rauc")
     payloads = (f"{route}={file}" for route, file in files.items())
-    subprocess.run([sys.executable, ROOT / "deploy/bundle.py", version, path, *payloads], check=True)
+    subprocess.run(
+        [ROOT / "deploy/bundle.sh", version, path, *payloads],
+        env=os.environ | {"ARCH": architecture},
+        check=True,
+    )
     return path
 
 
-def small_bundle(folder, version, behaviour="works"):
+def small_bundle(folder, version, behaviour="works", architecture="arm64"):
     """It also `never-starts`, or `migrates` the data and then fails its check."""
-    file = folder / f"{version}-{behaviour}"
+    file = folder / f"{version}-{behaviour}-{architecture}"
     file.write_bytes(f"{version} {behaviour} ".encode() + os.urandom(500_000))
-    return make_bundle(folder / f"{file.name}.bundle", version, image=file, package=file)
+    return make_bundle(folder / f"{file.name}.bundle", version, architecture, image=file, package=file)
 
 
 class UpdatingBoard(Board, System):

@@ -5,15 +5,14 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from doortally.cli import app
-from doortally.cli.site import WAIT_S, Via, Wait, dial
+from doortally.cli.site import WAIT_S, Via, Wait, dial, open_project
 from doortally.errors import DoortallyError, UsageError
 
 if TYPE_CHECKING:
@@ -21,34 +20,16 @@ if TYPE_CHECKING:
     from doortally.subscribers.export import Selection
 
 
-class Table(StrEnum):
-    visits = "visits"
-    hours = "hours"
-    totals = "totals"
-
-
-class Interval(StrEnum):
-    quarter = "15m"
-    hour = "hour"
-    day = "day"
-    week = "week"
-
-
-class Split(StrEnum):
-    door = "door"
-
-
-class Format(StrEnum):
-    csv = "csv"
-    excel = "excel"
-    json = "json"
+Table = Literal["visits", "hours", "totals"]
+Interval = Literal["15m", "hour", "day", "week"]
+Format = Literal["csv", "excel", "json"]
 
 
 @app.command()
 def export(
     table: Annotated[
         Table, typer.Argument(help="One row a visit, an hour in which something happened, or a period.")
-    ] = Table.visits,
+    ] = "visits",
     files: Annotated[
         list[Path] | None,
         typer.Option(
@@ -62,10 +43,10 @@ def export(
     since: Annotated[str | None, typer.Option(metavar="TIME", help="As in 2026-05-01T09:00.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="A bare date includes that day.")] = None,
     interval: Annotated[Interval | None, typer.Option(help="The period of `totals`. Default: hour.")] = None,
-    by: Annotated[Split | None, typer.Option(help="Split `totals` by door.")] = None,
+    by: Annotated[Literal["door"] | None, typer.Option(help="Split `totals` by door.")] = None,
     format_: Annotated[
         Format, typer.Option("--format", help="excel is CSV, marked so that Excel reads accents.")
-    ] = Format.csv,
+    ] = "csv",
     compress: Annotated[bool, typer.Option("--gzip", help="Compress what is printed.")] = False,
     via: Via = None,
     wait: Wait = WAIT_S,
@@ -77,27 +58,19 @@ def export(
     files = files or []
     if bool(files) == bool(state_dir):
         raise UsageError("give either --config with the coordinator's file or the site file, or --state-dir")
-    if (interval or by) and table is not Table.totals:
+    if (interval or by) and table != "totals":
         raise UsageError("--interval and --by are for totals; run `doortally export totals`")
-    wanted = TotalsSelection(
-        since=since,
-        until=until,
-        format=format_.value,
-        interval=(interval or Interval.hour).value,
-        by=by.value if by else None,
-    )
+    wanted = TotalsSelection(since=since, until=until, format=format_, interval=interval or "hour", by=by)
     chosen = [("since", since), ("until", until), ("interval", interval), ("by", by)]
     chosen += [("area", id_) for id_ in area or ()]
-    arguments = (table.value, *(f"--{name}={value}" for name, value in chosen if value))
+    arguments = (table, *(f"--{name}={value}" for name, value in chosen if value))
     are_sites = ["devices" in read_yaml(file, dict[str, Any]) for file in files]
     if len(files) > 1:
-        if table is not Table.totals or via or not all(are_sites):
+        if table != "totals" or via or not all(are_sites):
             raise UsageError("several sites need `export totals`, a site file for each, and no --via")
         pieces = join_sites(_from_sites(files, arguments, wait), wanted)
     elif any(are_sites):
-        from doortally.fleet.laptop.project import Project
-
-        rows = _from_site(Project(files[0]), (*arguments, f"--format={format_}"), via, wait)
+        rows = _from_site(open_project(files[0]), (*arguments, f"--format={format_}"), via, wait)
         pieces = iter(partial(rows.read, 2**20), b"")
     else:
         pieces = _from_disk(files[0] if files else None, state_dir, table, area or [], wanted)
@@ -106,15 +79,18 @@ def export(
 
 def _from_site(project: "Project", arguments: tuple[str, ...], via: str | None, wait: float) -> gzip.GzipFile:
     with dial(project, via, wait) as remote:
-        return gzip.GzipFile(fileobj=io.BytesIO(remote.export(arguments)))
+        try:
+            return gzip.GzipFile(
+                fileobj=io.BytesIO(remote.ask(project.site.hub, "export", arguments=arguments))
+            )
+        except DoortallyError as error:
+            raise DoortallyError(f"{project.site.hub} {error}") from None
 
 
 def _from_sites(files: list[Path], arguments: tuple[str, ...], wait: float) -> dict[str, bytes]:
     """Every site answers before a row is printed, so that a table never lacks one unnoticed."""
-    from doortally.fleet.laptop.project import Project
-
     totals = {}
-    for project in map(Project, files):
+    for project in map(open_project, files):
         if (name := project.site.name or project.site.site) in totals:
             raise UsageError(
                 f"{project.path}: another site is also called {name!r}; give each its own 'name'"
@@ -135,10 +111,16 @@ def _from_disk(
     from doortally.config.services import load_config
     from doortally.config.yamlfile import suggest
     from doortally.coordinator.storage.history import History
+    from doortally.coordinator.storage.store import FILE
     from doortally.subscribers.export import Exporter
 
     config = load_config(config_file, "coordinator") if config_file else None
-    history = History(_database(config.state_dir if config else state_dir))
+    folder = config.state_dir if config else state_dir
+    assert folder
+    path = next(filter(os.path.isfile, (folder / FILE, folder / "coordinator" / FILE)), None)
+    if path is None:
+        raise UsageError(f"{folder}: no {FILE} can be read there; check the folder and its owner")
+    history = History(path)
     if config and config.coordinator:
         exporter = Exporter.of(history, config.coordinator, time.time())
     else:
@@ -148,19 +130,9 @@ def _from_disk(
         if id_ not in known:
             raise UsageError(f"--area: there is no area {id_!r}; {suggest(id_, known)}")
     try:
-        return exporter.export(table.value, list(dict.fromkeys(areas or known)), wanted)
+        return exporter.export(table, list(dict.fromkeys(areas or known)), wanted)
     except ValueError as error:
         raise UsageError(f"--{error}") from None
-
-
-def _database(state_dir: Path | None) -> Path:
-    from doortally.coordinator.storage.store import FILE
-
-    assert state_dir
-    path = next(filter(os.path.isfile, (state_dir / FILE, state_dir / "coordinator" / FILE)), None)
-    if path is None:
-        raise UsageError(f"{state_dir}: no {FILE} can be read there; check the folder and its owner")
-    return path
 
 
 def _print(pieces: Iterable[bytes], compress: bool) -> None:

@@ -38,7 +38,7 @@ def _files() -> Iterator[None]:
         raise DoortallyError(f"{error.filename}: {error.strerror}; check that folder and its space") from None
 
 
-def _open(path: Path, *, may_create: bool = False) -> "Project":
+def open_project(path: Path, *, may_create: bool = False) -> "Project":
     from doortally.fleet.laptop.project import Project
 
     return Project(path, may_create=may_create)
@@ -89,7 +89,7 @@ def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     """Make each device's card and each subscriber's login. Running it again keeps the secrets."""
     from doortally.fleet.laptop.overview import overview
 
-    project = _open(path, may_create=True)
+    project = open_project(path, may_create=True)
     print(*overview(project, _make_cards(project, renew)), sep="\n")
 
 
@@ -105,7 +105,7 @@ def push(
     """Make the cards, and send those that changed to the running devices."""
     from doortally.fleet.laptop import jobs
 
-    project = _open(path)
+    project = open_project(path)
     chosen = project.choose(devices)
     _make_cards(project, renew)
     with dial(project, via, wait) as remote:
@@ -124,7 +124,7 @@ def check(
     """Run `doortally check` on the running devices."""
     from doortally.fleet.laptop import jobs
 
-    project = _open(path)
+    project = open_project(path)
     chosen = project.choose(devices)
     project.make()
     with dial(project, via, wait) as remote:
@@ -145,7 +145,7 @@ def update(
     from doortally.fleet.laptop.bundle import read_bundle
     from doortally.fleet.laptop.rollout import Rollout
 
-    project = _open(path)
+    project = open_project(path)
     chosen, payloads = project.choose(devices), read_bundle(bundle)
     project.make()
     with dial(project, via, wait) as remote:
@@ -163,7 +163,7 @@ def revoke(
     """Lock a stolen device or a subscriber out of the running site."""
     from doortally.fleet.laptop import jobs
 
-    project = _open(path)
+    project = open_project(path)
     jobs.revoke(project, name, lambda: dial(project, via, wait))
 
 
@@ -181,7 +181,7 @@ def backup(
     from doortally.fleet.laptop import jobs
     from doortally.fleet.laptop.backup import backup_name
 
-    project = _open(path)
+    project = open_project(path)
     to = to or project.folder / backup_name(project.site.site, time.time())
     if to.exists():
         raise UsageError(f"--to: {to} exists already; name a new file")
@@ -215,6 +215,6 @@ def reissue(
     """Make the files for a dead or reflashed device's new SD card, with what a backup has of it."""
     from doortally.fleet.laptop import backup
 
-    project = _open(path)
+    project = open_project(path)
     archive = archive or backup.latest_backup(project.folder, project.site.site)
     print(*backup.reissue(project, project.choose(devices), archive), sep="\n")

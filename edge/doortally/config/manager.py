@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from doortally.config.values import Name, parse_address
-from doortally.config.yamlfile import Invalid, Parse, number
+from doortally.config.yamlfile import Invalid, Parse, number, within
 
 AlertKind = Literal["near_full", "full", "doubtful", "node_offline"]
 WebhookFormat = Literal["json", "text", "discord", "teams"]
@@ -23,7 +23,7 @@ class SignConfig(Struct, frozen=True, kw_only=True):
     inside: Name = "inside"
     out_of_touch: Name = "No connection"
     # A new number gives the sign a new link, and the old link stops working.
-    link_number: Annotated[int, Parse(lambda text: number(text, int, 1, 1_000_000))] = 1
+    link_number: Annotated[int, within(1, 1_000_000)] = 1
 
 
 # The words of an area without the key `sign`. An empty `sign` gives an equal object, but not this one.
@@ -68,4 +68,4 @@ def _bacnet_address(text: str) -> str:
 
 class BacnetConfig(Struct, frozen=True, kw_only=True):
     address: Annotated[str, Parse(_bacnet_address)]
-    device_id: Annotated[int, Parse(lambda text: number(text, int, 0, 4_194_302))]
+    device_id: Annotated[int, within(0, 4_194_302)]

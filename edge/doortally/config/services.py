@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.lines import check_lines
 from doortally.config.manager import MAX_WEBHOOKS, UNASKED_SIGN, BacnetConfig, SignConfig, WebhookConfig
 from doortally.config.values import (
@@ -52,6 +51,7 @@ class BrokerConfig(Struct, frozen=True, kw_only=True):
     """Where the MQTT broker is, and how this device proves who it is."""
 
     shorthand: ClassVar[str] = "url"
+    lenient: ClassVar[bool] = True
 
     url: str
     # `false` is the outright wish for no TLS that plain mqtt:// needs beyond loopback.
@@ -311,8 +311,6 @@ def pack_beside(path: Path, pack: str) -> str:
 def load_config(path: Path, role: Literal["node", "coordinator"] | None = None) -> Config:
     """The configuration in `path`, which must describe `role`. Paths in it come back absolute."""
     config = read_yaml(path, Config)
-    if path.is_file():
-        refuse_cut_credentials(path.read_bytes(), path, strict=False)
     if getattr(config, role or "node") is None and getattr(config, role or "coordinator") is None:
         raise UsageError(f"{path}: {role or 'node or coordinator'}: is missing; add that section")
     if config.state_dir is None:

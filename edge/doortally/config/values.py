@@ -9,7 +9,7 @@ from functools import cache
 from typing import Annotated, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
-from doortally.config.yamlfile import Parse, number, quote, suggest
+from doortally.config.yamlfile import Parse, matching, number, quote, suggest, within
 
 Trait = Literal["faces", "clothes"]
 TRAITS: tuple[Trait, ...] = get_args(Trait)
@@ -46,12 +46,6 @@ def parse_id(text: str) -> str:
             f"{quote(text)} cannot be an id, because ids become MQTT topics and file names; "
             "use up to 64 of a-z, 0-9, _ and -, and put free text in 'name'"
         )
-    return text
-
-
-def parse_name(text: str) -> str:
-    if len(text) > 200:
-        raise ValueError("is over 200 characters; shorten it")
     return text
 
 
@@ -109,12 +103,6 @@ def parse_address(text: str, default_port: int | None = None) -> Address:
     raise ValueError(
         f"{quote(text)} is not an address; write host:port, as in 127.0.0.1:{default_port or 8080}"
     )
-
-
-def _password_hash(text: str) -> str:
-    if not re.fullmatch(r"scrypt\$([0-9a-f]{2})+\$([0-9a-f]{2})+", text):
-        raise ValueError("is not a password's hash; make one with `doortally password`")
-    return text
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -186,15 +174,18 @@ def parse_match(text: str) -> tuple[Trait, ...]:
 
 
 Id = Annotated[str, Parse(parse_id)]
-Name = Annotated[str, Parse(parse_name)]
+Name = Annotated[str, matching("(?s).{0,200}", "is over 200 characters; shorten it")]
 Prefix = Annotated[str, Parse(parse_prefix)]
 Duration = Annotated[float, Parse(parse_duration)]
 TimeOfDay = Annotated[datetime.time, Parse(parse_time_of_day)]
 TimeZone = Annotated[str, Parse(parse_time_zone)]
 Listen = Annotated[Address, Parse(parse_address)]
-Capacity = Annotated[int, Parse(lambda text: number(text, int, 1, 1_000_000))]
-FrameRate = Annotated[float, Parse(lambda text: number(text, float, 0.1, 240))]
-PasswordHash = Annotated[str, Parse(_password_hash)]
+Capacity = Annotated[int, within(1, 1_000_000)]
+FrameRate = Annotated[float, within(0.1, 240, float)]
+PasswordHash = Annotated[
+    str,
+    matching(r"scrypt(\$([0-9a-f]{2})+){2}", "is not a password's hash; make one with `doortally password`"),
+]
 Size = Annotated[tuple[int, int], Parse(_size)]
 Aspect = Annotated[float, Parse(parse_aspect)]
 Transport = Annotated[RtspTransport, Parse(parse_transport)]

@@ -6,7 +6,9 @@ tuples, literals, `bool`, `int`, `float`, `str`, `Path`, any of these `| None`, 
 `Annotated[T, Parse(f)]`.
 """
 
+import codecs
 import math
+import re
 import reprlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -29,7 +31,7 @@ MAX_DEPTH = 12
 MAX_VALUES = 50_000
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-NULLS = {"", "~", "null", "Null", "NULL"}
+_NULLS = {"", "~", "null", "Null", "NULL"}
 # libyaml is ten times quicker, and PyYAML's wheels include it.
 _LOADER = yaml.CBaseLoader
 _fields = cache(msgspec.structs.fields)
@@ -52,6 +54,21 @@ class Invalid(ValueError):
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key}: {problem}")
         self.key, self.problem = key, problem
+
+
+def matching(pattern: str, problem: str) -> Parse:
+    """For text that may be a secret, which no message repeats."""
+
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(problem)
+        return text
+
+    return Parse(parse)
+
+
+def within(low: float, high: float, kind: type[int | float] = int) -> Parse:
+    return Parse(lambda text: number(text, kind, low, high))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -91,7 +108,7 @@ def parse_yaml(data: bytes, schema: type[T], path: Path) -> T:
         raise UsageError(f"{path}: is not UTF-8 text; save it as plain text, in UTF-8") from None
     if root is None:
         raise UsageError(f"{path}: is empty; write the settings in it")
-    return cast(T, _Reader(path).value(root, schema, ""))
+    return cast(T, _Reader(path, data).value(root, schema, ""))
 
 
 def _check_depth(data: bytes, path: Path) -> None:
@@ -121,15 +138,17 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, path: Path) -> str:
 
 
 def _is_null(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in NULLS
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in _NULLS
 
 
 class _Reader:
     """Walks the file's nodes and the schema together."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, data: bytes) -> None:
         self.path = path
         self.values = 0
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self.lines = data.decode("utf-16" if wide else "utf-8-sig").splitlines()
 
     def error(self, node: yaml.Node, key: str, problem: str) -> UsageError:
         return UsageError(f"{self.path}:{node.start_mark.line + 1}: {key + ': ' if key else ''}{problem}")
@@ -260,6 +279,8 @@ class _Reader:
             if text not in fields:
                 bare = getattr(node, "flow_style", False) and _is_null(item)
                 raise self.error(name, key, _unknown(text, kind, bare))
+            if text in ("password", "ssid") and isinstance(item, yaml.ScalarNode):
+                self.refuse_if_cut(name, item, lenient=hasattr(kind, "lenient"))
         for text, field in fields.items():
             if field.required and text not in given:
                 raise self.error(node, below + text, "is missing; add it")
@@ -272,6 +293,27 @@ class _Reader:
         except Invalid as error:
             blamed = given.get(error.key.split(".")[0], (node,))[0]
             raise self.error(blamed, key if short else below + error.key, error.problem) from None
+
+    def refuse_if_cut(self, key: yaml.Node, node: yaml.ScalarNode, *, lenient: bool) -> None:
+        """To YAML, `!Secret`, `#Secret` and `&Secret` are all nothing, and `Cafe #1` is `Cafe`.
+
+        If `lenient`, a comment may follow a value with no quotes, and an anchor may come before it.
+        """
+        start, end = node.start_mark, (node if node.value else key).end_mark
+        if start.index < key.start_mark.index:
+            # An alias has the marks of the earlier value that it stands for.
+            return
+        first = "".join(self.lines[start.line : start.line + 1])[start.column :][:1]
+        bare = not node.style and not (lenient and node.value)
+        if first == "!" or (bare and first == "&"):
+            cause = f"YAML would drop part of it, since it starts with {first}"
+        elif bare and re.match(r":?\s+#", self.lines[end.line][end.column :]):
+            cause = "YAML would drop part of it, since # starts a comment"
+        elif not node.value or _is_null(node):
+            cause = "is empty, so remove the line if there is none"
+        else:
+            return
+        raise self.error(key, key.value, f"{cause}; put any value in 'single quotes'")
 
 
 def _is_struct(kind: Any) -> bool:

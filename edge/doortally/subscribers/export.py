@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain, starmap
 from typing import Any, Literal, Self
 
@@ -36,66 +36,22 @@ class TotalsSelection(Selection, frozen=True, kw_only=True):
     by: Literal["door"] | None = None
 
 
-class VisitRow(Struct, gc=False):
-    """`ended` is null while the visit is open. Until `final`, its exit may be revised."""
-
-    area: str
-    area_name: str | None
-    visit: str
-    entered_at: datetime
-    exited_at: datetime | None
-    dwell_s: float | None
-    entry_door: str
-    exit_door: str | None
-    ended: str | None
-    confidence: float | None
-    final: bool
-
-
-class HourRow(Struct, gc=False):
-    """`visits` were matched to an exit in this hour, and `mean_dwell_s` is theirs."""
-
-    area: str
-    area_name: str | None
-    hour: datetime
-    entries: int | None
-    exits: int | None
-    peak: int | None
-    visits: int | None
-    mean_dwell_s: float | None
-    doubtful: bool | None
-
-
-class TotalsRow(Struct, gc=False):
-    """`doubtful` says whether the count was at any time in the period, and is null where no record says.
-
-    The figures are null if no camera was counting.
-    """
-
-    area: str
-    area_name: str | None
-    start: datetime
-    end: datetime
-    entries: int | None
-    exits: int | None
-    peak: int | None
-    visits: int | None
-    mean_dwell_s: float | None
-    doubtful: bool | None
-
-
-class DoorTotalsRow(Struct, gc=False):
-    """`door` is null for the passages of which version 0.1.0 kept only the hour."""
-
-    area: str
-    area_name: str | None
-    start: datetime
-    end: datetime
-    door: str | None
-    door_name: str | None
-    entries: int | None
-    exits: int | None
-    doubtful: bool | None
+# The columns of each table, which docs/history.md explains.
+_AREA, _PERIOD = ("area", "area_name"), ("start", "end")
+_FIGURES = "entries", "exits", "peak", "visits", "mean_dwell_s", "doubtful"
+_VISIT = (
+    "visit",
+    "entered_at",
+    "exited_at",
+    "dwell_s",
+    "entry_door",
+    "exit_door",
+    "ended",
+    "confidence",
+    "final",
+)
+_HOURS, _TOTALS = (*_AREA, "hour", *_FIGURES), (*_AREA, *_PERIOD, *_FIGURES)
+_DOORS = *_AREA, *_PERIOD, "door", "door_name", "entries", "exits", "doubtful"
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,22 +76,22 @@ class Exporter:
         """`site` fills a first column. Raises `ValueError`, before any piece is made, for a wrong span."""
         span = parse_span(wanted.since, wanted.until, self.zone)
         text = _text(wanted.format)
-        kind: type[Struct]
+        columns: tuple[str, ...]
         if table == "visits":
-            kind, rows = VisitRow, [self._visits(area, span, text) for area in areas]
+            columns, rows = (*_AREA, *_VISIT), [self._visits(area, span, text) for area in areas]
         else:
             totals = wanted if isinstance(wanted, TotalsSelection) else TotalsSelection()
-            kind, make = (DoorTotalsRow, self._doors) if totals.by else (TotalsRow, self._totals)
+            columns, make = (_DOORS, self._doors) if totals.by else (_TOTALS, self._totals)
             if table == "hours":
-                kind, make, span = HourRow, self._hours, self._whole_hours(span)
+                columns, make, span = _HOURS, self._hours, self._whole_hours(span)
             rows = [
                 make(area, Calendar(self.history, area, totals.interval, span, self.zone, self.now), text)
                 for area in areas
             ]
         pieces: Iterable[_Piece] = chain.from_iterable(rows)
         if site is not None:
-            kind, pieces = _with_site(kind), ([(text(site), *row) for row in piece] for piece in pieces)
-        return _encode(pieces, kind, wanted.format)
+            columns, pieces = ("site", *columns), ([(text(site), *row) for row in piece] for piece in pieces)
+        return _encode(pieces, columns, wanted.format)
 
     def _whole_hours(self, span: Span) -> Span:
         """Of the hours that start in a span."""
@@ -192,31 +148,27 @@ class Exporter:
 
 def join_sites(totals: Mapping[str, bytes], wanted: TotalsSelection) -> Iterator[bytes]:
     """Makes one table of each site's totals, which are given as JSON."""
-    kind, text = DoorTotalsRow if wanted.by else TotalsRow, _text(wanted.format)
+    columns, text = _DOORS if wanted.by else _TOTALS, _text(wanted.format)
 
     def piece(site: str) -> _Piece:
         rows = msgspec.json.decode(totals[site], type=list[dict[str, Any]])
-        cells = ((site, *(row[column] for column in kind.__struct_fields__)) for row in rows)
+        cells = ((site, *(row[column] for column in columns)) for row in rows)
         return [tuple(text(cell) if isinstance(cell, str) else cell for cell in row) for row in cells]
 
-    return _encode(map(piece, totals), _with_site(kind), wanted.format)
-
-
-@cache
-def _with_site(kind: type[Struct]) -> type[Struct]:
-    return msgspec.defstruct("SiteRow", ["site", *kind.__struct_fields__], gc=False)
+    return _encode(map(piece, totals), ("site", *columns), wanted.format)
 
 
 def _text(format_: Format) -> _Text:
     return (lambda text: text) if format_ == "json" else _cell
 
 
-def _encode(pieces: Iterable[_Piece], kind: type[Struct], format_: Format) -> Iterator[bytes]:
+def _encode(pieces: Iterable[_Piece], columns: tuple[str, ...], format_: Format) -> Iterator[bytes]:
     pieces = filter(None, pieces)
-    return _json(pieces, kind) if format_ == "json" else _csv(pieces, kind, format_ == "excel")
+    return _json(pieces, columns) if format_ == "json" else _csv(pieces, columns, format_ == "excel")
 
 
-def _json(pieces: Iterable[_Piece], kind: type[Struct]) -> Iterator[bytes]:
+def _json(pieces: Iterable[_Piece], columns: tuple[str, ...]) -> Iterator[bytes]:
+    kind = msgspec.defstruct("Row", columns, gc=False)
     yield b"["
     for number, piece in enumerate(pieces):
         yield (b"," if number else b"") + msgspec.json.encode(list(starmap(kind, piece)))[1:-1]
@@ -230,8 +182,8 @@ _HIDE, _REVEAL = bytes.maketrans(_PUNCTUATION, _HIDDEN), bytes.maketrans(_HIDDEN
 _AS_CSV = ((b",null", b","), (b",true]", b",True]"), (b",false]", b",False]"), (b"],[", b"\r\n"))
 
 
-def _csv(pieces: Iterable[_Piece], kind: type[Struct], marked: bool) -> Iterator[bytes]:
-    yield (",".join(kind.__struct_fields__) + "\r\n").encode("utf-8-sig" if marked else "utf-8")
+def _csv(pieces: Iterable[_Piece], columns: tuple[str, ...], marked: bool) -> Iterator[bytes]:
+    yield (",".join(columns) + "\r\n").encode("utf-8-sig" if marked else "utf-8")
     for piece in pieces:
         text = msgspec.json.encode(piece)
         for json, csv in _AS_CSV:

@@ -92,13 +92,14 @@ class State(Struct, frozen=True, kw_only=True):
     time: float
     refusal: str | None = None
     route: Route
+    architecture: str = "arm64"
     updating: Literal["installing", "on trial"] | None = None
     outcome: Outcome | None = None
 
 
-def compatible(route: Route) -> str:
+def compatible(route: Route, architecture: str) -> str:
     """What RAUC's manifest says that a bundle is for."""
-    return f"doortally-{route}-arm64"
+    return f"doortally-{route}-{architecture}"
 
 
 def is_older(release: str, than: str) -> bool:

@@ -78,6 +78,7 @@ class Agent:
                         time=time.time(),
                         refusal=reason,
                         route=self._layout.route,
+                        architecture=layout.ARCHITECTURE,
                         updating=self._updating(),
                         outcome=trial.read_outcome(self._layout),
                     )

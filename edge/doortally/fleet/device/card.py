@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from doortally.config.services import CameraConfig, CoordinatorConfig
 from doortally.config.values import Address, Id, Listen, Prefix, parse_address
-from doortally.config.yamlfile import Invalid, Parse, number, quote
+from doortally.config.yamlfile import Invalid, Parse, matching, quote, within
 from doortally.protocol.messages import encode
 from doortally.system.passwords import hash_password
 
@@ -26,17 +26,6 @@ FIRST_PAGE_PORT = 8443
 Access = Literal["node", "coordinator", "device", "installer", "counts", "events"]
 PageLogin = Literal["page", "reader", "viewer"]
 Purpose = Literal["login", "page", "reader", "viewer", "salt", "admin"]
-
-
-def _text(pattern: str, problem: str) -> Parse:
-    """Text that ends up in other programs' files. It may be a secret, so no message repeats it."""
-
-    def parse(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(problem)
-        return text
-
-    return Parse(parse)
 
 
 def _ssid(text: str) -> str:
@@ -78,7 +67,7 @@ def _format(text: str) -> int:
 Ssid = Annotated[str, Parse(_ssid)]
 WifiPassword = Annotated[
     str,
-    _text(
+    matching(
         r"[ -~]{8,63}|[0-9a-fA-F]{64}",
         "is no Wi-Fi password, which has 8 to 63 ASCII characters; put it in 'straight single quotes'",
     ),
@@ -87,12 +76,12 @@ Host = Annotated[str, Parse(_host)]
 Country = Annotated[str, Parse(_country)]
 Certificates = Annotated[str, Parse(parse_certificates)]
 Line = Annotated[
-    str, _text(r"(?=\S)[^\x00-\x1f\x7f]{1,256}(?<=\S)", "must be one line, with no outer spaces")
+    str, matching(r"(?=\S)[^\x00-\x1f\x7f]{1,256}(?<=\S)", "must be one line, with no outer spaces")
 ]
-Key = Annotated[str, _text("[0-9a-f]{64}", "is damaged; copy the file again")]
-User = Annotated[str, _text(r"[a-z]+(\.[a-z0-9_-]{1,64})?", "is damaged; copy the file again")]
-Hash = Annotated[str, _text(r"[A-Za-z0-9$+/=]{112}", "is damaged; copy the file again")]
-Port = Annotated[int, Parse(lambda text: number(text, int, 1024, 65535))]
+Key = Annotated[str, matching("[0-9a-f]{64}", "is damaged; copy the file again")]
+User = Annotated[str, matching(r"[a-z]+(\.[a-z0-9_-]{1,64})?", "is damaged; copy the file again")]
+Hash = Annotated[str, matching(r"[A-Za-z0-9$+/=]{112}", "is damaged; copy the file again")]
+Port = Annotated[int, within(1024, 65535)]
 Remote = Annotated[Address, Parse(lambda text: parse_address(text.removeprefix("mqtts://"), 8883))]
 
 

@@ -1,6 +1,6 @@
 """Where things are on a device."""
 
-from dataclasses import dataclass
+import platform
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,9 +18,10 @@ REFUSAL = "refusal.txt"
 ORDER = "install.bin"
 # In a node's state and in the coordinator's.
 DRAWING = "doorway.json"
+# By Debian's name for it.
+ARCHITECTURE = "amd64" if platform.machine() == "x86_64" else "arm64"
 
 
-@dataclass(frozen=True, slots=True)
 class Layout:
     """A service is `agent`, `broker`, `bridge`, `coordinator` or `node-<camera>`.
 
@@ -28,37 +29,19 @@ class Layout:
     is one atomic write, and a new release never meets an old one's files.
     """
 
-    root: Path = Path("/")
-    release: str = __version__
+    def __init__(self, root: Path = Path("/"), release: str = __version__) -> None:
+        self.root, self.release = root, release
+        self.card = self.state("device") / FILE
+        # Root's, which the agent may read.
+        self.updates = self.state("update")
+        self.services = root / "run/doortally"
+        self.network_report = self.services / "network.txt"
+        self.networks = root / "run/NetworkManager/system-connections"
+        self.time_servers = root / "run/systemd/timesyncd.conf.d"
 
     @property
     def route(self) -> Route:
         return "image" if (self.root / "boot/doortally-slot").exists() else "package"
-
-    @property
-    def updates(self) -> Path:
-        """Root's, which the agent may read."""
-        return self.state("update")
-
-    @property
-    def network_report(self) -> Path:
-        return self.services / "network.txt"
-
-    @property
-    def card(self) -> Path:
-        return self.state("device") / FILE
-
-    @property
-    def services(self) -> Path:
-        return self.root / "run/doortally"
-
-    @property
-    def networks(self) -> Path:
-        return self.root / "run/NetworkManager/system-connections"
-
-    @property
-    def time_servers(self) -> Path:
-        return self.root / "run/systemd/timesyncd.conf.d"
 
     def state(self, service: str) -> Path:
         return self.root / "var/lib/doortally" / service

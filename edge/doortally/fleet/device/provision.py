@@ -5,7 +5,6 @@ import os
 import re
 from pathlib import Path
 
-from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.yamlfile import MAX_BYTES, Invalid, parse_yaml, read_yaml
 from doortally.coordinator.storage.backup import HISTORY
 from doortally.errors import DoortallyError, UsageError
@@ -90,7 +89,6 @@ def _take(data: bytes, path: Path, system: System, present: Card | None) -> Card
             f"{path}: is the site file; copy this device's own, from the folder 'cards' beside it"
         )
     card = parse_yaml(data, Card, path)
-    refuse_cut_credentials(data, path)
     if card.checksum != card.sum_up():
         raise UsageError(f"{path}: an id, key or certificate was changed; edit the site file, and copy anew")
     if present and card.key == present.key and card.issued < present.issued:

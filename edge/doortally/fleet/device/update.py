@@ -107,10 +107,8 @@ class ReceivedBundle:
         except DoortallyError as error:
             raise DoortallyError(f"the bundle is not signed by this site, or is damaged ({error})") from None
         release = str(manifest["version"])
-        if manifest["compatible"] != admin.compatible(place.route):
-            raise DoortallyError(
-                f"the bundle is for {manifest['compatible']}, and this has the {place.route}"
-            )
+        if manifest["compatible"] != (wanted := admin.compatible(place.route, layout.ARCHITECTURE)):
+            raise DoortallyError(f"the bundle is for {manifest['compatible']}, and this needs {wanted}")
         if release == place.release:
             raise DoortallyError(f"it runs {release} already")
         if admin.is_older(release, place.release) and not self._order.older:

@@ -4,7 +4,6 @@ import io
 import logging
 import time
 import zipfile
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from doortally.config.yamlfile import parse_yaml
 from doortally.errors import UsageError
 from doortally.fleet.device.card import HISTORY_FILE
 from doortally.fleet.laptop import vault
+from doortally.fleet.laptop.bundle import open_archive
 from doortally.fleet.laptop.project import Project
 from doortally.fleet.laptop.sitefile import SiteFile
 from doortally.fleet.laptop.vault import Vault
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 SITE_FILE = "site.yaml"
 _BUILDING_CA = "bridge.crt"
-MAX_MEMBER_BYTES = 2**29
+MAX_BYTES = 2**29 + 2**24
 
 
 class Backup(NamedTuple):
@@ -51,23 +51,14 @@ def write_backup(path: Path, project: Project, history: bytes | None) -> None:
 
 
 def read_backup(path: Path) -> Backup:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            sizes = {member.filename: member.file_size for member in archive.infolist()}
-            if max(sizes.values()) > MAX_MEMBER_BYTES:
-                raise ValueError
-            history, building_ca = (
-                archive.read(name) if name in sizes else None for name in (HISTORY_FILE, _BUILDING_CA)
-            )
-            secrets = Vault.parse(archive.read(vault.FILE), path)
-            made = time.mktime((*archive.getinfo(SITE_FILE).date_time, 0, 0, -1))
-            return Backup(archive.read(SITE_FILE), secrets, history, building_ca, made)
-    except FileNotFoundError:
-        raise UsageError(f"{path}: does not exist; check the path") from None
-    except (OSError, KeyError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise UsageError(
-            f"{path}: is damaged, or no backup; give a file from `doortally site backup`"
-        ) from None
+    with open_archive(path, MAX_BYTES, "no backup; give a file from `doortally site backup`") as archive:
+        history, building_ca = (
+            archive.read(name) if name in archive.namelist() else None
+            for name in (HISTORY_FILE, _BUILDING_CA)
+        )
+        secrets = Vault.parse(archive.read(vault.FILE), path)
+        made = time.mktime((*archive.getinfo(SITE_FILE).date_time, 0, 0, -1))
+        return Backup(archive.read(SITE_FILE), secrets, history, building_ca, made)
 
 
 def backup_name(site: str, when: float) -> str:

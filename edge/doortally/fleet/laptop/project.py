@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from doortally.config.credentials import refuse_cut_credentials
 from doortally.config.values import Address
 from doortally.config.yamlfile import MAX_BYTES, read_yaml, suggest
 from doortally.config.yamlwriter import to_yaml
@@ -47,7 +46,6 @@ class Project:
         self.path, self.folder = path, path.parent
         self.now = time.time() if now is None else now
         self.site = read_yaml(path, SiteFile)
-        refuse_cut_credentials(path.read_bytes(), path)
         self.cards: dict[str, Card] = {}
         stored = self.folder / vault.FILE
         if stored.exists():

@@ -5,14 +5,16 @@ import secrets
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from doortally.config.services import BrokerConfig
 from doortally.config.values import Address
 from doortally.errors import DoortallyError
-from doortally.fleet.device.admin import Answer, Ask, Job, Order, Part, State, admin_topic, lock, unlock
+from doortally.fleet.checks.broker import wait
+from doortally.fleet.device.admin import Answer, Ask, Job, Part, State, admin_topic, lock, unlock
 from doortally.fleet.device.card import broker_password
 from doortally.fleet.laptop.project import INSTALLER_USER, Project
 from doortally.protocol.link import Link, Message
@@ -52,15 +54,12 @@ class Remote:
 
     def __enter__(self) -> Self:
         self._link.__enter__()
-        deadline = time.monotonic() + self.patience
-        while not self._link.session:
-            if time.monotonic() > deadline:
-                self.__exit__()
-                problem = self._link.problem or "the broker does not answer"
-                raise DoortallyError(
-                    f"{problem}. Join the site's network, or give the coordinator's address with --via"
-                )
-            time.sleep(0.02)
+        if not wait(lambda: self._link.session, self.patience):
+            self.__exit__()
+            problem = self._link.problem or "the broker does not answer"
+            raise DoortallyError(
+                f"{problem}. Join the site's network, or give the coordinator's address with --via"
+            )
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -82,28 +81,16 @@ class Remote:
         with ThreadPool(max(min(at_once, len(devices)), 1)) as pool:
             yield from zip(devices, pool.imap(attempt, devices), strict=True)
 
-    def ask(
-        self,
-        device: str,
-        job: Job,
-        card: bytes = b"",
-        patience: float | None = None,
-        part: Part | None = None,
-        order: Order | None = None,
-        arguments: tuple[str, ...] = (),
-    ) -> bytes:
+    def ask(self, device: str, job: Job, patience: float | None = None, **fields: Any) -> bytes:
         """The whole result. Lost messages are sent again, and a device that says it is busy is waited for."""
         id_, result, patience = secrets.token_hex(8), bytearray(), patience or self.patience
         key, topic = self._project.vault.devices[device].key, admin_topic(device, "ask")
         heard = time.monotonic()
         run = None
         while time.monotonic() - heard < patience:
-            ask = Ask(
-                id=id_, job=job, offset=len(result), card=card, part=part, order=order, arguments=arguments
-            )
-            self._link.publish(topic, lock(ask, key), qos=0)
+            self._link.publish(topic, lock(Ask(id=id_, job=job, offset=len(result), **fields), key), qos=0)
             # On a slow network, a part that is sent again too soon would only queue behind itself.
-            for answer in self._listen(device, id_, patience / 3 if part else _ASK_AGAIN_S):
+            for answer in self._listen(device, id_, patience / 3 if job == "upload" else _ASK_AGAIN_S):
                 heard = time.monotonic()
                 if answer.error:
                     raise DoortallyError(f"says: {answer.error}")
@@ -130,21 +117,13 @@ class Remote:
         drawn = _read(self.ask(device, "drawings"), dict[str, str])
         return {camera: text for camera, text in drawn.items() if len(text) <= MAX_DRAWING_BYTES}
 
-    def export(self, arguments: tuple[str, ...]) -> bytes:
-        """What `doortally export` prints on the coordinator, compressed by gzip."""
-        hub = self._project.site.hub
-        try:
-            return self.ask(hub, "export", arguments=arguments)
-        except DoortallyError as error:
-            raise DoortallyError(f"{hub} {error}") from None
-
     def send_card(self, device: str) -> bool:
         """Says False if the device runs that card already."""
         wanted, present = self._project.cards[device].issued, self.state(device).issued
         if present > wanted:
             raise DoortallyError("runs newer settings than this folder has; use the latest folder or backup")
         if present < wanted:
-            self.ask(device, "update", self._project.card_bytes(device))
+            self.ask(device, "update", card=self._project.card_bytes(device))
         return present < wanted
 
     def confirm_card(self, device: str) -> None:
@@ -163,22 +142,17 @@ class Remote:
 
     def _listen(self, device: str, id_: str, seconds: float) -> Iterator[Answer]:
         deadline = time.monotonic() + seconds
-        while True:
-            try:
-                answer = self._answers[device].get(timeout=max(deadline - time.monotonic(), 0))
-            except queue.Empty:
-                return
-            if answer.id == id_:
-                yield answer
+        with suppress(queue.Empty):
+            while answer := self._answers[device].get(timeout=max(deadline - time.monotonic(), 0)):
+                if answer.id == id_:
+                    yield answer
 
     def _received(self, message: Message) -> None:
         device = message.topic.split("/")[-2]
-        if device in self._answers:
-            try:
-                answer = unlock(message.payload, Answer, self._project.vault.devices[device].key)
-            except Malformed:
-                return
-            self._answers[device].put(answer)
+        with suppress(KeyError, Malformed):
+            self._answers[device].put(
+                unlock(message.payload, Answer, self._project.vault.devices[device].key)
+            )
 
 
 def _read(data: bytes, kind: type[T]) -> T:

@@ -1,4 +1,4 @@
-"""`doortally site update`: one node first, then the others, and the coordinator last."""
+"""`doortally site update`. The coordinator goes first, since it hears older nodes but not newer ones."""
 
 import secrets
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from doortally.errors import DoortallyError
-from doortally.fleet.device.admin import CHUNK_BYTES, Order, Part, Route, State, is_older
+from doortally.fleet.device.admin import CHUNK_BYTES, Order, Part, Route, State, compatible, is_older
 from doortally.fleet.laptop import authority
 from doortally.fleet.laptop.bundle import Payload
 from doortally.fleet.laptop.project import Project
@@ -38,7 +38,7 @@ class Rollout:
         nodes = [device for device in due if device != hub]
         # Each route has a body of its own, so each is tried on one node first.
         first = list({due[device].route: device for device in reversed(nodes)}.values())
-        stages = [*([device] for device in first), [device for device in nodes if device not in first], [hub]]
+        stages = [[hub], *([device] for device in first), [device for device in nodes if device not in first]]
         with meters() as meter:
             for stage in stages:
                 self._results |= self._remote.each(
@@ -55,6 +55,8 @@ class Rollout:
         state = self._remote.state(device)
         if (payload := self._bundle.get(state.route)) is None:
             raise DoortallyError(f"needs a bundle with the {state.route} in it")
+        if payload.compatible != compatible(state.route, state.architecture):
+            return f"passed over, since it needs the release's bundle for {state.architecture}"
         if state.updating:
             raise DoortallyError("is in the middle of an update; try again in a few minutes")
         if payload.release == state.release:

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from doortally.config.camera_url import is_url, parse_url
 from doortally.config.services import AreaConfig, CoordinatorConfig, ExpectedNode, SiteSettings
 from doortally.config.values import Id, Prefix
-from doortally.config.yamlfile import Invalid, Parse, number, suggest
+from doortally.config.yamlfile import Invalid, suggest, within
 from doortally.fleet.device import admin
 from doortally.fleet.device.card import (
     FIRST_PAGE_PORT,
@@ -41,7 +41,7 @@ class Device(Struct, frozen=True, kw_only=True):
     wifi: bool = True
     page: bool = True
     # How many cameras `doortally bench` says that it holds.
-    holds: Annotated[int, Parse(lambda text: number(text, int, 0, 10_000))] | None = None
+    holds: Annotated[int, within(0, 10_000)] | None = None
     cameras: dict[Id, Camera] = {}
 
     def __post_init__(self) -> None:
