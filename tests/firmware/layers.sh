@@ -28,11 +28,24 @@ Version: 0\nDescription: stand-in\n\n' >>"$root/var/lib/dpkg/status"
     rm -r "$root" "$1"/{cloud,parts,tmp}
 }
 
-# The source of 0.1.0, and its package, as its own scripts build it.
+# The source of 0.2.0, and its package. It had none for a PC, so today's scripts build that one.
 build_released() {
     mkdir "$1"
-    git archive ed7e697 | tar -x -C "$1"
+    git archive 8d2cab7 | tar -x -C "$1"
+    [[ $ARCH == arm64 ]] || cp -r --parents deploy/*.sh deploy/deb/DEBIAN "$1"
     (UV=$(realpath "$UV") && cd "$1" && UV=$UV BUILD=$BUILD/of-released deploy/deb.sh)
+}
+
+# Debian for a PC, with what the package asks for.
+build_pc() {
+    sources main | mmdebstrap --quiet --variant=minbase --include=dbus,libstdc++6,mosquitto,python3.13,rauc \
+        --include=squashfs-tools,systemd,systemd-sysv "$SUITE" "$1" -
+    systemctl --quiet --root="$1" mask mosquitto.service
+}
+
+pc_test_layers() {
+    layer pc
+    layer released-amd64 deploy/deb/DEBIAN/*
 }
 
 package_test_layers() {

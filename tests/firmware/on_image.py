@@ -23,6 +23,7 @@ from support.guests import AREA, end_all_visits, hear, heard, make_site, subscri
 from support.needs import ROOT
 from support.qemu import (
     CARD_BYTES,
+    OWN_PACE,
     PATIENCE,
     Machine,
     Neighbour,
@@ -163,7 +164,7 @@ def test_a_hub_with_1_gb_keeps_its_count_through_a_power_cut_and_a_wrong_file(tm
     settings = laptop.card("hub").read_bytes()
     card.write("doortally.yaml", settings)
     card.write("clip.mp4", clip.read_bytes())
-    hardware = [*generic_board(card, 1024), *serving(laptop.site["port"])]
+    hardware = [*generic_board(card, 1024), *OWN_PACE, *serving(laptop.site["port"])]
 
     with Machine(card, hardware) as machine, subscribe(laptop) as client:
         entries = count_the_clip(machine, client, people)
@@ -172,7 +173,7 @@ def test_a_hub_with_1_gb_keeps_its_count_through_a_power_cut_and_a_wrong_file(tm
     card.write("doortally.yaml", settings.replace(b"direction: in", b"direction: sideways"))
     # Or the clip would play again.
     board = generic_board(card, 1024, "systemd.mask=doortally-node@front-in.service")
-    with Machine(card, [*board, *serving(laptop.site["port"])]) as machine:
+    with Machine(card, [*board, *OWN_PACE, *serving(laptop.site["port"])]) as machine:
         with subscribe(laptop) as client:
             before = hear(client, f"{AREA}/occupancy")[-1]
         assert (before["epoch"], before["entries"]) == (last["epoch"], people)

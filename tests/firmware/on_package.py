@@ -4,27 +4,22 @@ The guest is Debian with cloud-init, and a unit that blocks as that system's dia
 The tests follow one card through one story, in order.
 """
 
-import subprocess
-import sys
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from support.boards import Laptop, site_file
-from support.firmware import BUILD, PACKAGE, SITE_PACKAGES, VERSION
+from support.firmware import BUILD, PACKAGE, SITE_PACKAGES, VERSION, repack, run_release
 from support.guests import AREA, HUB_AND_DOOR, Door, end_all_visits, hear, occupancy, subscribe, updating
 from support.needs import ROOT
 from support.qemu import Machine, SdCard, boot_options, generic_hardware, serving
 from support.updates import make_bundle
 
 RELEASED = BUILD / "released"
+as_released = partial(run_release, RELEASED)
 INSTALLED = "test -e /boot/firmware/user-data && ! test -e /boot/firmware/doortally_*.deb"
-
-
-def as_released(*arguments):
-    environment = {"PYTHONPATH": f"{RELEASED}/edge:{RELEASED}/kernels"}
-    subprocess.run([sys.executable, *arguments], env=environment, check=True)
 
 
 def power_on(story):
@@ -59,13 +54,13 @@ def test_the_cloud_init_files_install_the_package_with_nobody_at_the_keyboard(st
     assert occupancy(story.laptop)["count"] == 0
 
 
-def test_the_package_of_0_1_0_upgrades_with_all_that_it_stored(story):
+def test_the_package_of_0_2_0_upgrades_with_all_that_it_stored(story):
     laptop, machine = story.laptop, story.machine
     with subscribe(laptop) as client:
         as_released(ROOT / "tests/firmware/released_door.py", laptop.card("door"), story.folder / "old", "24")
         entries = hear(client, f"{AREA}/event", 24, event_type="entered")
     story.visits, story.epoch = {event["visit"] for event in entries}, entries[0]["epoch"]
-    assert machine.run("dpkg-query -W doortally").split() == ["doortally", "0.1.0"]
+    assert machine.run("dpkg-query -W doortally").split() == ["doortally", "0.2.0"]
     machine.run("sync")
     machine.cut_power()
     story.card.write(PACKAGE.name, PACKAGE.read_bytes())
@@ -88,12 +83,7 @@ def test_the_coordinators_memory_is_locked_out_of_swap(story):
 
 
 def test_site_update_installs_a_package_though_the_power_fails_while_it_is_unpacked(story):
-    root, package = story.folder / "newer", story.folder / "newer.deb"
-    subprocess.run(["dpkg-deb", "--raw-extract", PACKAGE, root], check=True)
-    for path in (root / "DEBIAN/control", root / SITE_PACKAGES.lstrip("/") / "doortally/__init__.py"):
-        path.write_text(path.read_text().replace(VERSION, "9.0.0"))
-    next(path.parent.glob("__pycache__/__init__.*")).unlink()
-    subprocess.run(["dpkg-deb", "-Zzstd", "-z1", "--build", root, package], check=True)
+    package = repack(PACKAGE, story.folder, "9.0.0")
     with updating(story.laptop, make_bundle(story.folder / "a.bundle", "9.0.0", package=package)) as result:
         story.machine.wait_until(f"ls {SITE_PACKAGES}/doortally/*.dpkg-new >/dev/null 2>&1 && sync")
         story.machine.cut_power()
