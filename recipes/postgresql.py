@@ -10,14 +10,8 @@ import argparse
 import os
 import sys
 
-import paho.mqtt.client as mqtt
 import psycopg
-
-
-def on_connect(client, userdata, flags, reason, properties):
-    if reason.is_failure:
-        sys.exit(f"the broker says: {reason}")
-    client.subscribe("doortally/+/areas/+/totals", qos=1)
+from paho.mqtt import subscribe
 
 
 def on_message(client, userdata, message):
@@ -36,11 +30,7 @@ parser.add_argument("--username")
 options = parser.parse_args()
 
 database = psycopg.connect(autocommit=True)
-client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "doortally-postgresql", clean_session=False)
-client.username_pw_set(options.username, os.environ.get("MQTT_PASSWORD"))
-if options.ca:
-    client.tls_set(options.ca)
-client.on_connect, client.on_message = on_connect, on_message
-client.on_subscribe = lambda *_: print("listening", file=sys.stderr)
-client.connect(options.host, options.port)
-client.loop_forever()
+login = options.username and {"username": options.username, "password": os.environ.get("MQTT_PASSWORD")}
+connection = {"hostname": options.host, "port": options.port, "tls": options.ca and {"ca_certs": options.ca}}
+session = {"client_id": "doortally-postgresql", "clean_session": False}
+subscribe.callback(on_message, "doortally/+/areas/+/totals", qos=1, auth=login, **connection, **session)

@@ -5,6 +5,7 @@ import gc
 import hashlib
 import logging
 import os
+import platform
 import subprocess
 import sys
 from collections.abc import Callable
@@ -37,7 +38,8 @@ _deferred: "list[_Kernel] | None" = None
 # Each module's compilation on another core. None until a kernel is missing from the cache.
 _helpers: dict[str, Future[Any]] | None = None
 
-if _PRECOMPILED.is_dir():
+# A PC fills that folder itself, for its own processor.
+if _PRECOMPILED.is_dir() and platform.machine() == "aarch64":
     # numba keeps code by processor model. The generic model still has NEON, and serves every board.
     os.environ.update(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
     numba.config.reload_config()

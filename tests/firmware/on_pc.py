@@ -1,4 +1,4 @@
-"""The amd64 package, installed in a container with Debian's own systemd and dpkg. `make amd64-test` runs these.
+"""The amd64 package, in a container with Debian's own systemd and dpkg. `make amd64-test` runs these.
 
 They follow one machine through one story, in order.
 """

@@ -1,4 +1,4 @@
-"""Run with release 0.2.0 on the path: `released_door.py CARD FOLDER IN OUT` sends so many entries and exits."""
+"""Run with release 0.2.0 on the path: `released_door.py CARD FOLDER IN OUT` sends so many passages."""
 
 import shutil
 import sys

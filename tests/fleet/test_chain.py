@@ -96,8 +96,7 @@ def recipe(office):
         COMMANDS.splitlines()[1].replace("mqtt.example.org", "localhost").replace("8883", str(office.port))
     )
     with running(sys.executable, *command.split()[1:]) as lines:
-        wait_for(lambda: lines)
-        assert lines[0] == "listening", lines
+        wait_for(lambda: "as doortally-postgresql" in (office.folder / "log").read_text(), what=lambda: lines)
         yield
 
 

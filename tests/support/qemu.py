@@ -13,7 +13,7 @@ from support.broker import wait_for
 from support.firmware import BUILD, IMAGE
 from support.needs import program
 
-# The guest's clock runs by its instructions, at 1,000 million a second, and no longer by this machine's. So the
+# The guest's clock runs by its instructions, at 1,000 million a second, and not by this machine's. So the
 # board keeps up with its cameras and its watchdogs, however slowly it is emulated.
 OWN_PACE = "-icount", "shift=0"
 CARD_BYTES = 8 << 30

@@ -1,8 +1,8 @@
 """`doortally site`. See docs/installing.md."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,12 +30,20 @@ Renew = Annotated[bool, typer.Option("--renew", help="Renew every certificate, a
 _DEFAULT, WAIT_S = Path("site.yaml"), 20.0
 
 
-@contextmanager
-def _files() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DoortallyError(f"{error.filename}: {error.strerror}; check that folder and its space") from None
+def _command(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds a command, and explains a file that it cannot read or write."""
+
+    @site_app.command()
+    @wraps(function)
+    def explained(*arguments: object, **options: object) -> None:
+        try:
+            function(*arguments, **options)
+        except OSError as error:
+            raise DoortallyError(
+                f"{error.filename}: {error.strerror}; check that folder and its space"
+            ) from None
+
+    return explained
 
 
 def open_project(path: Path, *, may_create: bool = False) -> "Project":
@@ -69,8 +77,7 @@ def _make_cards(project: "Project", renew: bool) -> list[str]:
     return changed
 
 
-@site_app.command()
-@_files()
+@_command
 def init(path: SiteFile = _DEFAULT) -> None:
     """Write an example site file to edit."""
     from importlib.resources import files
@@ -83,8 +90,7 @@ def init(path: SiteFile = _DEFAULT) -> None:
     print(f"Edit {path}, then run: doortally site make {path}")
 
 
-@site_app.command()
-@_files()
+@_command
 def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     """Make each device's card and each subscriber's login. Running it again keeps the secrets."""
     from doortally.fleet.laptop.overview import overview
@@ -93,8 +99,7 @@ def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     print(*overview(project, _make_cards(project, renew)), sep="\n")
 
 
-@site_app.command()
-@_files()
+@_command
 def push(
     path: SiteFile = _DEFAULT,
     devices: Devices = None,
@@ -112,8 +117,7 @@ def push(
         raise typer.Exit(0 if jobs.push(project, remote, chosen) else 1)
 
 
-@site_app.command()
-@_files()
+@_command
 def check(
     path: SiteFile = _DEFAULT,
     devices: Devices = None,
@@ -131,17 +135,16 @@ def check(
         raise typer.Exit(0 if jobs.check(project, remote, chosen, as_json) else 1)
 
 
-@site_app.command()
-@_files()
+@_command
 def update(
     path: SiteFile,
-    bundle: Annotated[Path, typer.Argument(help="A release's doortally-<version>-arm64.bundle.")],
+    bundle: Annotated[Path, typer.Argument(help="A release's doortally-<version>-<architecture>.bundle.")],
     devices: Devices = None,
     older: Annotated[bool, typer.Option("--older", help="Allow a release before the present one.")] = False,
     via: Via = None,
     wait: Wait = WAIT_S,
 ) -> None:
-    """Install a release on the running devices: one node first, and the coordinator last."""
+    """Install a release on the running devices: the coordinator first, and then the nodes."""
     from doortally.fleet.laptop.bundle import read_bundle
     from doortally.fleet.laptop.rollout import Rollout
 
@@ -152,8 +155,7 @@ def update(
         raise typer.Exit(0 if Rollout(project, remote, payloads, older).run(chosen) else 1)
 
 
-@site_app.command()
-@_files()
+@_command
 def revoke(
     path: SiteFile,
     name: Annotated[str, typer.Argument(help="The device or subscriber.")],
@@ -167,8 +169,7 @@ def revoke(
     jobs.revoke(project, name, lambda: dial(project, via, wait))
 
 
-@site_app.command()
-@_files()
+@_command
 def backup(
     path: SiteFile = _DEFAULT,
     to: Annotated[Path | None, typer.Option(help="Default: beside the site file, named by the time.")] = None,
@@ -191,8 +192,7 @@ def backup(
     raise typer.Exit(0 if whole else 1)
 
 
-@site_app.command()
-@_files()
+@_command
 def restore(
     archive: Annotated[Path, typer.Argument(metavar="BACKUP", help="A file from `doortally site backup`.")],
     folder: Annotated[Path, typer.Argument(help="Where the site's folder is to be.")] = Path(),
@@ -203,8 +203,7 @@ def restore(
     make(backup.restore(archive, folder))
 
 
-@site_app.command()
-@_files()
+@_command
 def reissue(
     path: SiteFile = _DEFAULT,
     devices: Devices = None,

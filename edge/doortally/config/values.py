@@ -5,11 +5,12 @@ import ipaddress
 import math
 import re
 import zoneinfo
+from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
-from doortally.config.yamlfile import Parse, matching, number, quote, suggest, within
+from doortally.config.yamlfile import Parse, matching, number, quote, within
 
 Trait = Literal["faces", "clothes"]
 TRAITS: tuple[Trait, ...] = get_args(Trait)
@@ -82,9 +83,8 @@ def _zones() -> dict[str, str]:
 def parse_time_zone(text: str) -> str:
     if text.lower() not in _zones():
         cities = {key.rpartition("/")[2]: name for key, name in _zones().items()}
-        remedy = suggest(text.rpartition("/")[2].replace(" ", "_"), cities)
-        city = re.fullmatch("did you mean '(.*)'\\?", remedy)
-        example = cities[city[1]] if city else "Europe/Lisbon"
+        close = get_close_matches(text.rpartition("/")[2].replace(" ", "_").lower()[:64], cities, n=1)
+        example = cities[close[0]] if close else "Europe/Lisbon"
         raise ValueError(f"{quote(text)} is not a time zone; use a name such as {example}")
     return _zones()[text.lower()]
 

@@ -1,8 +1,8 @@
 """The AsyncAPI document and the JSON Schemas of what subscribers read and write, made from the types."""
 
 import json
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -30,10 +30,7 @@ _STATUS = {"type": "string", "enum": ["online", "offline"]}
 
 def channels(prefix: str = "doortally") -> dict[str, Channel]:
     topics = Topics(prefix)
-
-    def area(kind: str) -> str:
-        return topics.area("{area}", kind)
-
+    area = partial(topics.area, "{area}")
     return {
         "occupancy": Channel(area("occupancy"), Occupancy, True, "An area's present state."),
         "count": Channel(area("count"), {"type": "string", "pattern": "^[0-9]+$"}, True, "The bare count."),
@@ -60,17 +57,6 @@ def _schemas(types: list[Any], reference: str) -> tuple[list[Json], Json]:
     # `discriminator` is OpenAPI's, and means something else in AsyncAPI. Patterns are JavaScript's.
     roots = tuple({key: value for key, value in root.items() if key != "discriminator"} for root in roots)
     return list(roots), json.loads(json.dumps(parts).replace(r"\\A", "^").replace(r"\\Z", "$"))
-
-
-def json_schemas() -> dict[str, Json]:
-    """One that stands alone, for each channel that carries JSON."""
-    schemas = {}
-    for name, channel in channels().items():
-        if not isinstance(channel.payload, dict):
-            (root,), parts = _schemas([channel.payload], "#/$defs/")
-            dialect = "https://json-schema.org/draft/2020-12/schema"
-            schemas[name] = {"$schema": dialect, "title": f"doortally {name}", **root, "$defs": parts}
-    return schemas
 
 
 def document(prefix: str = "doortally") -> Json:
@@ -118,7 +104,12 @@ def document(prefix: str = "doortally") -> Json:
     }
 
 
-def files(prefix: str = "doortally") -> dict[Path, str]:
-    named = {f"{name}.schema.json": schema for name, schema in json_schemas().items()}
-    named["asyncapi.json"] = document(prefix)
-    return {Path(name): json.dumps(content, indent=2) + "\n" for name, content in named.items()}
+def files(prefix: str = "doortally") -> dict[str, str]:
+    """The document, and a JSON Schema that stands alone for each channel that carries JSON."""
+    named = {"asyncapi.json": document(prefix)}
+    for name, channel in channels(prefix).items():
+        if not isinstance(channel.payload, dict):
+            (root,), parts = _schemas([channel.payload], "#/$defs/")
+            head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"doortally {name}"}
+            named[f"{name}.schema.json"] = head | root | {"$defs": parts}
+    return {name: json.dumps(content, indent=2) + "\n" for name, content in named.items()}

@@ -21,46 +21,40 @@ BROKER_S = 5 * 365 * DAY
 PAGE_S = 820 * DAY
 # Where the authority's and the broker's certificates begin, so that a clock that was reset accepts them.
 EPOCH = 0.0
+_Party = tuple[x509.Name, ec.EllipticCurvePrivateKey]
 
 
 def new_authority(site: str, now: float) -> Identity:
+    name = _name(f"{site[:50]} {secrets.token_hex(4)}", SITE_AUTHORITY)
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name(
-        [
-            x509.NameAttribute(NameOID.ORGANIZATION_NAME, SITE_AUTHORITY),
-            x509.NameAttribute(NameOID.COMMON_NAME, f"{site[:50]} {secrets.token_hex(4)}"),
-        ]
-    )
-    return Identity(cert=_sign(_authority(name, key.public_key(), now), name, key), key=_pem(key))
+    return Identity(cert=_certify((name, key), (name, key), EPOCH, now + AUTHORITY_S), key=_pem(key))
 
 
 def endorse(successor: Identity, authority: Identity, now: float) -> str:
     """A certificate by which whoever still trusts only `authority` trusts its successor too."""
-    name, key = _open(successor)
-    return _sign(_authority(name, key.public_key(), now), *_open(authority))
+    return _certify(_open(successor), _open(authority), EPOCH, now + AUTHORITY_S)
 
 
 def issue(authority: Identity, hosts: Sequence[str], start: float, end: float) -> Identity:
     """A server's certificate and a new key."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, hosts[0][:64])])
-    builder = (
-        _begin(name, key.public_key(), start, end, authority=False)
-        .add_extension(x509.SubjectAlternativeName(map(_general_name, hosts)), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+    key, names = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.SubjectAlternativeName(map(_general_name, hosts)),
     )
-    return Identity(cert=_sign(builder, *_open(authority)), key=_pem(key))
+    use = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
+    return Identity(
+        cert=_certify((_name(hosts[0][:64]), key), _open(authority), start, end, names, use), key=_pem(key)
+    )
 
 
 def sign_release(authority: Identity, endorsements: Sequence[str], manifest: bytes) -> bytes:
     """A RAUC manifest inside its CMS signature, by a key that is made for this and then forgotten."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "updates")])
-    builder = _begin(name, key.public_key(), EPOCH, expiry(authority.cert.encode()), authority=False)
-    builder = builder.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CODE_SIGNING]), critical=False)
-    signer, *chain = x509.load_pem_x509_certificates(
-        "".join([_sign(builder, *_open(authority)), *endorsements]).encode()
+    key, use = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CODE_SIGNING]),
     )
+    own = _certify((_name("updates"), key), _open(authority), EPOCH, expiry(authority.cert.encode()), use)
+    signer, *chain = x509.load_pem_x509_certificates("".join([own, *endorsements]).encode())
     signature = pkcs7.PKCS7SignatureBuilder().set_data(manifest).add_signer(signer, key, hashes.SHA256())
     for certificate in chain:
         signature = signature.add_certificate(certificate)
@@ -78,46 +72,28 @@ def _general_name(host: str) -> x509.GeneralName:
         return x509.DNSName(host)
 
 
-def _authority(name: x509.Name, key: ec.EllipticCurvePublicKey, now: float) -> x509.CertificateBuilder:
-    return _begin(name, key, EPOCH, now + AUTHORITY_S, authority=True)
+def _name(common: str, organisation: str = "") -> x509.Name:
+    parts = {NameOID.ORGANIZATION_NAME: organisation, NameOID.COMMON_NAME: common}
+    return x509.Name([x509.NameAttribute(kind, text) for kind, text in parts.items() if text])
 
 
-def _begin(
-    name: x509.Name, key: ec.EllipticCurvePublicKey, start: float, end: float, *, authority: bool
-) -> x509.CertificateBuilder:
-    usage = x509.KeyUsage(
-        digital_signature=True,
-        key_cert_sign=authority,
-        crl_sign=authority,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
-    return (
-        x509.CertificateBuilder()
-        .subject_name(name)
-        .public_key(key)
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(datetime.datetime.fromtimestamp(start, datetime.UTC))
-        .not_valid_after(datetime.datetime.fromtimestamp(end, datetime.UTC))
-        .add_extension(x509.BasicConstraints(ca=authority, path_length=None), critical=True)
-        .add_extension(usage, critical=True)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
-    )
+def _certify(subject: _Party, issuer: _Party, start: float, end: float, *uses: x509.ExtensionType) -> str:
+    """With no `uses`, it is the certificate of an authority."""
+    key, signer = subject[1].public_key(), issuer[1]
+    since, until = (datetime.datetime.fromtimestamp(time, datetime.UTC) for time in (start, end))
+    builder = x509.CertificateBuilder(issuer[0], subject[0], key, x509.random_serial_number())
+    builder = builder.not_valid_before(since).not_valid_after(until)
+    # Signatures always, and for an authority those of certificates and of revocation lists.
+    usage = x509.KeyUsage(True, False, False, False, False, not uses, not uses, False, False)
+    for extension in (x509.BasicConstraints(ca=not uses, path_length=None), usage):
+        builder = builder.add_extension(extension, critical=True)
+    by = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
+    for other in (x509.SubjectKeyIdentifier.from_public_key(key), *uses, by):
+        builder = builder.add_extension(other, critical=False)
+    return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
 
 
-def _sign(builder: x509.CertificateBuilder, issuer: x509.Name, key: ec.EllipticCurvePrivateKey) -> str:
-    identifier = x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key())
-    certificate = (
-        builder.issuer_name(issuer).add_extension(identifier, critical=False).sign(key, hashes.SHA256())
-    )
-    return certificate.public_bytes(serialization.Encoding.PEM).decode()
-
-
-def _open(identity: Identity) -> tuple[x509.Name, ec.EllipticCurvePrivateKey]:
+def _open(identity: Identity) -> _Party:
     key = serialization.load_pem_private_key(identity.key.encode(), None)
     assert isinstance(key, ec.EllipticCurvePrivateKey)
     return x509.load_pem_x509_certificate(identity.cert.encode()).subject, key

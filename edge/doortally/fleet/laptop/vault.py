@@ -37,10 +37,6 @@ class DeviceSecrets(Struct):
     certificates: dict[str, Certified] = {}
 
 
-class _Format(Struct):
-    format: int
-
-
 class Vault(Struct, kw_only=True):
     """What leaves the site file keeps its entry, so that a slip of the keyboard locks nothing out."""
 
@@ -62,11 +58,11 @@ class Vault(Struct, kw_only=True):
     @classmethod
     def parse(cls, data: bytes, where: Path) -> Self:
         try:
-            if msgspec.json.decode(data, type=_Format).format > FORMAT:
+            if msgspec.json.decode(data)["format"] > FORMAT:
                 raise UsageError(f"{where}: is from a later release; upgrade doortally")
             vault = msgspec.json.decode(data, type=cls)
             expiry(vault.authority.cert.encode())
-        except (msgspec.DecodeError, ValueError):
+        except (msgspec.DecodeError, ValueError, LookupError, TypeError):
             raise UsageError(f"{where}: is damaged; get it back with `doortally site restore`") from None
         return vault
 
