@@ -223,7 +223,7 @@ class ExpectedNode(Struct, frozen=True, kw_only=True):
     direction: Direction | None = None
 
 
-class SiteSettings(Struct, frozen=True, kw_only=True):
+class SharedSettings(Struct, frozen=True, kw_only=True):
     """The keys that a site file and a coordinator's own file share."""
 
     name: Name | None = None
@@ -241,7 +241,7 @@ class SiteSettings(Struct, frozen=True, kw_only=True):
         return ZoneInfo(self.time_zone or "UTC")
 
 
-class CoordinatorConfig(SiteSettings, frozen=True, kw_only=True):
+class CoordinatorConfig(SharedSettings, frozen=True, kw_only=True):
     # Only where several coordinators share a broker and a prefix.
     id: Id | None = None
     nodes: dict[Id, ExpectedNode] = {}

@@ -18,7 +18,7 @@ from doortally.config.values import DAY
 from doortally.coordinator.service import Coordinator
 from doortally.coordinator.storage.curve import quarter_of
 from doortally.errors import DoortallyError
-from doortally.protocol.events import SCHEMA, Event, moment
+from doortally.protocol.events import SCHEMA, Event, Occupancy, moment
 from doortally.protocol.link import Link, Session, acknowledged
 from doortally.subscribers.totals import Calendar
 from doortally.system.database import Database
@@ -60,6 +60,7 @@ class QuarterFeed:
         self._path = coordinator.config.state_dir and coordinator.config.state_dir / f"{name}.db"
         # For each area with late events: when the earliest happened, and when the last arrived.
         self._late: dict[str, tuple[float, float]] = {}
+        self._tried: dict[str, object] = {}
         self._lock = threading.Lock()
         coordinator.on_event(self._on_event)
 
@@ -70,24 +71,27 @@ class QuarterFeed:
                 self._late[event.area] = min(earliest, happened), time.monotonic()
 
     def run(self, stop: threading.Event) -> None:
-        """An area is compared at each new quarter, on each new connection, and after late events."""
         self._stop = stop
-        tried: dict[str, object] = {}
         with closing(Database(self._path, [_SENT], "truncate")) as database:
-            while not self._stop.wait(STEP_S):
-                now, session = quarter_of(self._coordinator.snapshot().time), self._link.session
-                for area in self._coordinator.settings.areas:
-                    since, arrived = late = self._late.get(area, (now, 0))
-                    occasion = now, session, late
-                    if not session or tried.get(area) == occasion or time.monotonic() - arrived < SETTLE_S:
-                        continue
-                    tried[area] = occasion
+            while not stop.wait(STEP_S):
+                snapshot = self._coordinator.snapshot()
+                for state in snapshot.areas.values():
                     # The coordinator reports a failing disk itself, and the link a broker's refusal.
                     with suppress(sqlite3.OperationalError, DoortallyError, ConnectionError):
-                        self._catch_up(database, session, area, since, now)
-                        with self._lock:
-                            if self._late.get(area) is late:
-                                del self._late[area]
+                        self._review(database, state, quarter_of(snapshot.time))
+
+    def _review(self, database: Database, state: Occupancy, now: int) -> None:
+        """Compares an area only if something has happened that changes its past, or lets it be sent."""
+        area, session = state.area, self._link.session
+        since, arrived = late = self._late.get(area, (now, 0))
+        watched = self._coordinator.history.watched(area, None, now - LOOK_BACK_S, now)
+        occasion = now, session, late, state.reasons, watched
+        if session and self._tried.get(area) != occasion and time.monotonic() - arrived > SETTLE_S:
+            self._tried[area] = occasion
+            self._catch_up(database, session, area, since, now)
+            with self._lock:
+                if self._late.get(area) is late:
+                    del self._late[area]
 
     def _catch_up(self, database: Database, session: Session, area: str, since: float, now: int) -> None:
         topic = self._coordinator.topics.area(area, "totals")

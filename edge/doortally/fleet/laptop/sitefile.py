@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Struct, field
 
 from doortally.config.camera_url import is_url, parse_url
-from doortally.config.services import AreaConfig, CoordinatorConfig, ExpectedNode, SiteSettings
+from doortally.config.services import AreaConfig, CoordinatorConfig, ExpectedNode, SharedSettings
 from doortally.config.values import Id, Prefix
 from doortally.config.yamlfile import Invalid, suggest, within
 from doortally.fleet.device import admin
@@ -67,7 +67,7 @@ class BridgeEntry(Building, frozen=True, kw_only=True):
     ca: Path | None = None
 
 
-class SiteFile(SiteSettings, frozen=True, kw_only=True):
+class SiteFile(SharedSettings, frozen=True, kw_only=True):
     site: Id
     time_server: Host | None = None
     wifi: Wifi | None = None
@@ -138,7 +138,7 @@ class SiteFile(SiteSettings, frozen=True, kw_only=True):
     def settings(self) -> CoordinatorConfig:
         cameras = self.cameras
         return CoordinatorConfig(
-            **{key: getattr(self, key) for key in SiteSettings.__struct_fields__},
+            **{key: getattr(self, key) for key in SharedSettings.__struct_fields__},
             nodes={
                 name: ExpectedNode(name=camera.name, door=camera.door, direction=camera.direction)
                 for name, camera in cameras.items()
