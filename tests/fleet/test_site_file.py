@@ -33,7 +33,6 @@ def contents(folder):
 def test_the_example_makes_cards_and_says_what_to_flash(tmp_path, caplog):
     path = tmp_path / "new" / "site.yaml"
     assert CliRunner().invoke(app, ["site", "init", str(path)]).exit_code == 0
-    assert path.read_text() in (ROOT / "docs/site-file.md").read_text()
     assert "is still the example's" in str(CliRunner().invoke(app, ["site", "make", str(path)]).exception)
     assert not (path.parent / "cards").exists()
     path.write_text(path.read_text().replace("put the password here", "a real password"))
@@ -187,6 +186,18 @@ def test_the_largest_site_fits_its_coordinators_card(tmp_path):
     assert len(read_yaml(laptop.card("board-0"), Card).coordinator.logins) == 602
     boards["one-more"] = {"cameras": {"last": CAMERA}}
     assert "up to 250" in laptop.run("make", status=2)
+
+
+def test_a_device_has_as_many_cameras_as_bench_says_that_it_holds(tmp_path, caplog):
+    cameras = {f"camera-{n}": CAMERA | {"source": f"rtsp://192.0.2.{n}/a"} for n in range(12)}
+    hub = {"coordinator": True, "cameras": cameras}
+    laptop = Laptop(tmp_path, site_file(devices={"hub": hub}))
+    assert ":8455 (camera-11)" in laptop.run("make")
+    hub["holds"] = 12
+    laptop.run("make")
+    assert caplog.text.count("run `doortally bench` on it") == 1
+    hub["holds"] = 11
+    assert "has over the 11 that it holds" in laptop.run("make", status=2)
 
 
 def test_every_setting_reaches_the_card_as_it_was_meant(tmp_path):

@@ -152,5 +152,7 @@ def test_influxdb_takes_the_points_and_answers_the_documented_query(site, tmp_pa
     with running(TOOLS / "usr/bin/influxd", "-config", tmp_path / "influxdb.conf") as lines:
         wait_for(lambda: ask(f"CREATE DATABASE {output['database']}"), what=lambda: lines)
         assert once_up(port, f"/write?db={output['database']}&precision=ms", as_telegraf(site).encode())
-        (series,) = ask(re.search(r"```sql\n(.*?)```", DOCS, re.DOTALL)[1]).json["results"][0]["series"]
+        (series,) = ask(re.search(r"SELECT .*", (ROOT / "recipes/telegraf.conf").read_text())[0]).json[
+            "results"
+        ][0]["series"]
     assert (series["tags"], series["values"][-1][1]) == ({"area": "hall"}, 2)

@@ -53,6 +53,8 @@ def test_a_backlog_of_three_weeks_changes_its_quarter(mosquitto):
         uplink(mosquitto, clock=clock) as camera,
     ):
         deliver(camera, passage(0, 0))
+        clock.seconds = 900
+        wait_for(lambda: heard(subscriber, 0))
         clock.seconds = 21 * DAY
         wait_for(lambda: heard(subscriber, 21 * DAY - 900))
         deliver(camera, passage(1, 10))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from doortally.config.services import WebConfig
@@ -15,6 +15,7 @@ from doortally.subscribers.announcer import Announcer
 from doortally.subscribers.leftovers import Leftovers
 from doortally.subscribers.quarters import QuarterFeed
 from doortally.subscribers.webhooks import Webhooks
+from doortally.system.process import in_background
 
 log = logging.getLogger(__name__)
 
@@ -29,17 +30,19 @@ def attach(coordinator: Coordinator) -> Iterator[str | None]:
         stack.enter_context(watch_board(coordinator.config, coordinator.link, checks))
         if coordinator.settings.webhooks:
             stack.enter_context(Webhooks(coordinator, checks))
-        stack.enter_context(_beside(QuarterFeed(coordinator, coordinator.link, "totals").run))
+        stop, links = threading.Event(), {"totals": coordinator.link}
         if broker := coordinator.settings.totals_broker:
-            link = stack.enter_context(Link(broker, f"{coordinator.link.client_id}-totals"))
-            stack.enter_context(_beside(QuarterFeed(coordinator, link, "totals-broker").run))
-            coordinator.on_progress(lambda: checks.update({"totals broker": link.problem or ""}))
+            far = links["totals-broker"] = stack.enter_context(
+                Link(broker, f"{coordinator.link.client_id}-totals")
+            )
+            coordinator.on_progress(lambda: checks.update({"totals broker": far.problem or ""}))
+        for name, link in links.items():
+            stack.enter_context(in_background(name, QuarterFeed(coordinator, link, name, stop).run, stop.set))
         if bacnet := coordinator.settings.bacnet:
             from doortally.subscribers.bacnet import serve_bacnet
 
-            stack.enter_context(
-                _beside(lambda stop: asyncio.run(serve_bacnet(coordinator, bacnet, checks, stop)))
-            )
+            serving = serve_bacnet(coordinator, bacnet, checks, stop)
+            stack.enter_context(in_background("bacnet", lambda: asyncio.run(serving), stop.set))
         url = None
         if web := coordinator.settings.web:
             from doortally.web.coordinator_page import CoordinatorPage
@@ -55,16 +58,3 @@ def attach(coordinator: Coordinator) -> Iterator[str | None]:
                     raise
                 log.error("%s. Counting goes on with no page", error)
         yield url
-
-
-@contextmanager
-def _beside(work: Callable[[threading.Event], None]) -> Iterator[None]:
-    """Runs it in a thread. It is given an event, which tells it to stop."""
-    stop = threading.Event()
-    thread = threading.Thread(target=work, args=(stop,), daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()

@@ -53,10 +53,10 @@ class Quarter(msgspec.Struct):
 
 
 class QuarterFeed:
-    """Keeps the broker at the end of `link` up to date. `name` is that of its file."""
+    """Keeps the broker at the end of `link` up to date, until `stop`. `name` is that of its file."""
 
-    def __init__(self, coordinator: Coordinator, link: Link, name: str) -> None:
-        self._coordinator, self._link = coordinator, link
+    def __init__(self, coordinator: Coordinator, link: Link, name: str, stop: threading.Event) -> None:
+        self._coordinator, self._link, self._stop = coordinator, link, stop
         self._path = coordinator.config.state_dir and coordinator.config.state_dir / f"{name}.db"
         # For each area with late events: when the earliest happened, and when the last arrived.
         self._late: dict[str, tuple[float, float]] = {}
@@ -70,10 +70,9 @@ class QuarterFeed:
                 earliest, _ = self._late.get(event.area, (happened, 0))
                 self._late[event.area] = min(earliest, happened), time.monotonic()
 
-    def run(self, stop: threading.Event) -> None:
-        self._stop = stop
+    def run(self) -> None:
         with closing(Database(self._path, [_SENT], "truncate")) as database:
-            while not stop.wait(STEP_S):
+            while not self._stop.wait(STEP_S):
                 snapshot = self._coordinator.snapshot()
                 for state in snapshot.areas.values():
                     # The coordinator reports a failing disk itself, and the link a broker's refusal.
@@ -98,17 +97,20 @@ class QuarterFeed:
         # Another broker has none of what this one was sent.
         key = f"{self._link.broker.address}/{topic}"
         sent = dict(database.sql.execute("SELECT start, digest FROM sent WHERE topic = ?", (key,)))
-        last = min(max(sent, default=now), now)
+        unsure = (start for start, digest in sent.items() if digest is None)
+        since = min(since, min(max(sent, default=now), now) - LOOK_BACK_S, *unsure)
         # A wrong date must not ask for decades.
-        since = quarter_of(max(min(since, last - LOOK_BACK_S), now - 366 * DAY))
+        since = quarter_of(max(since, now - 366 * DAY))
         news = [each for each in self._quarters(area, since, now) if sent.get(each[0]) != zlib.crc32(each[1])]
         for first in range(0, len(news), STEP_MESSAGES):
-            step = news[first : first + STEP_MESSAGES]
-            self._deliver(session, topic, [payload for _, payload in step])
+            step, note = dict(news[first : first + STEP_MESSAGES]), "REPLACE INTO sent VALUES (?, ?, ?)"
             with database.transaction() as sql:
-                rows = ((key, start, zlib.crc32(payload)) for start, payload in step)
-                sql.executemany("REPLACE INTO sent VALUES (?, ?, ?)", rows)
                 sql.execute("DELETE FROM sent WHERE topic = ? AND start < ?", (key, since))
+                # If the link is cut now, the broker may have the old figures or the new.
+                sql.executemany(note, ((key, start, None) for start in step))
+            self._deliver(session, topic, list(step.values()))
+            with database.transaction() as sql:
+                sql.executemany(note, ((key, start, zlib.crc32(step[start])) for start in step))
 
     def _quarters(self, area: str, since: int, now: int) -> Iterator[tuple[int, bytes]]:
         history, zone = self._coordinator.history, self._coordinator.settings.zone
