@@ -159,8 +159,7 @@ class History:
         ends = self._rows(
             """SELECT min(start) FROM quarters WHERE area = ?1
             UNION ALL SELECT max(start) FROM quarters WHERE area = ?1
-            UNION ALL SELECT min(since) FROM doubts WHERE area = ?1
-            UNION ALL SELECT min(since) FROM watched WHERE area = ?1""",
+            UNION ALL SELECT min(since) FROM doubts WHERE area = ?1""",
             area,
         )
         times = [time for (time,) in ends if time is not None]
