@@ -25,7 +25,6 @@ STRIPE_BINS = PATTERNS_AT + BINS
 HISTOGRAMS = STRIPES * STRIPE_BINS
 # Moments are taken in wider stripes, of so many measures of each pixel.
 BANDS, MEASURES = 8, 12
-FEATURES = HISTOGRAMS + BANDS * MEASURES * (MEASURES + 1) // 2
 # This gives the moments about as much say as the histograms.
 MOMENT_SCALE = 0.45
 
@@ -36,6 +35,7 @@ _FROM_MIDDLE = np.arange(WIDTH) - (WIDTH - 1) / 2
 BODY = np.exp(-0.5 * (_FROM_MIDDLE / 7) ** 2).astype(np.float32)
 CORE = np.exp(-0.5 * (_FROM_MIDDLE / 4.5) ** 2).astype(np.float32)
 _BAND_SHARES = np.tile(BODY / BODY.sum() * BANDS / HEIGHT, HEIGHT // BANDS).astype(np.float32)
+_TRIANGLE = np.tril_indices(MEASURES)
 # Clothes differ less along the green axis, so it is stretched by this much more than the red and blue one.
 _GREEN = 2.0
 
@@ -129,10 +129,9 @@ def _add_texture(planes: Array, counts: Array) -> None:
 
 
 @inline
-def _measures(planes: Array) -> Array:
+def _write_measures(planes: Array, out: Array) -> None:
     """Of each pixel: a constant, its place, its colour, and how sharply those around it differ."""
     light, warm, rows = planes[0], planes[1], HEIGHT // BANDS
-    out = np.empty((MEASURES, HEIGHT * WIDTH), np.float32)
     for y in range(HEIGHT):
         up, down = max(y - 1, 0), min(y + 1, HEIGHT - 1)
         for x in range(WIDTH):
@@ -146,51 +145,37 @@ def _measures(planes: Array) -> Array:
             out[9, at] = 1.5 * abs(light[down, x] + light[up, x] - 2 * here)
             out[10, at] = 7.5 * (abs(warm[y, right] - warm[y, left]) + abs(warm[down, x] - warm[up, x]))
             out[11, at] = 0.35 * here * here
-    return out
 
 
-@inline
-def _write_moments(planes: Array, out: Array) -> None:
+@kernel("void(u1[:, :, ::1], f4[:, ::1], f4[:, ::1])", fastmath=True)
+def _measure(crop: Array, counts: Array, measures: Array) -> None:
+    planes = _opponents(crop)
+    _centre(planes)
+    _add_colours(planes, counts)
+    _add_texture(planes, counts)
+    _write_measures(planes, measures)
+
+
+def _moments(measures: Array) -> Array:
     """The Cholesky factor of each band's second moments. Its rows say how each measure follows from those
     before it, and how much of it is left, which a linear model reads better than the moments themselves."""
-    measures, pixels = _measures(planes), HEIGHT // BANDS * WIDTH
-    factor, at = np.zeros((MEASURES, MEASURES)), 0
-    for first in range(0, HEIGHT * WIDTH, pixels):
-        for i in range(MEASURES):
-            for j in range(i + 1):
-                a, b, total = measures[i, first:], measures[j, first:], np.float32(0)
-                for pixel in range(pixels):
-                    total += _BAND_SHARES[pixel] * a[pixel] * b[pixel]
-                rest = np.float64(total)
-                for k in range(j):
-                    rest -= factor[i, k] * factor[j, k]
-                # The small addition keeps a flat band from giving a zero.
-                factor[i, j] = math.sqrt(max(rest, 0.0) + 1e-3) if i == j else rest / factor[j, j]
-            for j in range(i):
-                out[at + j] = MOMENT_SCALE * math.asinh(factor[i, j] / factor[i, i])
-            out[at + i] = MOMENT_SCALE * math.log(factor[i, i])
-            at += i + 1
+    bands = measures.reshape(MEASURES, BANDS, -1).transpose(1, 0, 2)
+    # The small addition keeps a flat band from giving a zero.
+    factor = np.linalg.cholesky((bands * _BAND_SHARES) @ bands.mT + 1e-3 * np.eye(MEASURES))
+    rows, columns = _TRIANGLE
+    own = factor[:, rows, rows]
+    return MOMENT_SCALE * np.where(rows == columns, np.log(own), np.arcsinh(factor[:, rows, columns] / own))
 
 
-@kernel("f4[::1](u1[:, :, ::1])", fastmath=True)
 def stripe_features(crop: Array) -> Array:
     """Of a BGR crop: the square roots of the histograms, each as shares of its stripe, then the moments."""
     if crop.shape != (HEIGHT, WIDTH, 3):
         raise ValueError("the crop has the wrong shape")
-    planes, features = _opponents(crop), np.zeros(FEATURES, np.float32)
-    _centre(planes)
-    _write_moments(planes, features[HISTOGRAMS:])
-    counts = features[:HISTOGRAMS].reshape(STRIPES, STRIPE_BINS)
-    _add_colours(planes, counts)
-    _add_texture(planes, counts)
-    for stripe in counts:
-        for start, end in ((0, EDGES_AT), (EDGES_AT, PATTERNS_AT), (PATTERNS_AT, STRIPE_BINS)):
-            total = np.float32(0)
-            for i in range(start, end):
-                total += stripe[i]
-            for i in range(start, end):
-                stripe[i] = math.sqrt(stripe[i] / total)
-    return features
+    counts = np.zeros((STRIPES, STRIPE_BINS), np.float32)
+    _measure(crop, counts, measures := np.empty((MEASURES, HEIGHT * WIDTH), np.float32))
+    for histograms in np.split(counts, (EDGES_AT, PATTERNS_AT), axis=1):
+        histograms /= histograms.sum(axis=1, keepdims=True)
+    return np.concatenate([np.sqrt(counts), _moments(measures)], axis=None, dtype=np.float32)
 
 
 @kernel("f8(u1[:, :, ::1])", fastmath=True)

@@ -2,6 +2,8 @@
 
 Exits are rows and visits are slots. Row `e` has `size[e]` edges, and edge `k` leads to visit `slot[e, k]`.
 Leaving a visit unmatched has weight 1, and leaving a row unmatched has weight `other[e]`.
+
+The kernels avoid `np.zeros` and array methods, each of which adds a tenth of a second to a first start.
 """
 
 import math
@@ -13,6 +15,8 @@ from numpy.typing import NDArray
 from doortally_kernels.jit import inline, kernel
 
 Array: TypeAlias = NDArray[Any]
+
+_UNDECIDED = -2
 
 
 @kernel("f4[::1](f4[:, ::1], i4[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[::1])", fastmath=True)
@@ -130,11 +134,11 @@ def choose(
     An edge must be likelier than the row's `bar`. The present `match` counts `loyalty` more than it is.
     """
     edges = np.empty(len(rows), np.int32)
-    done = np.zeros(len(rows), np.int32)
+    edges[:] = _UNDECIDED
     # Each round lowers the chance that is enough, so the sure rows choose before the doubtful ones.
     for enough in (0.6, 0.45, 0.3, 0.15, 0.05, 0.0):
         for i in range(len(rows)):
-            if done[i]:
+            if edges[i] != _UNDECIDED:
                 continue
             e = rows[i]
             edge, best = -1, bar[e] + (loyalty if match[e] < 0 < bar[e] else 0.0)
@@ -143,7 +147,7 @@ def choose(
                 if worth > best and free[slot[e, k]]:
                     edge, best = k, worth
             if edge < 0 or best > enough:
-                edges[i], done[i] = edge, 1
+                edges[i] = edge
                 if edge >= 0:
                     free[slot[e, edge]] = False
     return edges
@@ -155,15 +159,15 @@ def swap_odds(rows: Array, size: Array, slot: Array, weight: Array, edges: Array
 
     Belief propagation misses this doubt: among rows that have no way out it picks one matching and is sure.
     """
-    holder = np.zeros(slots, np.int32)  # rows from 1, so that 0 is none
+    holder, odds = np.empty(slots, np.int32), np.empty(len(rows))
+    gain = np.empty((len(rows), len(rows)), np.float32)
+    holder[:], odds[:], gain[:] = -1, 0, 0
     for i, e in enumerate(rows):
         if edges[i] >= 0:
-            holder[slot[e, edges[i]]] = i + 1
-    gain = np.zeros((len(rows), len(rows)), np.float32)
-    odds = np.zeros(len(rows))
+            holder[slot[e, edges[i]]] = i
     for i, e in enumerate(rows):
         for k in range(size[e] if edges[i] >= 0 else 0):
-            j = holder[slot[e, k]] - 1
+            j = holder[slot[e, k]]
             if j > i:
                 gain[j, i] = weight[e, k] / weight[e, edges[i]]
             elif 0 <= j < i:
@@ -212,9 +216,9 @@ def logistic_line(
     Before any data, different people score around `guess` with a deviation of 1, and the same people
     `apart` deviations higher. Made-up scores from those two distributions keep a fit to few data sane.
     """
-    count, total = 0.0, 0.0
+    count = total = matched = 0.0
     for i in range(len(grid)):
-        count, total = count + different[i], total + different[i] * grid[i]
+        count, total, matched = count + different[i], total + different[i] * grid[i], matched + same[i]
     mean, above, squares = (total + 2 * guess) / (count + 2), 4.0, 4.0
     # Strangers trail far downwards, where nothing is decided, so only their upper half sets the scale.
     for i in range(len(grid)):
@@ -228,7 +232,7 @@ def logistic_line(
         x[i] = (grid[i] - mean) / deviation
         no[i] = 200 * width * _student(x[i])
         yes[i] = 10 * width / 1.3 * _student((x[i] - apart) / 1.3)
-    prior, unproven = math.log((same.sum() + 10) / (count + 200)), 50 / (same.sum() + 50)
+    prior, unproven = math.log((matched + 10) / (count + 200)), 50 / (matched + 50)
 
     slope, offset, repeats = 0.6 * apart, -0.3 * apart**2, 0.002
     for _ in range(30):

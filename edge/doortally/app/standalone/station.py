@@ -18,7 +18,6 @@ from doortally.node.service import Node
 from doortally.node.sources import Source
 from doortally.protocol.events import Event
 from doortally.system.clock import Clock
-from doortally_kernels.jit import prepare_kernels
 
 # In seconds. All the parts are in this process, so only a fault takes this long.
 PATIENCE = 60.0
@@ -61,8 +60,6 @@ def open_station(
     """With no `state_dir`, nothing is written to disk."""
     # That a node of this same process comes and goes is no news.
     logging.getLogger("doortally.coordinator.ingest.node_registry").setLevel(logging.ERROR)
-    # A coordinator that paused to compile would seem to its nodes to have failed.
-    prepare_kernels("matching")
     with ExitStack() as stack:
         broker = stack.enter_context(EmbeddedBroker()).config
         config = Config(broker=broker, state_dir=state_dir and state_dir / "coordinator", coordinator=site)
