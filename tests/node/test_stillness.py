@@ -45,3 +45,25 @@ def test_only_the_walk_between_two_key_frames_is_decoded(data, pack, tmp_path, l
         each.direction for _, reports in steps for each in reports if getattr(each, "direction", None)
     ] == ["out"]
     assert (footage.filmed, footage.problems) == ([(0, pytest.approx(30, abs=0.1))], [])
+
+
+@pytest.mark.parametrize("since", [0, 50])
+@pytest.mark.parametrize(
+    "coding", ["libx264 -bf 0", "libx264", "libx265 -x265-params log-level=none:scenecut=0"]
+)
+def test_someone_who_passes_between_a_pause_and_the_next_key_frame_is_counted(
+    data, pack, tmp_path, coding, since
+):
+    """The recorder pauses for 100 s just before the walk, and the file's only key frame is its first."""
+    source, path = data / "doors/pavement_overhead.mp4", tmp_path / "door.mkv"
+    filters = FILTERS.format("setpts='PTS+gte(T,12.5)*100/TB'")
+    options = f"-v error -t 14 -i {source} -an -t 118 -g 999 -sc_threshold 0 -vsync vfr -c:v {coding}".split()
+    subprocess.run(
+        [program("ffmpeg"), *options, "-preset", "veryfast", "-filter_complex", filters, path], check=True
+    )
+    footage = Footage([Recording(path, 0, 118, True)], Capture(interval=INTERVAL), (since, 118))
+    pipeline = Pipeline(pack, Doorway(floor_line=((0, 0.6), (1, 0.6)), inside=(0.5, 0.1)), direction="both")
+    steps = list(footage.play(pipeline, lambda: True))
+    assert sum(113 <= frame.time < 117 for frame, _ in steps if frame) == pytest.approx(40, abs=1)
+    (passed,) = [each for _, reports in steps for each in reports if getattr(each, "direction", None)]
+    assert (passed.direction, 113 < passed.time < 117, footage.problems) == ("out", True, [])

@@ -28,8 +28,7 @@ class Decoder:
         self._looking_for = 0.0
 
     def restart(self, looking_for: float) -> None:
-        """Forgets its pictures. The intervals began `looking_for` seconds before the next packet."""
-        self._codec.flush_buffers()
+        """The intervals began `looking_for` seconds before the next packet."""
         self._origin, self._last_sent, self._looking_for = None, None, looking_for
 
     def decode(self, packet: "Packet | None", *, alone: bool = False) -> list[av.VideoFrame]:

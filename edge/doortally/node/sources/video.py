@@ -1,6 +1,8 @@
 """A video file."""
 
 import logging
+import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -32,12 +34,18 @@ _GAP = 3.0
 
 @dataclass(slots=True)
 class Stretch:
-    """The packets from one key frame to the next. `start` and `end` are seconds into the file."""
+    """The packets from one key frame to the next. `start` and `end` are seconds into the file.
+
+    After a pause in the recording, a stretch may begin with no key frame. It then builds on the one `before`.
+    """
 
     start: float
     end: float
     packets: list[Packet] = field(default_factory=list)
+    before: "Stretch | None" = None
     is_last: bool = False
+    # It is one packet and a key frame follows, so no picture builds on it.
+    is_alone: bool = False
 
 
 class VideoFile(Source):
@@ -81,6 +89,9 @@ class VideoFile(Source):
         # The time of the last picture, and the stamp that stands for time 0.
         self._time = -self.period
         self._origin: float | None = None
+        # After `resume`, pictures with a stamp under this are from the time before.
+        self._resumed_at = -math.inf
+        self._decoded_last: Stretch | None = None
         self.pictures = self.damaged = 0
 
     @property
@@ -115,8 +126,10 @@ class VideoFile(Source):
             stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
             is_late = stamp is not None and origin is not None and stamp - origin > stretch.end + _GAP
             if stretch.packets and (packet.is_keyframe or is_late or size > _LARGEST_STRETCH):
+                stretch.is_alone = packet.is_keyframe and len(stretch.packets) == 1
                 yield stretch
-                stretch, size = Stretch(stretch.end, stretch.end), 0
+                before = None if packet.is_keyframe or size > _LARGEST_STRETCH else stretch
+                stretch, size = Stretch(stretch.end, stretch.end, before=before), size if before else 0
             if stamp is None or self._given_fps:
                 stretch.end += self.period
             elif not packet.is_discard:
@@ -137,6 +150,9 @@ class VideoFile(Source):
         for picture in self._decoded(stretch):
             self.pictures += 1
             stamp = None if picture.pts is None or self._given_fps else picture.time
+            if stamp is not None and stamp < self._resumed_at:
+                continue
+            self._resumed_at = -math.inf
             if stamp is not None and self._origin is not None and stamp - self._origin > self._time:
                 self._time = stamp - self._origin
             else:
@@ -153,6 +169,15 @@ class VideoFile(Source):
         stamp = seconds(stretch.packets[0].pts, stretch.packets[0]) if stretch.packets else None
         self._time = stretch.start - self.period
         self._origin = None if stamp is None else stamp - stretch.start
+        self._resumed_at = -math.inf if stamp is None else stamp - self.period / 2
+        # The decoder must first see what this stretch builds on, unless it has just decoded that.
+        needed: list[Stretch] = []
+        while stretch.before and stretch.before is not self._decoded_last:
+            needed.append(stretch := stretch.before)
+        if stretch.before is None:
+            self.stream.codec_context.flush_buffers()
+        for earlier in reversed(needed):
+            deque(self._decoded(earlier), maxlen=0)
         self._decoder.restart(looking_for)
 
     def check(self, *, decoded: bool = True) -> None:
@@ -172,12 +197,14 @@ class VideoFile(Source):
         self._container.close()
 
     def _decoded(self, stretch: Stretch) -> Iterator[av.VideoFrame]:
+        self._decoded_last = None
         # None makes the decoder give up the pictures that it still holds.
         for packet in [*stretch.packets, None] if stretch.is_last else stretch.packets:
             try:
-                yield from self._decoder.decode(packet, alone=len(stretch.packets) == 1)
+                yield from self._decoder.decode(packet, alone=stretch.is_alone)
             except av.FFmpegError:
                 self.damaged += 1
+        self._decoded_last = stretch
 
     def _packets(self) -> Iterator[Packet]:
         """Those of the video. Every stream is read, because the stated length is that of the longest."""
