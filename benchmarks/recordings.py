@@ -146,7 +146,8 @@ def skips(use):
             path = ffmpeg(MADE / f"skips/{door['door']}-{name}.mp4", "-i", DATA / door["file"], *options)
             with VideoFile(path, "", CAPTURE) as file:
                 stillness = Stillness(file.stream)
-                moments = [moment for stretch in file.stretches() for moment in stillness.moments(stretch)]
+                tried = (moment for stretch in file.stretches() for moment in stillness.moments(stretch))
+                moments = [moment.time for moment in tried if moment.moves()]
             for mark in (mark for mark in MARKS if mark["door"] == door["door"]):
                 found = any(-1 <= moment - float(mark["time"]) <= 2 for moment in moments)
                 tally.update(passages=1, decoded=found)

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from doortally.app.recordings.survey import KEY, Recording
 from doortally.counting.frames import Frame
@@ -13,7 +12,7 @@ from doortally.counting.pipeline import Pipeline, Report
 from doortally.errors import UsageError
 from doortally.node.gaps import LONGEST_STEP
 from doortally.node.sources import Capture
-from doortally.node.sources.stillness import Stillness
+from doortally.node.sources.stillness import Moment, Stillness
 from doortally.node.sources.video import Stretch, VideoFile
 
 # All in seconds. Names give whole seconds, so a file that begins nearer than this to the end of the one
@@ -32,8 +31,8 @@ class _Piece:
     """A stretch of a file, which begins at `offset` on the stream's clock and at the Unix time `began`."""
 
     file: VideoFile
-    stillness: Stillness
     stretch: Stretch
+    moments: list[Moment]
     offset: float
     began: float
     is_last: bool
@@ -45,10 +44,6 @@ class _Piece:
     @property
     def end(self) -> float:
         return self.offset + self.stretch.end
-
-    @cached_property
-    def moments(self) -> list[float]:
-        return [self.offset + moment for moment in self.stillness.moments(self.stretch)]
 
 
 class Footage:
@@ -93,8 +88,12 @@ class Footage:
             def is_needed(time: float, piece: _Piece = piece, ahead: Sequence[_Piece] = ahead) -> bool:
                 if self._decode_all or pipeline.tracks():
                     return True
-                moments = (moment for each in (piece, *ahead) for moment in each.moments)
-                return any(time - _TRAIL <= moment <= piece.end + _LEAD for moment in moments)
+                # The latest come first, since motion there makes it needless to try the earlier ones.
+                return any(
+                    time - _TRAIL <= each.offset + moment.time <= piece.end + _LEAD and moment.moves()
+                    for each in (*reversed(ahead), piece)
+                    for moment in reversed(each.moments)
+                )
 
             if piece.start > looked + _GLANCE or is_needed(piece.start):
                 resumed = resumed if decoding else piece.start
@@ -167,7 +166,7 @@ class Footage:
             for stretch in file.stretches(skipped):
                 is_last = stretch.is_last or recording.start + stretch.end >= until
                 if stretch.end > skipped or is_last:
-                    yield _Piece(file, stillness, stretch, offset, recording.start, is_last)
+                    yield _Piece(file, stretch, stillness.moments(stretch), offset, recording.start, is_last)
                 if is_last:
                     break
             if offset + stretch.end > time:

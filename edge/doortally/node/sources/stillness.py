@@ -7,6 +7,9 @@ works when the camera holds its bit rate constant.
 """
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
 
 import av
 import cv2
@@ -44,6 +47,13 @@ _OPTIONS = {
 }
 
 
+class Moment(NamedTuple):
+    """`moves()` says whether something moves at this `time` of the file."""
+
+    time: float
+    moves: Callable[[], bool]
+
+
 class Stillness:
     """For one video stream. Whatever cannot be shown to be still is said to move."""
 
@@ -54,19 +64,19 @@ class Stillness:
             self._codec.extradata = stream.codec_context.extradata
             self._codec.thread_count, self._codec.options = 1, dict(_OPTIONS)
 
-    def moments(self, stretch: Stretch) -> list[float]:
-        """The times in this stretch at which something moves."""
+    def moments(self, stretch: Stretch) -> list[Moment]:
+        """About one for each second of this stretch, in order. Nothing is decoded until one is asked."""
         packets, length = stretch.packets, stretch.end - stretch.start
         changes = np.arange(_SHARPENING + 1, len(packets))
         windows = np.array_split(changes, max(math.ceil(length / _WINDOW - 0.1), 1))
         if not self._codec or not len(windows[-1]) or not packets[0].is_keyframe:
-            return [stretch.start, stretch.end]
+            return [Moment(time, lambda: True) for time in (stretch.start, stretch.end)]
         moments = []
         for window in windows:
             # The largest picture holds the most change.
             largest = sorted(window.tolist(), key=lambda number: -packets[number].size)[:3]
-            if self._moves(packets[0], [packets[number] for number in largest]):
-                moments.append(stretch.start + length * largest[0] / len(packets))
+            moves = partial(self._moves, packets[0], [packets[number] for number in largest])
+            moments.append(Moment(stretch.start + length * largest[0] / len(packets), cache(moves)))
         return moments
 
     def _moves(self, key: Packet, changes: list[Packet]) -> bool:
