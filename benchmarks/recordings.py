@@ -29,8 +29,8 @@ from doortally.app.recordings.footage import Footage
 from doortally.app.recordings.line import propose_line
 from doortally.app.recordings.survey import find_files, survey
 from doortally.app.standalone.door import door_camera
-from doortally.config.values import parse_line, parse_point
 from doortally.counting.pacing import INTERVAL
+from doortally.lab.doors import read_doors
 from doortally.node.service import make_pipeline
 from doortally.node.sources import Capture
 from doortally.node.sources.stillness import Stillness
@@ -39,8 +39,7 @@ from doortally.node.sources.video import VideoFile
 DATA = Path(os.environ.get("DOORTALLY_DATA", Path(__file__).parents[2] / "shared/data"))
 MADE = Path(__file__).parents[1] / "build/recordings"
 CAPTURE, PACK = Capture(interval=INTERVAL), load_pack("lbp")
-DOORS = {row["door"]: row for row in csv.DictReader((DATA / "passages/doors.csv").read_text().splitlines())}
-MARKS = list(csv.DictReader((DATA / "passages/passages.csv").read_text().splitlines()))
+DOORS = {door.name: door for door in read_doors(DATA)}
 # The noise is ffmpeg's, in grey levels. All have a key frame every 2 s but the last.
 CODINGS = {
     "light noise": (4, "-c:v libx264 -preset veryfast -crf 23 -g 50"),
@@ -65,7 +64,7 @@ def camera(line=None, inside=None):
 
 
 def labelled(door):
-    return camera(parse_line(door["floor_line"]), parse_point(door["inside"]))
+    return camera(door.doorway.floor_line, door.doorway.inside)
 
 
 def footage_of(sources, **options):
@@ -92,7 +91,7 @@ def cuts():
     tally = Counter()
     for name, door in DOORS.items():
         coding = "-an -c:v libx264 -preset veryfast -crf 20 -force_key_frames expr:gte(t,n_forced*5)"
-        whole = ffmpeg(MADE / f"cuts/{name}.mp4", "-i", DATA / door["file"], *coding.split())
+        whole = ffmpeg(MADE / f"cuts/{name}.mp4", "-i", door.file, *coding.split())
         if not (folder := whole.with_suffix("")).exists():
             segments = "-c copy -f segment -segment_time 5 -segment_time_delta 0.1 -reset_timestamps 1"
             ffmpeg(folder / "%03d.mp4", "-i", whole, *segments.split())
@@ -109,19 +108,16 @@ def line(use):
     """A scene's clips that share a labelled line also share a proposal."""
     groups, scenes = defaultdict(list), defaultdict(Counter)
     for door in DOORS.values():
-        if door["use"] == use:
-            groups[door["scene"], door["floor_line"]].append(door)
-    true = Counter(mark["door"] for mark in MARKS if mark["sure"] == "yes")
+        if door.use == use:
+            groups[door.scene, door.doorway.floor_line].append(door)
     for (scene, _), doors in groups.items():
-        files = [DATA / door["file"] for door in doors]
-        proposal, _ = propose_line(footage_of(files), camera(), threading.Event(), lambda _: None) or (
-            None,
-            None,
-        )
+        files = [door.file for door in doors]
+        drawn = propose_line(footage_of(files), camera(), threading.Event(), lambda _: None)
+        proposal = drawn and drawn[0]
         for door, path in zip(doors, files, strict=True):
             proposed = passages(path, camera(proposal.line, proposal.sides[0])) if proposal else []
             found = passages(path, labelled(door))
-            scenes[scene].update(true=true[door["door"]], labelled=len(found), proposed=len(proposed))
+            scenes[scene].update(true=len(door.sure), labelled=len(found), proposed=len(proposed))
     print("| scene | true | labelled line | proposed line |\n|---|---|---|---|")
     scenes = {scene: totals for scene, totals in scenes.items() if totals["true"] >= 5}
     for scene, totals in scenes.items():
@@ -141,15 +137,15 @@ def skips(use):
     }
     for name, coding in codings.items():
         tally = Counter()
-        for door in (door for door in DOORS.values() if door["use"] == use):
+        for door in (door for door in DOORS.values() if door.use == use):
             options = f"{spoiling} {coding}".split()
-            path = ffmpeg(MADE / f"skips/{door['door']}-{name}.mp4", "-i", DATA / door["file"], *options)
+            path = ffmpeg(MADE / f"skips/{door.name}-{name}.mp4", "-i", door.file, *options)
             with VideoFile(path, "", CAPTURE) as file:
                 stillness = Stillness(file.stream)
                 tried = (moment for stretch in file.stretches() for moment in stillness.moments(stretch))
                 moments = [moment.time for moment in tried if moment.moves()]
-            for mark in (mark for mark in MARKS if mark["door"] == door["door"]):
-                found = any(-1 <= moment - float(mark["time"]) <= 2 for moment in moments)
+            for at, _ in door.sure + door.unsure:
+                found = any(-1 <= moment - at <= 2 for moment in moments)
                 tally.update(passages=1, decoded=found)
         print(name, dict(tally), flush=True)
 
@@ -165,8 +161,8 @@ def decoding_s(path):
 
 def command(source, door, *options):
     """Runs `count`. Returns its CPU seconds and its peak memory in MB."""
-    where = ["--floor-line", door["floor_line"], "--inside", door["inside"], "--time-zone", "UTC"]
-    arguments = [sys.executable, "-m", "doortally", "count", source, *where, *options]
+    where = ["--floor-line", str(door.doorway.floor_line), "--inside", str(door.doorway.inside)]
+    arguments = [sys.executable, "-m", "doortally", "count", source, *where, "--time-zone", "UTC", *options]
     process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
@@ -189,7 +185,7 @@ def hour(*rows_wanted):
             "busy": "null",
         }.items():
             filters = f"fps=25,{frames},scale=1920:1080,setsar=1,noise=alls={noise}:allf=t"
-            source = "-i", DATA / door["file"], "-t", 10, "-an", "-vf", filters, "-sc_threshold", 0
+            source = "-i", door.file, "-t", 10, "-an", "-vf", filters, "-sc_threshold", 0
             pieces.append(ffmpeg(folder / f"{piece}.mp4", *source, *coding.split()))
         order = ["empty"] * 2 + ["busy"] + ["empty"] * 17
 
@@ -216,7 +212,7 @@ def hour(*rows_wanted):
 
 def files():
     door = DOORS["threshold_1"]
-    piece = ffmpeg(MADE / "piece.mp4", "-t", 2, "-i", DATA / door["file"], "-an", "-preset", "veryfast")
+    piece = ffmpeg(MADE / "piece.mp4", "-t", 2, "-i", door.file, "-an", "-preset", "veryfast")
     for number in (100, 10_000):
         (folder := MADE / f"files-{number}").mkdir(exist_ok=True)
         for began in (datetime(2026, 5, 1) + timedelta(seconds=2 * n) for n in range(number)):

@@ -4,9 +4,9 @@ import asyncio
 import threading
 import time
 
-from doortally.counting.proposal import Path, Paths, Proposal, propose
 from doortally.counting.reports import TrackClosed
 from doortally.node.pictures import Pace, still_of
+from doortally.node.proposal import Path, Paths, Proposal, propose
 from doortally.node.service import Node, View
 from doortally.protocol.stills import Still
 from doortally.protocol.tracks import WAYS

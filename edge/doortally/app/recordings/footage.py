@@ -22,8 +22,6 @@ _JOINED = 0.99
 _BREAK = 2.0
 # Decoding begins this long before motion is found, and goes on this long after it.
 _LEAD, _TRAIL = 2.0, 1.0
-# In empty footage the pipeline is shown a key frame this often, so that its background keeps up with the day.
-_GLANCE = 30.0
 
 
 @dataclass
@@ -78,7 +76,7 @@ class Footage:
         self, pipeline: Pipeline, goes_on: Callable[[], bool]
     ) -> Iterator[tuple[Frame | None, list[Report]]]:
         """Each look and its reports. There is no frame where the footage breaks off."""
-        looked = played = resumed = -math.inf
+        played = resumed = -math.inf
         decoding = None
         for piece, ahead in _with_lookahead(self._pieces()):
             if piece.start > played + _BREAK:
@@ -95,15 +93,14 @@ class Footage:
                     for moment in reversed(each.moments)
                 )
 
-            if piece.start > looked + _GLANCE or is_needed(piece.start):
+            if is_needed(piece.start):
                 resumed = resumed if decoding else piece.start
                 if decoding is not piece.file:
                     piece.file.resume(piece.stretch, piece.start - resumed)
                 decoding = piece.file
                 for frame in self._frames(piece, pipeline):
-                    looked = frame.time
                     yield frame, pipeline.process(frame)
-                    if not is_needed(looked):
+                    if not is_needed(frame.time):
                         decoding = None
                         break
             else:

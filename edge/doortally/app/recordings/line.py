@@ -10,8 +10,8 @@ import numpy as np
 from doortally.app.recordings.footage import Footage
 from doortally.app.standalone.annotation import LINE, TRACK, label, stroke
 from doortally.config.services import NodeConfig
-from doortally.counting.proposal import Paths, Proposal, propose
 from doortally.face.pack import load_pack
+from doortally.node.proposal import Paths, Proposal, propose
 from doortally.node.service import make_pipeline
 from doortally.system.arrays import Image
 

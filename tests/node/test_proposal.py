@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from doortally.counting.proposal import ENOUGH, Paths, propose
 from doortally.counting.reports import TrackView
+from doortally.node.proposal import ENOUGH, Paths, propose
 
 
 def walk(*corners, rng=None):
