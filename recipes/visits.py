@@ -8,7 +8,7 @@ import json
 import os
 import sys
 
-import paho.mqtt.client as mqtt
+from paho.mqtt import subscribe
 
 last_seq = {}  # by area and epoch
 pending = {}  # the dwell of each exit that may still be revised, by the id of its `exited` event
@@ -40,13 +40,6 @@ def on_event(event):
         print(f"{event['area']} {exit_id}: {lasted} ({state})", flush=True)
 
 
-def on_connect(client, userdata, flags, reason, properties):
-    if reason.is_failure:
-        sys.exit(f"the broker says: {reason}")
-    # Here, so that the subscription returns after a broker restart.
-    client.subscribe("doortally/areas/+/event", qos=1)
-
-
 def on_message(client, userdata, message):
     try:
         on_event(json.loads(message.payload))
@@ -61,11 +54,6 @@ parser.add_argument("--ca")
 parser.add_argument("--username")
 options = parser.parse_args()
 
-client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-client.username_pw_set(options.username, os.environ.get("MQTT_PASSWORD"))
-if options.ca:
-    client.tls_set(options.ca)
-client.on_connect, client.on_message = on_connect, on_message
-client.on_subscribe = lambda *_: print("listening", file=sys.stderr)
-client.connect(options.host, options.port)
-client.loop_forever()
+login = options.username and {"username": options.username, "password": os.environ.get("MQTT_PASSWORD")}
+connection = {"hostname": options.host, "port": options.port, "tls": options.ca and {"ca_certs": options.ca}}
+subscribe.callback(on_message, "doortally/areas/+/event", qos=1, auth=login, **connection)

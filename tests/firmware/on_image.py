@@ -102,12 +102,12 @@ def test_the_release_files_describe_the_image(card):
 
 
 def test_a_node_with_512_mb_finds_its_coordinator_by_name_and_counts(tmp_path, card, clip, people):
-    laptop = make_site(tmp_path, hub={"coordinator": True, "page": False}, door={"cameras": CLIP})
+    laptop = make_site(tmp_path, "fused", hub={"coordinator": True, "page": False}, door={"cameras": CLIP})
     card.write("doortally.yaml", laptop.card("door").read_bytes())
     card.write("clip.mp4", clip.read_bytes())
     network = Neighbour("lib-hub.local", laptop.site["port"])
     with (
-        Board(tmp_path / "hub", laptop.card("hub"), pack=load_pack("lbp", scoring_only=True)),
+        Board(tmp_path / "hub", laptop.card("hub"), pack=load_pack("fused", scoring_only=True)),
         subscribe(laptop) as client,
         Machine(card, [*generic_board(card, 512), *network.hardware], files=network.files) as machine,
     ):

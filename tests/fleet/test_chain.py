@@ -162,6 +162,5 @@ def test_after_a_week_of_cuts_head_office_has_each_sites_own_totals(tmp_path, mo
 
         wait_for(lambda: not differences() or time.sleep(0.3), what=lambda: differences()[:5])
     assert len(exported) >= 3 * 7 * 96
-    assert re.findall(
-        r"(?m)^ (?:north|south|east) +\| +(\d+)", subprocess.check_output(compare, text=True)
-    ) == 3 * ["84"]
+    table = subprocess.check_output(compare, text=True)
+    assert re.findall(r"(?m)^ (?:north|south|east) +\| hall +\| +(\d+)", table) == 3 * ["84"]

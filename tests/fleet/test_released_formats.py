@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from doortally import load_pack
 from doortally.cli import app
 from doortally.config.camera_url import parse_url
+from doortally.config.manager import WebhookConfig
 from doortally.config.services import NodeConfig
 from doortally.coordinator.storage.backup import restore_history
 from doortally.coordinator.storage.store import Store
@@ -21,9 +22,12 @@ from doortally.fleet.device.layout import DRAWING
 from doortally.node.delivery.handover import Handover
 from doortally.node.drawing import Drawings
 from doortally.node.sources import CertificatePin
+from doortally.subscribers import webhooks
 from doortally.system.clock import Clock
 from support.boards import Board, Laptop
+from support.broker import Subscriber, wait_for
 from support.needs import ROOT
+from support.pages import served
 
 FIRST, SECOND = ROOT / "tests/samples/1", ROOT / "tests/samples/2"
 LINE = (0.1, 0.6), (0.9, 0.6)
@@ -97,6 +101,28 @@ def test_what_the_release_before_an_update_left_is_understood():
     assert trial.on_trial(layout).excused == ["front-in/camera"]
     assert trial.read_outcome(layout).problem == "the new release did not start"
     assert Handover(SECOND, "run", Clock()).last_stop.time > 0
+
+
+def test_waiting_alerts_and_announced_devices_are_taken_over(mosquitto, tmp_path, monkeypatch):
+    for name in ("alerts.json", "discovery.json"):
+        shutil.copy(SECOND / name, tmp_path)
+    posted, gone = [], "homeassistant/device/doortally_area_gone/config"
+    monkeypatch.setattr(webhooks, "_post", lambda _, body: posted.append(body) or ("", True, 0))
+    hook = WebhookConfig(url="http://127.0.0.1:9/hook", on=("full",))
+    with (
+        Subscriber(mosquitto.config, gone) as subscriber,
+        served(mosquitto, tmp_path, web=None, webhooks=(hook,)),
+    ):
+        subscriber.wait(gone, b"")
+        assert b"hall is full: 4 of 4 inside." in wait_for(lambda: posted)[0]
+
+
+def test_a_site_with_a_bridge_keeps_its_topics(tmp_path):
+    with tarfile.open(SECOND / "site.tgz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    laptop = laptop_at(tmp_path / "site")
+    laptop.site["bridge"] = {"address": "localhost"}
+    assert "topics under doortally/\n" in laptop.run("make")
 
 
 def test_a_pack_keeps_its_fingerprint():

@@ -3,7 +3,9 @@
 import json
 import os
 import sys
+import time
 import urllib.request
+from itertools import dropwhile
 
 import pytest
 
@@ -51,7 +53,7 @@ def test_the_paho_subscriber_handles_revisions_duplicates_and_gaps(mosquitto):
         running(*command) as lines,
         Subscriber(mosquitto.config) as other,
     ):
-        wait_for(lambda: lines)
+        wait_for(lambda: other.publish(EVENT, b"?") or time.sleep(0.2) or lines)
         entered, exited, revised = one_visit_heard_twice(mosquitto, site)
         for event in (
             b"[]",
@@ -60,9 +62,8 @@ def test_the_paho_subscriber_handles_revisions_duplicates_and_gaps(mosquitto):
             revised | {"seq": 7, "revises": "second", "visit": None, "dwell_s": None},
         ):
             other.publish(EVENT, event)
-        wait_for(lambda: len(lines) >= 7, what=lambda: lines)
-    assert lines == [
-        "listening",
+        wait_for(lambda: "(changed" in lines[-1], what=lambda: lines)
+    assert list(dropwhile(lines[0].__eq__, lines)) == [
         f"hall {exited['id']}: 42 s (provisional)",
         f"hall {exited['id']}: 42 s (final)",
         f"not an event, on {EVENT}",

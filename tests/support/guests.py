@@ -28,8 +28,8 @@ HUB_AND_DOOR = {
 }
 
 
-def make_site(folder, **devices):
-    laptop = Laptop(folder / "laptop", site_file(devices=devices))
+def make_site(folder, pack="lbp", **devices):
+    laptop = Laptop(folder / "laptop", site_file(devices=devices, pack=pack))
     laptop.run("make")
     return laptop
 

@@ -6,8 +6,7 @@ QoS nor a session on the broker, and the broker never stores a template.
 """
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -213,21 +212,15 @@ class Malformed(ValueError):
     """Bytes that are not the message they should be. The text never repeats them."""
 
 
-@cache
-def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(kind)
-
-
 def encode(message: object) -> bytes:
     return msgspec.msgpack.encode(message)
 
 
 def decode(data: bytes, kind: type[T]) -> T:
     try:
-        message: T = _decoder(kind).decode(data)  # type: ignore[arg-type]
+        return msgspec.msgpack.decode(data, type=kind)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         raise Malformed(f"not a valid {kind.__name__}") from None
-    return message
 
 
 class Bucket:

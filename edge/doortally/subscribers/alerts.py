@@ -11,7 +11,7 @@ from doortally.config.services import CoordinatorConfig
 from doortally.coordinator.ingest.node_registry import NodeState
 from doortally.coordinator.service import Snapshot
 from doortally.occupancy.ledger import new_id
-from doortally.protocol.events import SCHEMA, Event, Occupancy, moment
+from doortally.protocol.events import SCHEMA, Event, moment
 
 # A count must fall below its limit by this share of it, and by this many people at least, to alert again.
 MARGIN_SHARE, MARGIN_PEOPLE = 0.1, 2
@@ -67,16 +67,19 @@ class AlertRules:
                 yield self._alert(kind, area, count, time, "is full" if kind == "full" else "is nearly full")
 
     def see_state(self, snapshot: Snapshot, monotonic: float) -> Iterator[Alert]:
+        now = snapshot.time
         for area, state in snapshot.areas.items():
             if monotonic >= self._backlog_until.get(area, 0):
-                yield from self.see_count(area, state.count, snapshot.time)
+                yield from self.see_count(area, state.count, now)
             if self._rises(f"doubtful/{area}", state.quality != "ok", monotonic):
-                yield self._fault("doubtful", state, snapshot.time, "has a doubtful count")
+                yield self._alert("doubtful", area, state.count, now, "has a doubtful count", state.reasons)
         for node in snapshot.nodes:
             if self._rises(f"node_offline/{node.id}", node.state == "offline", monotonic):
                 words = f"has a camera offline, {node.name or node.id}"
-                for area in filter(snapshot.areas.__contains__, self._areas_of(node)):
-                    yield self._fault("node_offline", snapshot.areas[area], snapshot.time, words, node.id)
+                for state in filter(None, map(snapshot.areas.get, self._areas_of(node))):
+                    yield self._alert(
+                        "node_offline", state.area, state.count, now, words, state.reasons, node.id
+                    )
 
     def _areas_of(self, node: NodeState) -> list[str]:
         sides = self._settings.sides(node.door) if node.door in self._settings.doors else ()
@@ -91,11 +94,6 @@ class AlertRules:
             return faulty
         return False
 
-    def _fault(
-        self, kind: AlertKind, state: Occupancy, time: float, words: str, node: str | None = None
-    ) -> Alert:
-        return self._alert(kind, state.area, state.count, time, words, node, state.reasons)
-
     def _alert(
         self,
         kind: AlertKind,
@@ -103,8 +101,8 @@ class AlertRules:
         count: int,
         time: float,
         words: str,
-        node: str | None = None,
         reasons: tuple[str, ...] = (),
+        node: str | None = None,
     ) -> Alert:
         config = self._settings.areas[area]
         inside = f"{count} of {config.capacity}" if config.capacity else count
