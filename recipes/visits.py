@@ -56,4 +56,6 @@ options = parser.parse_args()
 
 login = options.username and {"username": options.username, "password": os.environ.get("MQTT_PASSWORD")}
 connection = {"hostname": options.host, "port": options.port, "tls": options.ca and {"ca_certs": options.ca}}
-subscribe.callback(on_message, "doortally/areas/+/event", qos=1, auth=login, **connection)
+# The second topic is that of a site with a bridge.
+topics = ["doortally/areas/+/event", "doortally/+/areas/+/event"]
+subscribe.callback(on_message, topics, qos=1, auth=login, **connection)

@@ -46,6 +46,18 @@ def test_mosquitto_sub_prints_the_count(mosquitto):
     assert lines == ["doortally/areas/hall/count 0", "doortally/areas/hall/count 1"]
 
 
+def test_the_subscribers_hear_a_site_that_has_topics_of_its_own(mosquitto):
+    count, event = (f"doortally/north/areas/hall/{kind}" for kind in ("count", "event"))
+    with (
+        running(RECIPES / "count.sh", "-h", "127.0.0.1", "-p", mosquitto.port) as counts,
+        running(sys.executable, RECIPES / "visits.py", "127.0.0.1", "--port", mosquitto.port) as visits,
+        Subscriber(mosquitto.config) as site,
+    ):
+        wait_for(lambda: site.publish(count, b"7") or time.sleep(0.2) or counts)
+        wait_for(lambda: site.publish(event, b"?") or time.sleep(0.2) or visits)
+    assert (counts[0], visits[0]) == (f"{count} 7", f"not an event, on {event}")
+
+
 def test_the_paho_subscriber_handles_revisions_duplicates_and_gaps(mosquitto):
     command = sys.executable, RECIPES / "visits.py", "127.0.0.1", "--port", mosquitto.port
     with (
