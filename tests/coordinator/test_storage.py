@@ -19,7 +19,7 @@ from doortally.protocol.messages import SentPassage
 from doortally.system.clock import ManualClock
 from doortally.system.database import Database
 from support.broker import wait_for
-from support.site import MadeUpPack, coordinator, deliver, passage, reasons, uplink
+from support.site import MadeUpPack, coordinator, deliver, passage, reasons, stored_visits, uplink
 
 pytestmark = pytest.mark.usefixtures("brief_backlog_waits")
 
@@ -57,7 +57,7 @@ def test_the_kept_sample_of_each_format_opens(broker, tmp_path, version):
         deliver(node)
         assert service.snapshot().problems == []
         assert (hall(service).count, hall(service).entries, hall(service).exits) == (1, 3, 2)
-        assert [visit.dwell_s for visit in service.history.visits("hall")] == [100, 200, None]
+        assert [visit.dwell_s for visit in stored_visits(service.history)] == [100, 200, None]
 
 
 def test_a_migration_runs_whole_or_not_at_all(tmp_path):
@@ -214,7 +214,7 @@ def test_a_coordinator_with_a_full_disk_confirms_nothing_and_loses_nothing(broke
         deliver(node)
         assert hall(service).quality == "ok"
     with coordinator(broker, tmp_path) as service:
-        assert hall(service).entries == len(list(service.history.visits("hall"))) == 30
+        assert hall(service).entries == len(stored_visits(service.history)) == 30
 
 
 def test_history_ends_with_retention_and_hourly_totals_remain(broker, tmp_path):
@@ -232,15 +232,15 @@ def test_history_ends_with_retention_and_hourly_totals_remain(broker, tmp_path):
         epoch, seq = hall(service).epoch, hall(service).seq
         assert [json.loads(event)["seq"] for event in history.replay("hall", epoch, 1).events] == [2, 3, 4]
         assert history.replay("hall", epoch, 0, limit=2)[2:] == (False, True)
-        assert sorted(str(visit.ended) for visit in history.visits("hall")) == ["None", "exit"]
+        assert sorted(str(visit.ended) for visit in stored_visits(history)) == ["None", "exit"]
         assert history.curve("hall", START - 60, START + 60, 1) == [
             (START - 60, 0),
             (START, 2),
             (START + 1, 1),
         ]
         clock.seconds = 10
-        wait_for(lambda: not history.recent("hall"))
-        assert list(history.visits("hall")) == []
+        wait_for(lambda: not history.replay("hall", None, 0).events)
+        assert stored_visits(history) == []
         assert history.replay("hall", epoch, seq - 1).gone
         assert not history.replay("hall", epoch, seq).gone
         assert list(zip(*history.quarters("hall", 0, 2**40), strict=True)) == [(START, 2, 1, 2, 1, 1, 1.0)]

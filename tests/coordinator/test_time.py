@@ -13,7 +13,7 @@ from doortally.system.clock import ManualClock
 from support.broker import wait_for
 from support.door import HOUR, START, door, hall, sees
 from support.records import column, totals
-from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
+from support.site import BoardClock, coordinator, deliver, passage, reasons, stored_visits, uplink
 
 pytestmark = pytest.mark.usefixtures("brief_backlog_waits")
 
@@ -46,7 +46,7 @@ def test_dwell_survives_a_step_of_every_clock(broker, step):
         # Published times are those of the coordinator's clock, once its step has lasted.
         assert (exited.time - entered.time).total_seconds() == pytest.approx(600 + step, abs=2)
         assert (exited.time - exited.entered_at).total_seconds() == pytest.approx(exited.dwell_s, abs=0.01)
-        assert len(service.history.recent("hall")) == len(service.events)
+        assert len(service.history.replay("hall", None, 0).events) == len(service.events)
 
 
 @pytest.mark.parametrize("step", [10 * YEAR - 9 * HOUR, DAY, -DAY])
@@ -95,7 +95,7 @@ def test_a_coordinator_that_boots_with_a_wrong_date_learns_its_downtime_from_a_n
             deliver(entry, passage(2, board.monotonic()))
             with uplink(broker, "out", clock=board) as way_out:
                 deliver(way_out, passage(1, began + 3600, shot=1))
-            assert len(service.history.recent("hall")) == 1 + len(service.events)
+            assert len(service.history.replay("hall", None, 0).events) == 1 + len(service.events)
     assert of_type(service, "exited")[0].dwell_s == pytest.approx(3600, abs=2)
 
 
@@ -103,7 +103,7 @@ def visits_kept(service):
     service._prune_due = service._chores_due = 0
     wait_for(lambda: service._prune_due)
     with service._lock:
-        return len(list(service.history.visits("hall")))
+        return len(stored_visits(service.history))
 
 
 @pytest.mark.parametrize("ahead", [3 * DAY, 90 * DAY + 7 * 3600])

@@ -28,7 +28,7 @@ from doortally.fleet.laptop.remote import Remote
 from doortally.protocol.tls import expiry, expiry_warning
 from support.boards import Board, Laptop, mosquitto
 from support.broker import free_port
-from support.site import deliver, passage, template
+from support.site import deliver, passage, stored_visits, template
 
 COUNT = "doortally/areas/hall/count"
 DRAWN = (
@@ -153,7 +153,7 @@ def test_a_site_is_reflashed_from_its_backup_on_another_laptop(laptop, tmp_path)
         restored = coordinator.history.quarters("hall", 0, 2**40)
         assert restored == quarters._replace(closing=(*quarters.closing[:-1], 0))
         assert coordinator.history.doors("hall", 0, 2**40) == ["front"]
-        assert len(list(coordinator.history.visits("hall", 0, 2**40))) == 45
+        assert len(stored_visits(coordinator.history)) == 45
         deliver(hub.running["node-front-in"], passage(99))
         sign.wait(COUNT, b"1")
         occupancy = coordinator.snapshot().areas["hall"]

@@ -28,6 +28,7 @@ from support.boards import Board, Laptop
 from support.broker import Subscriber, wait_for
 from support.needs import ROOT
 from support.pages import served
+from support.site import stored_visits
 
 FIRST, SECOND = ROOT / "tests/samples/1", ROOT / "tests/samples/2"
 LINE = (0.1, 0.6), (0.9, 0.6)
@@ -73,7 +74,7 @@ def test_a_backup_brings_back_its_history_and_drawing(tmp_path, samples):
     store = Store(hub.layout.state("coordinator"))
     quarters = store.history.quarters("hall", 0, 2**40)
     assert (sum(quarters.entries), sum(quarters.exits)) == (5, 3)
-    assert len(list(store.history.visits("hall", 0, 2**40))) == 3
+    assert len(stored_visits(store.history)) == 3
     store.close()
 
 

@@ -21,7 +21,7 @@ from doortally.fleet.laptop.bundle import read_bundle
 from doortally.fleet.laptop.project import Project
 from doortally.node.delivery.outbox import Outbox
 from support.boards import Laptop, site_file
-from support.site import deliver, passage
+from support.site import deliver, passage, stored_visits
 from support.updates import UpdatingBoard, small_bundle
 
 COUNT = "doortally/areas/hall/count"
@@ -83,7 +83,7 @@ def test_every_device_is_updated_with_the_coordinator_first_and_nothing_is_lost(
         deliver(site.exit.running["node-front-out"], passage(7, shot=1))
         site.hub.running["coordinator"].flush()
         dash.wait(COUNT, b"23")
-    assert len(list(site.hub.running["coordinator"].history.visits("hall", 0, 2**40))) >= 1
+    assert len(stored_visits(site.hub.running["coordinator"].history)) >= 1
     assert [path.name for path in site.hub.layout.updates.iterdir()] == ["outcome.json"]
     assert not list(site.hub.layout.state("agent").iterdir())
 

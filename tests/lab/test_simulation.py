@@ -5,9 +5,10 @@ from doortally.counting.pipeline import Pipeline
 from doortally.counting.reports import TrackClosed
 from doortally.face.finder import FaceFinder
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera, Walker
-from doortally.lab.simulation.faces import FaceModel, Head
+from doortally.lab.simulation.faces import FaceModel
 from doortally.protocol.tracks import Verdict
 from support.commands import scene
+from support.portraits import head_in
 
 
 def portrait(head):
@@ -37,7 +38,7 @@ def test_a_scene_draws_any_moment_the_same_way_with_fresh_noise():
 
 def test_any_photo_can_walk_and_one_who_turns_back_is_no_passage(pack):
     photo = portrait(FaceModel.load().head(np.random.default_rng(1)))
-    head = Head.of(photo, FaceFinder().central(photo[..., 1].copy()).box)
+    head = head_in(photo, FaceFinder().central(photo[..., 1].copy()).box)
     camera, pipeline = (
         SimulatedCamera(Scene([Walker(head, 0), Walker(head, 5, turn_back_at=2.5)]), 13),
         Pipeline(pack),

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from doortally.lab.simulation.faces import FaceModel
+from doortally.lab.simulation.faces import FaceModel, Head, _oval
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +40,10 @@ def faces(portrait, tmp_path_factory):
         lines += [f"P_{first + i}\t1\tP_{first + (i + 1) % 4}\t3" for i in range(4)]
     (folder / "pairs.txt").write_text("\n".join(lines) + "\n")
     return folder
+
+
+def head_in(photo, box):
+    """The oval around the face in any photo, for a simulated walker to wear."""
+    x, y, width, height = box
+    alpha = _oval(photo.shape, (x + width / 2, y + 0.42 * height), (0.56 * width, 0.76 * height), 0.12)
+    return Head(np.dstack([photo, np.rint(alpha * 255).astype(np.uint8)]), box)

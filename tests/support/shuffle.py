@@ -14,9 +14,9 @@ import numpy as np
 from doortally.lab.evaluation.pairs import people_of, read_pairs
 from doortally.lab.photos import list_photos, person_key, read_photo
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera, procession
-from doortally.lab.simulation.faces import Head
 from support.commands import doortally, json_lines
 from support.needs import data_folder
+from support.portraits import head_in
 
 START = "2027-01-04T08:00:00Z"
 # Seconds between people, and from the start of a walk to its passage.
@@ -27,7 +27,7 @@ FACE = 112
 
 def _record(path, photos, starts, rng):
     pictures = [read_photo(photo) for photo in photos]
-    heads = [Head.of(p, (p.shape[1] / 2 - FACE / 2, p.shape[0] / 2 - FACE / 2, FACE, FACE)) for p in pictures]
+    heads = [head_in(p, (p.shape[1] / 2 - FACE / 2, p.shape[0] / 2 - FACE / 2, FACE, FACE)) for p in pictures]
     SimulatedCamera(Scene(procession(heads, starts, rng)), starts[-1] + 6).record(path)
 
 

@@ -1,8 +1,11 @@
 """A coordinator and its nodes' uplinks without cameras: passages of made-up people, on a made-up pack."""
 
 import itertools
+import json
 import re
 from dataclasses import dataclass
+from datetime import UTC
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from doortally.face.features import unit
 from doortally.face.template import Template
 from doortally.node.delivery.uplink import Uplink
 from doortally.protocol.tracks import Verdict
+from doortally.subscribers.export import Exporter, Selection
 from doortally.system.clock import Clock
 
 DIMENSIONS = 256
@@ -78,6 +82,12 @@ def deliver(node, *passages):
     for each in passages:
         node.send(each)
     assert node.drain(120), "the coordinator did not confirm"
+
+
+def stored_visits(history, area="hall"):
+    """Each has the columns of the export."""
+    table = b"".join(Exporter(history, 2**32, UTC).export("visits", [area], Selection(format="json")))
+    return [SimpleNamespace(**row) for row in json.loads(table)]
 
 
 def reasons(service, area="hall"):

@@ -4,6 +4,7 @@ Each module of this package adds its commands to `app`, and imports the heavy li
 `--help` stays quick.
 """
 
+import errno
 import io
 import logging
 import os
@@ -24,6 +25,20 @@ _GROUPS = {
     "To use the counts": ("export", "schemas"),
     "What a board runs": ("node", "coordinator", "device"),
     "To work on the models": ("models", "compare", "eval", "train"),
+}
+_ENVIRONMENT = {
+    # The matrices and pictures are small, so worker threads would only spin on other cameras' cores.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # OpenCV's warnings about a damaged picture would break the one-line error that follows them.
+    "OPENCV_LOG_LEVEL": "OFF",
+}
+_ONVIF = "ONVIF needs more libraries; run `pip install 'doortally[onvif]'`"
+_NOT_INSTALLED = {
+    "doortally": "boards do not have this command; run it on a computer, from doortally's source",
+    "ai_edge_litert": "counting needs LiteRT, which has no build for Intel Macs; use another machine",
+    "aiohttp": _ONVIF,
+    "wsdiscovery": _ONVIF,
 }
 
 
@@ -63,8 +78,10 @@ def _root(
 
 
 def main() -> None:
-    # The matrices here are small: BLAS threads would only spin on the cores that other cameras need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.maxsize <= 2**32:
+        sys.exit("doortally: this Python is 32-bit; install the 64-bit Raspberry Pi OS or Debian")
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(levelname)s %(message)s", stream=sys.stderr)
@@ -77,6 +94,11 @@ def main() -> None:
         print(f"doortally: {error}", file=sys.stderr)
         sys.exit(error.status)
     except ModuleNotFoundError as error:
-        if not (error.name or "").startswith("doortally.lab."):
+        if not (advice := _NOT_INSTALLED.get((error.name or "").partition(".")[0])):
             raise
-        sys.exit("doortally: boards do not have this command; run it on a computer, from doortally's source")
+        sys.exit(f"doortally: {advice}")
+    except OSError as error:
+        if not error.filename and error.errno != errno.ENOSPC:
+            raise
+        place = error.filename or "writing failed"
+        sys.exit(f"doortally: {place}: {error.strerror}; check the path, its permissions and the free space")

@@ -9,7 +9,6 @@ import typer
 from doortally.cli import app
 from doortally.cli.run import FloorLine, Inside, cameras_of
 from doortally.errors import UsageError
-from doortally.system.process import prepare_for_video
 
 
 class Resolution(StrEnum):
@@ -50,7 +49,6 @@ def bench(
     ] = None,
 ) -> None:
     """Measure this board, and say how many cameras it can hold."""
-    prepare_for_video()
     import msgspec
     from rich.console import Console
 

@@ -60,11 +60,8 @@ def cameras(
 
 def _network_cameras(ask: str | None, user: str | None) -> "list[OnvifCamera]":
     from doortally.config.values import parse_address
+    from doortally.fleet.laptop import onvif_cameras
 
-    try:
-        from doortally.fleet.laptop import onvif_cameras
-    except ModuleNotFoundError:
-        raise DoortallyError("ONVIF needs more libraries; run `pip install 'doortally[onvif]'`") from None
     if not ask:
         try:
             return onvif_cameras.ask(onvif_cameras.discover(_LISTEN_S))

@@ -7,7 +7,7 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import UsageError
-from doortally.system.process import keep_out_of_swap, prepare_for_video
+from doortally.system.process import keep_out_of_swap
 
 
 @app.command()
@@ -19,7 +19,6 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of findings as JSON.")] = False,
 ) -> None:
     """Test camera, frame rate, pack, broker, credentials, clock, disk, temperature and power."""
-    prepare_for_video()
     keep_out_of_swap()
     import logging
 

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.system.process import prepare_for_video
 
 
 @app.command()
@@ -18,7 +17,6 @@ def compare(
     json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Score two photos or clips: above 0 favours one person, below 0 two."""
-    prepare_for_video()
     from doortally.face.pack import load_pack
     from doortally.lab.evaluation.clips import template_of
 

@@ -2,13 +2,12 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import timedelta
-from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -27,7 +26,7 @@ from doortally.cli.run import (
 )
 from doortally.errors import DoortallyError, UsageError
 from doortally.system.files import check_output
-from doortally.system.process import prepare_for_video, stop_on_signals
+from doortally.system.process import stop_on_signals
 
 if TYPE_CHECKING:
     from doortally.app.recordings.footage import Footage
@@ -36,23 +35,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Interval(StrEnum):
-    quarter = "15m"
-    hour = "hour"
-    day = "day"
-
-
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-
-
 @app.command()
 def count(
     sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Videos, or folders of them.")],
     floor_line: FloorLine = None,
     inside: Inside = None,
-    interval: Annotated[Interval, typer.Option(help="The length of a period.")] = Interval.hour,
+    interval: Annotated[Literal["15m", "hour", "day"], typer.Option(help="The length of a period.")] = "hour",
     time_zone: Annotated[
         str | None,
         typer.Option(
@@ -60,7 +48,7 @@ def count(
         ),
     ] = None,
     date_order: Annotated[
-        DateOrder | None,
+        Literal["dmy", "mdy"] | None,
         typer.Option(help="Whether a name such as 5-1-2026 begins with the day or the month."),
     ] = None,
     start: Annotated[
@@ -81,7 +69,6 @@ def count(
     aspect: Aspect = None,
 ) -> None:
     """Count one camera's recordings, and print totals as CSV. With no floor line, propose one."""
-    prepare_for_video()
     from zoneinfo import ZoneInfo
 
     from doortally_kernels.jit import defer_kernels
@@ -129,13 +116,10 @@ def count(
 
     rows = totals.periods(tally, interval, zone)
     if passages:
-        with _writing(passages), passages.open("w", newline="") as file:
-            file.writelines(totals.passages_csv(tally, zone))
+        passages.write_text("".join(totals.passages_csv(tally, zone)), newline="")
     if plot and rows:
-        with _writing(plot):
-            totals.plot(rows, plot)
-    with _writing("the output"):
-        print(*totals.totals_csv(rows), sep="", end="", flush=True)
+        totals.plot(rows, plot)
+    print(*totals.totals_csv(rows), sep="", end="", flush=True)
     if tally.slow:
         log.warning("Some footage has under four frames a second, so people in it may have been missed.")
     filmed = timedelta(seconds=round(sum(row.filmed_s for row in rows)))
@@ -158,23 +142,12 @@ def _propose(footage: "Footage", camera: "NodeConfig", path: Path) -> int:
         log.error("Nobody was seen to walk through the picture, so no line is proposed. Give busier footage.")
         return DoortallyError.status
     proposal, picture = found
-    with _writing(path):
-        path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+    path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
     print(f"{proposal.crossed} of {proposal.paths} paths cross the line that is drawn in {path}.")
     line = ",".join(f"{share:g}" for end in proposal.line for share in end)
     for side, (x, y) in zip(("A, where the arrow points", "B"), proposal.sides, strict=True):
         print(f"If the inside is {side}, add:\n  --floor-line {line} --inside {x:g},{y:g}")
     return 0
-
-
-@contextmanager
-def _writing(path: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise DoortallyError(f"{path} cannot be written ({error.strerror}); check the disk") from None
 
 
 def _name_problems(problems: Sequence[str], status: int) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.system.process import prepare_for_video, stop_on_signals
+from doortally.system.process import stop_on_signals
 
 _INTRODUCTION = """\
 [bold]A simulated hall with two doors.[/] The front door has a camera for each way, and the
@@ -24,7 +24,6 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another number invents other people.")] = 0,
 ) -> None:
     """Watch invented people enter and leave. Needs no camera, broker or download."""
-    prepare_for_video()
     # The services' log lines would interrupt the narration.
     logging.getLogger("doortally").setLevel(logging.WARNING)
     from rich.console import Console

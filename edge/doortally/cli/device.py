@@ -25,11 +25,7 @@ def apply(
     from doortally.fleet.device.provision import provision
     from doortally.fleet.device.system import System
 
-    try:
-        actions = provision(boot, System(Layout(root.resolve())))
-    except OSError as error:
-        raise DoortallyError(f"{error.filename}: {error.strerror}; this needs root, and free space") from None
-    for service, action in actions.items():
+    for service, action in provision(boot, System(Layout(root.resolve()))).items():
         print(action, unit(service))
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from doortally.cli import app
-from doortally.system.process import prepare_for_video
 
 if TYPE_CHECKING:
     from doortally.face.pack import Pack
@@ -34,7 +33,6 @@ def verify(
     plot: Plot = None,
 ) -> None:
     """Same person or not: accuracy, ROC, equal error rate, and the rate at 0.1% false accepts."""
-    prepare_for_video()
     from doortally.lab.evaluation.pairs import dealt, locate, parse_folds, people_of, read_pairs
     from doortally.lab.evaluation.report import verification
     from doortally.lab.photos import list_photos, person_key
@@ -65,7 +63,6 @@ def identify(
     plot: Plot = None,
 ) -> None:
     """Who is this: rank curves, and rank 1 at 1% false alarms among strangers."""
-    prepare_for_video()
     from doortally.lab.evaluation.identification import gallery_size
     from doortally.lab.evaluation.pairs import chosen_photos
     from doortally.lab.evaluation.report import identification

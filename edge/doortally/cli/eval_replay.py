@@ -7,7 +7,7 @@ import typer
 
 from doortally.cli.eval import eval_app
 from doortally.cli.run import JsonLines, parse_time
-from doortally.system.process import prepare_for_video, stop_on_signals
+from doortally.system.process import stop_on_signals
 
 
 @eval_app.command()
@@ -37,7 +37,6 @@ def replay(
     ] = None,
 ) -> None:
     """Send recorded passages through the coordinator's logic, and print each event as a line of JSON."""
-    prepare_for_video()
     began = None if start is None else parse_time(start)
 
     from doortally.lab.evaluation.replay import replay_file

@@ -7,7 +7,6 @@ import typer
 
 from doortally.cli.eval import Faces, Folds, Pairs, eval_app
 from doortally.errors import UsageError
-from doortally.system.process import prepare_for_video
 
 
 def _share(text: str) -> typer.models.OptionInfo:
@@ -41,7 +40,6 @@ def site(
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the first day's count.")] = None,
 ) -> None:
     """Replay simulated days: count error and right matches, beside two baselines."""
-    prepare_for_video()
     import math
 
     import msgspec

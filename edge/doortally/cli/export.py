@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from doortally.cli import app
+from doortally.cli.run import parsed
 from doortally.cli.site import WAIT_S, Via, Wait, dial, open_project
 from doortally.errors import DoortallyError, UsageError
 
@@ -136,17 +138,13 @@ def _from_disk(
 
 
 def _print(pieces: Iterable[bytes], compress: bool) -> None:
-    try:
-        # A file of its own, so that nothing is left to fail a second time as Python exits.
-        with (
-            open(sys.stdout.fileno(), "wb", closefd=False) as file,
-            gzip.GzipFile("", "wb", 1, file) if compress else file as out,
-        ):
-            out.writelines(pieces)
-    except BrokenPipeError:
-        pass
-    except OSError as error:
-        raise DoortallyError(f"cannot write the rows ({error.strerror}); check where stdout goes") from None
+    # A file of its own, so that nothing is left to fail a second time as Python exits.
+    with (
+        suppress(BrokenPipeError),
+        open(sys.stdout.fileno(), "wb", closefd=False) as file,
+        gzip.GzipFile("", "wb", 1, file) if compress else file as out,
+    ):
+        out.writelines(pieces)
 
 
 @app.command()
@@ -158,14 +156,8 @@ def schemas(
     from doortally.config.values import parse_prefix
     from doortally.subscribers.asyncapi import files
 
-    try:
-        contents = files(parse_prefix(prefix))
-    except ValueError as error:
-        raise UsageError(f"--prefix: {error}") from None
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in contents.items():
-            (folder / name).write_text(text)
-            print(folder / name)
-    except OSError as error:
-        raise UsageError(f"{folder}: cannot be written ({error.strerror}); choose another folder") from None
+    contents = files(parsed("--prefix", parse_prefix, prefix) or prefix)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in contents.items():
+        (folder / name).write_text(text)
+        print(folder / name)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.system.process import keep_out_of_swap, prepare_for_video, stop_on_signals
+from doortally.system.process import keep_out_of_swap, stop_on_signals
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 @app.command()
 def node(config_file: Annotated[Path, typer.Option("--config", help="The node's YAML file.")]) -> None:
     """Run one camera's service. A file plays in real time, and ends once its passages are confirmed."""
-    prepare_for_video()
     keep_out_of_swap()
     from doortally.config.services import load_config
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from doortally.cli import app
-from doortally.errors import DoortallyError, UsageError
-from doortally.system.process import prepare_for_video, stop_on_signals
+from doortally.errors import UsageError
+from doortally.system.process import stop_on_signals
 
 if TYPE_CHECKING:
     from doortally.config.services import Direction, NodeConfig
@@ -101,7 +101,6 @@ def run(
     ] = True,
 ) -> None:
     """Count at one door on this machine, and print each event as a line of JSON."""
-    prepare_for_video()
     began = None if start is None else parse_time(start)
 
     from doortally_kernels.jit import defer_kernels
@@ -238,8 +237,6 @@ class JsonLines:
     def finish(self, complete: bool) -> None:
         """Ends the command with the right status. A reader that has left is no failure."""
         if self.failure and not isinstance(self.failure, BrokenPipeError):
-            raise DoortallyError(
-                f"cannot write the events ({self.failure.strerror}); check where stdout goes"
-            )
+            raise self.failure
         if not complete and not self.failure:
             raise typer.Exit(INTERRUPTED)

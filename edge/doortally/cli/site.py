@@ -1,15 +1,13 @@
 """`doortally site`. See docs/installing.md."""
 
 import logging
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from doortally.cli import app
-from doortally.errors import DoortallyError, UsageError
+from doortally.errors import UsageError
 
 if TYPE_CHECKING:
     from doortally.fleet.laptop.project import Project
@@ -28,22 +26,6 @@ Wait = Annotated[
 ]
 Renew = Annotated[bool, typer.Option("--renew", help="Renew every certificate, and not just those due.")]
 _DEFAULT, WAIT_S = Path("site.yaml"), 20.0
-
-
-def _command(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds a command, and explains a file that it cannot read or write."""
-
-    @site_app.command()
-    @wraps(function)
-    def explained(*arguments: object, **options: object) -> None:
-        try:
-            function(*arguments, **options)
-        except OSError as error:
-            raise DoortallyError(
-                f"{error.filename}: {error.strerror}; check that folder and its space"
-            ) from None
-
-    return explained
 
 
 def open_project(path: Path, *, may_create: bool = False) -> "Project":
@@ -77,7 +59,7 @@ def _make_cards(project: "Project", renew: bool) -> list[str]:
     return changed
 
 
-@_command
+@site_app.command()
 def init(path: SiteFile = _DEFAULT) -> None:
     """Write an example site file to edit."""
     from importlib.resources import files
@@ -90,7 +72,7 @@ def init(path: SiteFile = _DEFAULT) -> None:
     print(f"Edit {path}, then run: doortally site make {path}")
 
 
-@_command
+@site_app.command()
 def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     """Make each device's card and each subscriber's login. Running it again keeps the secrets."""
     from doortally.fleet.laptop.overview import overview
@@ -99,7 +81,7 @@ def make(path: SiteFile = _DEFAULT, renew: Renew = False) -> None:
     print(*overview(project, _make_cards(project, renew)), sep="\n")
 
 
-@_command
+@site_app.command()
 def push(
     path: SiteFile = _DEFAULT,
     devices: Devices = None,
@@ -117,7 +99,7 @@ def push(
         raise typer.Exit(0 if jobs.push(project, remote, chosen) else 1)
 
 
-@_command
+@site_app.command()
 def check(
     path: SiteFile = _DEFAULT,
     devices: Devices = None,
@@ -135,7 +117,7 @@ def check(
         raise typer.Exit(0 if jobs.check(project, remote, chosen, as_json) else 1)
 
 
-@_command
+@site_app.command()
 def update(
     path: SiteFile,
     bundle: Annotated[Path, typer.Argument(help="A release's doortally-<version>-<architecture>.bundle.")],
@@ -155,7 +137,7 @@ def update(
         raise typer.Exit(0 if Rollout(project, remote, payloads, older).run(chosen) else 1)
 
 
-@_command
+@site_app.command()
 def revoke(
     path: SiteFile,
     name: Annotated[str, typer.Argument(help="The device or subscriber.")],
@@ -169,7 +151,7 @@ def revoke(
     jobs.revoke(project, name, lambda: dial(project, via, wait))
 
 
-@_command
+@site_app.command()
 def backup(
     path: SiteFile = _DEFAULT,
     to: Annotated[Path | None, typer.Option(help="Default: beside the site file, named by the time.")] = None,
@@ -192,7 +174,7 @@ def backup(
     raise typer.Exit(0 if whole else 1)
 
 
-@_command
+@site_app.command()
 def restore(
     archive: Annotated[Path, typer.Argument(metavar="BACKUP", help="A file from `doortally site backup`.")],
     folder: Annotated[Path, typer.Argument(help="Where the site's folder is to be.")] = Path(),
@@ -203,7 +185,7 @@ def restore(
     make(backup.restore(archive, folder))
 
 
-@_command
+@site_app.command()
 def reissue(
     path: SiteFile = _DEFAULT,
     devices: Devices = None,

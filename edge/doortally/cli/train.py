@@ -8,7 +8,6 @@ import typer
 
 from doortally.cli import app
 from doortally.errors import DoortallyError, UsageError
-from doortally.system.process import prepare_for_video
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,6 @@ def train(
         )
     if steps and not cnn:
         raise UsageError("--steps is for a network; add --cnn FILE, or leave it out")
-    prepare_for_video()
     from doortally.face.manifest import find_pack
     from doortally.lab.evaluation.pairs import parse_folds, people_of, read_pairs
     from doortally.lab.photos import list_photos

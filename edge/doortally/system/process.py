@@ -7,28 +7,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
-
-from doortally.errors import DoortallyError
 
 log = logging.getLogger(__name__)
 
 # MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT
 _PRESENT_AND_FUTURE_PAGES_WHEN_USED = 7
-
-
-def prepare_for_video() -> None:
-    """Call before importing OpenCV or numba."""
-    if sys.maxsize <= 2**32:
-        raise DoortallyError(
-            "this Python is 32-bit, which numba cannot use; install the 64-bit Raspberry Pi OS or Debian"
-        )
-    if find_spec("ai_edge_litert") is None:
-        raise DoortallyError("counting needs LiteRT, which has no build for Intel Macs; use another machine")
-    # The pictures are small: OpenCV's worker threads would cost more than they save.
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
-    # OpenCV's warnings about a damaged picture would break the one-line error that follows them.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
 
 
 def keep_out_of_swap() -> None:

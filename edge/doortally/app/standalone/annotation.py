@@ -16,7 +16,7 @@ import numpy as np
 from doortally.config.services import NodeConfig
 from doortally.counting.doorway import Point
 from doortally.counting.reports import TrackClosed, TrackView
-from doortally.errors import DoortallyError, UsageError
+from doortally.errors import UsageError
 from doortally.node.service import Node, View
 from doortally.protocol.tracks import Verdict
 from doortally.system.arrays import Box, Image
@@ -94,10 +94,7 @@ class Annotator:
         if path.suffix.lower() not in (".mp4", ".mkv", ".mov"):
             raise UsageError(f"--annotate: {path} is no video's name; end it in .mp4")
         check_output("--annotate", path, (Path(camera.source) for camera in cameras))
-        try:
-            self._file = path.open("wb")
-        except OSError as error:
-            raise UsageError(f"--annotate: {path} cannot be written ({error.strerror})") from None
+        self._file = path.open("wb")
         self._film = av.open(self._file, "w")
         self._stream: av.VideoStream | None = None
         self._panels = [_Panel(camera) for camera in cameras]
@@ -109,15 +106,12 @@ class Annotator:
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            with self._file, self._film:
-                if self._stream:
-                    # The tracks that were open at the end have been judged since the last frame.
-                    self._write(self._now + _SHORTEST_FRAME)
-                    self._write(self._now + 1)
-                    self._film.mux(self._stream.encode())
-        except OSError as error:
-            raise DoortallyError(f"--annotate: the film cannot be written ({error.strerror})") from None
+        with self._file, self._film:
+            if self._stream:
+                # The tracks that were open at the end have been judged since the last frame.
+                self._write(self._now + _SHORTEST_FRAME)
+                self._write(self._now + 1)
+                self._film.mux(self._stream.encode())
 
     def follow(self, camera: int, node: Node) -> None:
         """Films a node that runs in real time."""

@@ -5,7 +5,6 @@ write-ahead log.
 """
 
 import json
-import math
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -22,20 +21,6 @@ from doortally.errors import DoortallyError
 # The service's record of the site's time zone, for an export that has no configuration to read it from.
 TIME_ZONE = "time_zone"
 _PAGE = 2000
-
-
-class Visit(NamedTuple):
-    """`ended` is None while open; then `exit`, or the reason of its `expired` event."""
-
-    area: str
-    visit: str
-    entered_at: float
-    entry_door: str
-    ended: str | None
-    exit_door: str | None
-    dwell_s: float | None
-    confidence: float | None
-    final: int
 
 
 class Quarters(NamedTuple):
@@ -116,11 +101,6 @@ class History:
         events = [payload for (payload,) in self._rows(query, area, after, limit + 1)]
         erased = self._rows("SELECT 1 FROM erased WHERE area = ? AND seq > ?", area, after)
         return EventPage(present.decode(), events[:limit], stale or bool(erased), len(events) > limit)
-
-    def recent(self, area: str, limit: int = 50) -> list[bytes]:
-        """The latest events as JSON, newest first."""
-        query = "SELECT payload FROM events WHERE area = ? ORDER BY seq DESC LIMIT ?"
-        return [payload for (payload,) in self._rows(query, area, limit)]
 
     def happenings(self, area: str, until: float, limit: int) -> list[bytes]:
         """The last passages and other changes of the count, then their revisions; as JSON, newest first."""
@@ -207,14 +187,10 @@ class History:
             ORDER BY entered_at DESC LIMIT ?"""
         return [dwell for (dwell,) in self._rows(query, area, since, limit)]
 
-    def visits(self, area: str, since: float = -math.inf, until: float = math.inf) -> Iterator[Visit]:
-        """The visits that began in that span, oldest first."""
-        return (Visit(area, *row[1:]) for page in self.visit_pages(area, since, until) for row in page)
-
     def visit_pages(self, area: str, since: float, until: float) -> Iterator[list[Any]]:
-        """The same, a page at a time and as plain tuples, in which the row's id stands for the area."""
-        query = f"""SELECT id, {", ".join(Visit._fields[1:])} FROM visits
-            WHERE area = ? AND (entered_at, id) > (?, ?) AND entered_at < ?
+        """The visits that began in that span, oldest first and a page at a time."""
+        query = f"""SELECT id, visit, entered_at, entry_door, ended, exit_door, dwell_s, confidence, final
+            FROM visits WHERE area = ? AND (entered_at, id) > (?, ?) AND entered_at < ?
             ORDER BY entered_at, id LIMIT {_PAGE}"""
         last = 0
         while rows := self._rows(query, area, since, last, until):

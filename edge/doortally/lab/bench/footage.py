@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from doortally.errors import DoortallyError
 from doortally.lab.bench.results import Clip
 from doortally.lab.simulation.doorway import Scene, SimulatedCamera, procession
 from doortally.lab.simulation.faces import FaceModel
@@ -33,9 +32,6 @@ def record_footage(folder: Path, resolution: str, *, every_scene: bool) -> list[
         walkers = procession([model.head(rng) for _ in starts], starts, rng)
         path = folder / f"{resolution} {scene}.mp4"
         camera = SimulatedCamera(Scene(walkers, SIZES[resolution]), starts[-1] + _TAIL if starts else 3, _FPS)
-        try:
-            camera.record(path, _BIT_RATES[resolution])
-        except OSError as error:
-            raise DoortallyError(f"cannot write to {folder} ({error.strerror}); set TMPDIR") from None
+        camera.record(path, _BIT_RATES[resolution])
         clips.append(Clip(scene, str(path), len(walkers)))
     return clips

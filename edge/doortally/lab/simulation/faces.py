@@ -27,13 +27,6 @@ class Head:
     picture: Image
     box: Box
 
-    @classmethod
-    def of(cls, bgr: Image, box: Box) -> Self:
-        """The oval around the face in any photo."""
-        x, y, width, height = box
-        alpha = _oval(bgr.shape, (x + width / 2, y + 0.42 * height), (0.56 * width, 0.76 * height), 0.12)
-        return cls(np.dstack([bgr, np.rint(alpha * 255).astype(np.uint8)]), box)
-
     @property
     def skin(self) -> tuple[float, ...]:
         x, y, width, height = self.box
