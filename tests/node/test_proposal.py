@@ -49,6 +49,14 @@ def test_the_line_keeps_clear_of_where_people_turn_back():
     assert not any(crosses(found.line, path[:20]) for path in lookers)
 
 
+def test_the_line_does_not_slant_to_catch_a_second_stream():
+    through = [walk((0.05, y), (0.95, y)) for y in np.linspace(0.65, 0.95, 12)]
+    far_off = [walk((x, 0.5), (x + 0.15, 0.15)) for x in (0.0, 0.02, 0.04)]
+    found = propose(through + far_off, 4 / 3)
+    assert all(crosses(found.line, path) for path in through)
+    assert found.crossed == len(through)
+
+
 def test_people_who_go_nowhere_give_no_line():
     assert propose([], 1) is None
     assert propose([[], [(0.5, 0.5)], walk((0.5, 0.5), (0.52, 0.5))], 1) is None

@@ -15,7 +15,7 @@ from doortally.system.arrays import Floats
 # Someone whose path is shorter than this has not walked anywhere.
 _WALK = 0.1
 # A path that begins and ends this far from the line gains little by more room.
-_ROOM = 0.1
+_ROOM = 0.15
 # The line goes on this far past the outermost crossings, since later people will pass wider.
 _OVERHANG = 0.2
 # The lines that are tried: so many directions, and so many lines in each.
@@ -71,7 +71,7 @@ def propose(paths: Iterable[Path], aspect: float) -> Proposal | None:
         return None
     angles = np.arange(_ANGLES) * np.pi / _ANGLES
     normals = np.column_stack([np.cos(angles), np.sin(angles)])
-    tried = [(*_best_offset(walks @ normal), normal) for normal in normals]
+    tried = [(*_best_offset(walks, normal), normal) for normal in normals]
     score, offset, normal = max(tried, key=lambda line: line[0])
     if score == -math.inf:
         return None
@@ -90,7 +90,7 @@ def propose(paths: Iterable[Path], aspect: float) -> Proposal | None:
         return abs(x), abs(y)
 
     line = share(origin + ends[0] * along), share(origin + ends[1] * along)
-    sides = share(middle + 1.5 * _ROOM * normal), share(middle - 1.5 * _ROOM * normal)
+    sides = share(middle + _ROOM * normal), share(middle - _ROOM * normal)
     return Proposal(line, sides, int(crossed.sum()), len(walks))
 
 
@@ -100,12 +100,15 @@ def _thinned(path: Path) -> Floats:
     return np.array([path[number] for number in kept]).clip(0, 1)
 
 
-def _best_offset(heights: Floats) -> tuple[float, float]:
-    """The score and the place of the best line in one direction. `heights` are the paths, measured across it.
+def _best_offset(walks: Floats, normal: Floats) -> tuple[float, float]:
+    """The score and the place of the best line that lies across the direction `normal`.
 
-    A path that crosses scores by the room that it has on both sides. One that turns back or breaks off near
-    the line counts against it.
+    A path that crosses scores by the room that it has on both sides. It scores less if it crosses at a slant,
+    or a diagonal would win by catching two streams of people. One that turns back or breaks off near the line
+    counts against it.
     """
+    heights, journeys = walks @ normal, walks[:, -1] - walks[:, 0]
+    squareness = (journeys @ normal) ** 2 / (np.square(journeys).sum(axis=1) + 1e-9)
     offsets = np.linspace(heights.min(), heights.max(), _OFFSETS)
     depths = heights - offsets[:, None, None]
     first, last = depths[..., 0], depths[..., -1]
@@ -113,7 +116,7 @@ def _best_offset(heights: Floats) -> tuple[float, float]:
     room = np.tanh(np.minimum(abs(first), abs(last)) / _ROOM)
     # How far a path reaches past the line, which is negative if it stops short.
     reach = np.minimum(-depths.min(axis=2), depths.max(axis=2))
-    scores = np.where(crossed, room, -(1 + np.tanh(reach / _ROOM)) / 4).sum(axis=1)
+    scores = np.where(crossed, room * squareness, -(1 + np.tanh(reach / _ROOM)) / 4).sum(axis=1)
     scores[~(crossed & (abs(first - last) > _WALK)).any(axis=1)] = -math.inf
     return float(scores.max()), float(offsets[scores.argmax()])
 
