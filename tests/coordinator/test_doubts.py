@@ -13,10 +13,12 @@ import pytest
 from doortally.config.services import AreaConfig, DoorConfig, ExpectedNode
 from doortally.coordinator.ingest import backlogs, node_registry
 from doortally.coordinator.storage import store
+from doortally.counting.reports import TrackClosed, TrackOpened
 from doortally.node.delivery.outbox import Outbox
 from doortally.occupancy.site import ADRIFT
 from doortally.protocol.messages import Health
-from doortally.system.clock import ManualClock
+from doortally.protocol.tracks import Verdict
+from doortally.system.clock import Clock, ManualClock
 from support.broker import Cable, wait_for
 from support.door import DAY, HOUR, MINUTE, START, WatchedDoor, door, hall, sees, set_count
 from support.site import BoardClock, coordinator, deliver, passage, reasons, uplink
@@ -218,6 +220,79 @@ def test_a_planned_restart_at_an_idle_door_leaves_no_doubt(broker, tmp_path, cas
             assert reasons(service) == (("front-in: restarted",) if doubt else ())
     finally:
         service.__exit__()
+
+
+@pytest.mark.parametrize(("left", "why"), [(True, ()), (False, ("front-in: restarted",))])
+def test_a_crash_with_someone_in_view_casts_doubt_however_quiet_the_door(broker, left, why):
+    """A node is most likely to run out of memory just when somebody passes."""
+    clock = ManualClock(START)
+    with coordinator(broker, clock=clock) as service:
+        clock.seconds = DAY
+        with uplink(broker, clock=clock) as node:
+            sees(node)
+            node.send(TrackOpened(1, DAY))
+            if left:
+                node.send(TrackClosed(1, DAY, DAY, Verdict.TOO_BRIEF))
+            wait_for(lambda: sum(service.snapshot().nodes[0].tracks.values()) == 1 + left)
+            node._tell()
+            deliver(node)
+        clock.seconds += 5
+        with uplink(broker, clock=clock) as node:
+            sees(node)
+            wait_for(lambda: "front-in: offline" not in reasons(service))
+            assert reasons(service) == why
+
+
+@pytest.mark.parametrize(("in_view", "why"), [(False, ()), (True, ("front-in: camera stalled",))])
+def test_a_brief_stall_with_someone_in_view_casts_doubt_however_quiet_the_door(broker, in_view, why):
+    """Weak Wi-Fi fails just when somebody passes, since motion takes more bits."""
+    with door(broker) as front:
+        front.wait(DAY)
+        node = front.nodes["in"]
+        node.send(TrackOpened(1, DAY))
+        wait_for(lambda: front.service.snapshot().nodes[0].tracks)
+        node.send(TrackClosed(1, DAY, DAY, Verdict.DID_NOT_CROSS))
+        if not in_view:
+            front.wait(MINUTE)
+        sees(node, "stalled")
+        front.wait(5)
+        sees(node)
+        assert reasons(front.service) == why
+
+
+@pytest.mark.parametrize(("ntp", "why"), [(True, ()), (False, ("front-in: restarted",))])
+def test_a_power_cut_of_the_whole_site_casts_doubt_unless_it_is_known_to_be_brief(broker, tmp_path, ntp, why):
+    hub, board = BoardClock("first"), BoardClock("a")
+    with coordinator(broker, tmp_path, hub):
+        hub.skip(DAY)
+        with uplink(broker, clock=board) as node:
+            sees(node)
+    # Both boards boot with the date at which they lost power.
+    hub = BoardClock("second", wrong=DAY)
+    hub.ntp = ntp
+    with coordinator(broker, tmp_path, hub) as service, uplink(broker, clock=BoardClock("b")) as node:
+        sees(node)
+        assert reasons(service) == why
+
+
+def test_a_coordinator_that_is_put_back_to_an_older_copy_notices_the_missing_passages(broker, tmp_path):
+    with uplink(broker) as node:
+        for folder, count in (("card", 1), ("card", 2), ("copy", 2)):
+            with coordinator(broker, tmp_path / folder) as service:
+                deliver(node, passage())
+                why = ("front-in: passages lost",) if folder == "copy" else ()
+                assert (hall(service).count, reasons(service)) == (count, why)
+            if count == 1:
+                shutil.copytree(tmp_path / "card", tmp_path / "copy")
+
+
+@pytest.mark.parametrize("why", ["coordinator: suspended", "front-in: camera interrupted"])
+def test_a_machine_that_was_suspended_casts_doubt(broker, why):
+    hub, board = BoardClock("hub"), BoardClock("board")
+    with coordinator(broker, clock=hub) as service, uplink(broker, clock=board) as node:
+        sees(node)
+        (hub if "coordinator" in why else board).slept = lambda: Clock().slept() + HOUR
+        wait_for(lambda: reasons(service) == (why,))
 
 
 @pytest.mark.parametrize("unheard", ["nothing", "a blind spell", "lost passages", "unsaved passages"])

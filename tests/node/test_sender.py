@@ -14,7 +14,7 @@ from doortally.node.service import Node
 from doortally.node.sources import open_source
 from support.broker import wait_for
 from support.commands import scene
-from support.site import coordinator, passage, uplink
+from support.site import coordinator, passage, reasons, uplink
 from support.streams import Lens, MjpegCamera
 
 
@@ -55,3 +55,25 @@ def test_a_long_queue_keeps_every_passage_in_order_and_leaves_out_faces():
 def test_a_failure_on_the_other_thread_stops_the_node():
     with pytest.raises(ZeroDivisionError), Sender(None, lambda *_: 1 / 0) as sender:
         sender.send(passage(), None)
+
+
+def test_a_passage_is_sent_even_if_its_template_cannot_be_made():
+    sent, broken = [], SimpleNamespace(fuse=lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError), Sender(broken, lambda report, _: sent.append(report)) as sender:
+        sender.send(replace(passage(), shots=["a shot"]), None)
+    assert [report.verdict for report in sent] == ["passed"]
+
+
+def test_a_node_whose_frame_thread_hangs_does_not_go_on_saying_ok(broker, pack):
+    stop, mended = threading.Event(), threading.Event()
+    with ExitStack() as stack:
+        service = stack.enter_context(coordinator(broker, pack=pack))
+        link = stack.enter_context(uplink(broker, pack=pack))
+        source = stack.enter_context(open_source(stack.enter_context(MjpegCamera()).url))
+        node = Node(link.node, source, pack, link)
+        node.on_frame.append(lambda _: node.health.camera == "ok" and mended.wait())
+        thread = threading.Thread(target=node.run, args=(stop,))
+        thread.start()
+        for undo in (thread.join, stop.set, mended.set):
+            stack.callback(undo)
+        wait_for(lambda: "front-in: camera stalled" in reasons(service), 30)

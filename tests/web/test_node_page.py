@@ -14,7 +14,9 @@ from doortally.node import pictures
 from doortally.protocol.tracks import Verdict
 from doortally.web import aiming, walk
 from support.broker import wait_for
+from support.door import hall
 from support.pages import filming, real_pack, served
+from support.site import coordinator, reasons
 
 LINE, ZONE = ((0.0, 0.7), (1.0, 0.7)), ((0.0, 0.0), (0.2, 0.0), (0.2, 0.2))
 DRAWING = {"line": LINE, "ignore": [ZONE]}
@@ -46,7 +48,16 @@ def test_a_drawing_of_version_1_opens_and_a_damaged_one_is_reported(broker, tmp_
         (tmp_path / "doorway.json").write_text(text)
         with filming(broker, state_dir=tmp_path, web=None) as node:
             assert node.doorway == doorway
-    assert "doorway.json cannot be read" in caplog.text
+    assert "doorway.json cannot be used" in caplog.text
+
+
+def test_a_node_that_has_lost_its_drawing_makes_the_count_doubtful(broker, tmp_path):
+    (tmp_path / "doorway.json").write_text("{")
+    with coordinator(broker, pack=real_pack()) as service, filming(broker, state_dir=tmp_path) as node:
+        wait_for(lambda: reasons(service) == ("front-in: drawing lost",))
+        assert any("draw the line" in problem for problem in node.page.json("/page/state")["problems"])
+        node.page.json("/page/drawing", DRAWING)
+        wait_for(lambda: hall(service).reasons[0].endswith("now over"))
 
 
 @pytest.mark.parametrize("limit", ["ON_FOR_S", "UNWATCHED_S"])

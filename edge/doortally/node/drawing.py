@@ -57,20 +57,20 @@ class Drawings:
         self._configured = Shapes.of(doorway_of(node.config))
 
     def restore(self) -> None:
-        if not self._path:
+        if not self._path or not self._path.exists():
             return
         try:
             stored = msgspec.json.decode(self._path.read_bytes(), type=_StoredDrawing)
-            self._check(stored.drawn)
-        except FileNotFoundError:
-            return
+            if stored.configured == self._configured:
+                self._check(stored.drawn)
+                self._node.doorway = stored.drawn.doorway()
+            else:
+                log.warning("the configured lines or zones have changed, and replace those in %s", FILE)
         except (UsageError, OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-            log.error("%s cannot be read (%s); draw the line and zones again", self._path, error)
-            return
-        if stored.configured != self._configured:
-            log.warning("the configured lines or zones have changed since %s was drawn, and replace it", FILE)
-        else:
-            self._node.doorway = stored.drawn.doorway()
+            problem = f"{FILE} cannot be used ({error}); draw the line and zones again, or delete that file"
+            # The coordinator doubts the count for as long as this check fails.
+            self._node.checks["drawing"] = problem
+            log.error("%s: %s", self._path.parent, problem)
 
     def apply(self, drawn: Shapes) -> None:
         """Raises `UsageError` for shapes that cannot be used."""
@@ -84,6 +84,7 @@ class Drawings:
                     f"the drawing cannot be saved ({error.strerror}); check the card"
                 ) from None
         self._node.doorway = drawing.doorway()
+        self._node.checks.pop("drawing", None)
 
     def _check(self, drawing: Shapes) -> None:
         if drawing.line and math.dist(*drawing.line) < SHORTEST_LINE:

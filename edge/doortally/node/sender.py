@@ -42,6 +42,8 @@ class Sender:
             self._waiting.popleft().result()
 
     def _finish(self, report: Report, thumbnail: bytes | None) -> None:
-        if isinstance(report, TrackClosed) and report.shots:
-            report = replace(report, template=self._pack.fuse(report.shots), shots=None)
-        self._send(report, thumbnail)
+        try:
+            if isinstance(report, TrackClosed) and report.shots:
+                report = replace(report, template=self._pack.fuse(report.shots), shots=None)
+        finally:
+            self._send(report, thumbnail)

@@ -1,6 +1,7 @@
 """One camera's service: frames in, through the pipeline, reports and health out."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 # In seconds.
 _POLL = 0.25
 _HEALTH_EVERY = 1.0
+# Reports go out from another thread, which must not go on saying `ok` if the frame thread hangs.
+_HEALTH_LASTS = 7.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,4 +182,4 @@ class Node:
                 health, fps=fps, checks={**self.checks, "camera": self.problem[:500]}
             )
             self._looked, self._health_at = 0, now
-            self.uplink.set_health(self.health)
+            self.uplink.set_health(self.health, _HEALTH_LASTS if self.source.live else math.inf)

@@ -1,11 +1,14 @@
 """The machine's clocks, and one that a replay sets by hand."""
 
 import secrets
+import sys
 import time
 from pathlib import Path
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
+# A shorter difference between two clocks is only the time between their readings.
+_SLEEP_S = 2.0
 
 
 class Clock:
@@ -27,6 +30,22 @@ class Clock:
     def waited(self) -> float:
         """Seconds for timing waits on the network. They pass by themselves even while files are replayed."""
         return time.monotonic()
+
+    def slept(self) -> float:
+        """For how long the machine has been suspended in all. Only Linux says."""
+        return time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic() if sys.platform == "linux" else 0.0
+
+
+class SleepWatch:
+    """A PC that is suspended sees nobody, and its monotonic time shows no gap afterwards."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._slept = clock, clock.slept()
+
+    def has_slept(self) -> bool:
+        """Since the last call."""
+        before, self._slept = self._slept, self._clock.slept()
+        return self._slept > before + _SLEEP_S
 
 
 class ManualClock(Clock):

@@ -37,7 +37,7 @@ from doortally.protocol.events import Command, CommandResult, Entered, Event
 from doortally.protocol.messages import Backlog, Envelope, Malformed, Reply, Report, decode, encode
 from doortally.protocol.sealing import Keyring
 from doortally.protocol.tracks import Verdict
-from doortally.system.clock import Clock
+from doortally.system.clock import Clock, SleepWatch
 
 Answer: TypeAlias = Reply | DoorAnswer | CommandResult
 
@@ -73,6 +73,7 @@ class Dispatcher:
         self._watched: dict[str, int] = {}
         self.pictures = Pictures(config.streams, clock.waited)
         self.passages = self.duplicates = 0
+        self._sleeps = SleepWatch(clock)
         self._keyring = Keyring(service.get(KEYRING))
         self._unsealer = Unsealer(self._keyring, drop)
         self.door_tests = DoorTests(self.nodes, self.doubts, self.timeline, service)
@@ -157,6 +158,8 @@ class Dispatcher:
     def review(self, corrected: str | None = None) -> None:
         """Takes silent nodes for offline. Call it only when every report that has arrived is handled."""
         now = self.now()
+        if self._sleeps.has_slept():
+            self.doubt("suspended")
         for node in () if self.timeline.waiting else self.nodes.review(now, corrected):
             self.faults.gone(node)
         self._undeclared = self.nodes.undeclared_views()
@@ -362,6 +365,7 @@ class Dispatcher:
     def _track(self, arrival: Arrival) -> None:
         notice = decode(arrival.message.payload, messages.TrackNotice)
         if arrival.sender in self.nodes.records:
+            self.faults.track(arrival.sender, notice.verdict)
             if notice.verdict != Verdict.PASSED:
                 self.nodes.count_track(arrival.sender, notice.verdict or "opened")
             self.door_tests.track(arrival.sender, notice)

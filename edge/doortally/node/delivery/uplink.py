@@ -26,7 +26,7 @@ from doortally.protocol.sealing import Content, seal
 from doortally.protocol.tracks import Verdict
 from doortally.system.board import describe_board
 from doortally.system.bounded import remember
-from doortally.system.clock import Clock
+from doortally.system.clock import Clock, SleepWatch
 from doortally.system.process import in_background
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ RETRY_S = 1.0
 ELSEWHERE_S = 5.0
 # Thumbnails, and templates that have no key yet, wait in memory only.
 MAX_HELD = 2048
+_HUNG = "the node has stopped looking at its pictures; restart it"
 # Just under what the coordinator allows.
 _PACE = Limit(LIMITS["report"].size // 2, 0.8 * LIMITS["report"].rate, LIMITS["report"].burst / 2)
 
@@ -63,7 +64,7 @@ class Uplink:
         self._run = secrets.token_hex(8)
         self._number = self._blind_spells = 0
         self._handover = Handover(config.state_dir, self._run, self._clock)
-        self._health = Health()
+        self._health, self._health_until = Health(), math.inf
         self._watching_since: float | None = None
         self._held: dict[tuple[int, Content], bytes] = {}
         # The latest report sent, the latest answered, and the first that holds the latest news.
@@ -120,8 +121,9 @@ class Uplink:
         track = messages.TrackNotice(track=int(report.track), verdict=verdict)
         self.link.publish(self.topics.from_node(self.node.id, "track"), messages.encode(track), qos=0)
 
-    def set_health(self, health: Health) -> None:
-        before, self._health = self._health, health
+    def set_health(self, health: Health, lasts: float = math.inf) -> None:
+        """Unless it is set again within `lasts` seconds, the camera is reported as stalled."""
+        before, self._health, self._health_until = self._health, health, time.monotonic() + lasts
         if health.camera != before.camera:
             if self._watching_since is None:
                 self._watching_since = self._clock.monotonic()
@@ -215,10 +217,14 @@ class Uplink:
             self._wake.set()
 
     def _work(self) -> None:
+        sleeps = SleepWatch(self._clock)
         try:
             while not self._stop.is_set():
                 self._wake.clear()
                 self._progress = time.monotonic()
+                self._blind_spells += sleeps.has_slept()
+                if self._progress > self._health_until:
+                    self.set_health(Health(camera="stalled", checks={"camera": _HUNG}))
                 while self._replies:
                     self._read(*self._replies.pop(0))
                 with self._changed:
