@@ -3,23 +3,32 @@
     PYTHONPATH=tests python benchmarks/clothes.py alone
     PYTHONPATH=tests python benchmarks/clothes.py with-faces PACK
     PYTHONPATH=tests python benchmarks/clothes.py count PACK
+    PYTHONPATH=tests python benchmarks/clothes.py doors
     PYTHONPATH=tests python benchmarks/clothes.py cost
 
 PACK must not have seen the people of LFW's folds 7 and 8.
 """
 
+import csv
 import sys
 import time
+from collections import defaultdict
 from functools import partial
+from unittest.mock import patch
 
+from crowd import PACK, looks
 from face_data import DATA, table
 
 # isort: split
 import cv2
 import numpy as np
 
-from doortally.body.clothes import load_clothes
+from doortally.body.clothes import greyed, load_clothes
+from doortally.body.crops import BestCrops
+from doortally.counting import pipeline as stages
+from doortally.counting.reports import TrackClosed
 from doortally.face.pack import load_pack
+from doortally.lab.doors import read_doors
 from doortally.lab.evaluation.site import evaluate
 from doortally.lab.evaluation.site_report import as_text, people_in
 from doortally.lab.photos import read_photo
@@ -85,6 +94,78 @@ def count(pack_name):
     print(as_text(evaluate(days, pack, one_site=True)[0]))
 
 
+def passages(door):
+    """Each counted passage, with every view that its track was offered."""
+    views, offer_figures = defaultdict(list), stages.offer_figures
+
+    def note(frame, sightings):
+        offers = []
+        with patch.object(BestCrops, "offer", lambda _, *offer: offers.append(offer)):
+            offer_figures(frame, sightings)
+        for track, (when, quality, cut) in zip(sightings, offers, strict=True):
+            views[track.number].append((when, quality, cut()))
+
+    pipeline = stages.Pipeline(PACK, door.doorway, direction="both", faces=False)
+    with patch.object(stages, "offer_figures", note):
+        reports = [report for frame in looks(door.file) for report in pipeline.process(frame)]
+    closed = (one for one in reports + pipeline.finish() if isinstance(one, TrackClosed))
+    return [(one, views[one.track]) for one in closed if one.direction]
+
+
+def vector(views, change=np.asarray):
+    crops = BestCrops()
+    for when, quality, crop in views:
+        crops.offer(when, quality, partial(change, crop))
+    return load_clothes().describe(crops.best())
+
+
+def likenesses(rows, columns):
+    """Vectors of two models are not compared, and so never come first."""
+    return np.array([[a.vector @ b.vector if a.pack == b.pack else -1 for b in columns] for a in rows])
+
+
+def doors():
+    """At real doors: each track's views past the line against every track's of that scene before the line."""
+    # Where two lines cross one clip, the second would bring the same people again.
+    found = {door.name: (door, passages(door)) for door in read_doors(DATA) if door.name != "pets_2"}
+    scenes, totals = defaultdict(list), defaultdict(int)
+    for door, passed in found.values():
+        for one, views in passed:
+            sides = [[view for view in views if (view[0] < one.time) == early] for early in (True, False)]
+            if all(map(vector, sides)):
+                scenes[door.scene, door.use, door.view == "overhead"].append(sides)
+    for (_, use, overhead), tracks in scenes.items():
+        if len(tracks) > 1:
+            row = [len(tracks), 1]
+            for change in (np.asarray, greyed):
+                scores = likenesses(*([vector(sides[n], change) for sides in tracks] for n in (0, 1)))
+                row.append(np.sum(scores.argmax(axis=0) == np.arange(len(tracks))))
+            totals[f"{use}, {'overhead' if overhead else 'level or oblique'}"] += np.array(row)
+    rows = (
+        (name, n, count, colour / n, grey / n) for name, (n, count, colour, grey) in sorted(totals.items())
+    )
+    table(["views", "tracks", "scenes", "own track first", "the same, in grey"], rows)
+    table(["the same people in and out", "pairs counted", "most alike"], returning(found))
+
+
+def returning(found):
+    """Clips in which two people both enter and leave. Each exit chooses between the two entries."""
+    with (DATA / "passages" / "passages.csv").open() as file:
+        labels = [row for row in csv.DictReader(file) if row["person"]]
+    for name in dict.fromkeys(row["door"] for row in labels):
+        (door, passed), seen = found[name], {"in": {}, "out": {}}
+        for row in (row for row in labels if row["door"] == name):
+            near = [(abs(one.time - float(row["time"])), views) for one, views in passed
+                    if one.direction == row["direction"]]  # fmt: skip
+            gap, views = min(near, key=lambda pair: pair[0], default=(np.inf, None))
+            if gap <= min(door.slack, 1.5):
+                seen[row["direction"]][row["person"]] = vector(views)
+        both = [person for person in seen["in"] if person in seen["out"]]
+        if len(both) > 1:
+            scores = likenesses(*([seen[way][person] for person in both] for way in seen))
+            yield name, len(both), int(np.sum(scores.argmax(axis=0) == np.arange(len(both))))
+
+
 def cost():
     crops = [read_photo(path) for path in sorted((DATA / "market").glob("*/*.jpg"))[:2000]]
     model, seconds = load_clothes(), []
@@ -97,4 +178,6 @@ def cost():
 
 
 if __name__ == "__main__":
-    {"alone": alone, "with-faces": with_faces, "count": count, "cost": cost}[sys.argv[1]](*sys.argv[2:])
+    {"alone": alone, "with-faces": with_faces, "count": count, "doors": doors, "cost": cost}[sys.argv[1]](
+        *sys.argv[2:]
+    )

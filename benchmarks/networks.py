@@ -1,9 +1,12 @@
-"""The landmark network on BioID, and what a passage costs with each pack. CPU time, one thread.
+"""The landmarks on BioID, what a passage costs with each pack, and packs on degraded LFW pairs.
 
-python benchmarks/networks.py
+    python benchmarks/networks.py [PACK...]
+
+A PACK must not have seen the people of folds 7 and 8. Times are CPU times of one thread.
 """
 
 import csv
+import sys
 import time
 
 import face_data  # isort: skip
@@ -16,6 +19,7 @@ from doortally.face.finder import FaceFinder
 from doortally.face.manifest import known_packs
 from doortally.face.shots import MAX_SHOTS
 from doortally.lab.photos import read_photo
+from doortally.lab.training.samples import samples
 
 
 def milliseconds(job, items):
@@ -54,6 +58,17 @@ def costs(tracks):
         yield name, f"{size / 1e6:.1f}", f"{milliseconds(pack.fuse, tracks):.1f}"
 
 
+def on_degraded_pairs(names):
+    """Both photos of a pair go through `degrade`, and their landmarks are found afresh."""
+    photos = face_data.split()[1]
+    pairs, faces = face_data.ListedPairs(photos), {row: seen[1] for row, seen in samples(photos, "Degrading")}
+    for pack in map(load_pack, names):
+        vectors = np.full((len(photos), pack.dimensions), np.nan, np.float32)
+        for row in faces.keys() & {*pairs.a, *pairs.b}:
+            vectors[row] = pack.describe([faces[row]]).vector
+        yield pack.name, pairs.accuracy(pack.bayes.paired(vectors[pairs.a], vectors[pairs.b]))
+
+
 def main():
     finder = FaceFinder()
     landmarks(finder)
@@ -61,6 +76,7 @@ def main():
     tracks = [finder.best_shots(views[first : first + 10]) for first in range(0, len(views), 10)]
     full = [shots for shots in tracks if len(shots) == MAX_SHOTS]
     face_data.table(["pack", "models, MB", f"ms for a passage of {MAX_SHOTS} shots"], costs(full))
+    face_data.table(["pack", "degraded pairs"], on_degraded_pairs(sys.argv[1:] or ["cnn"]))
 
 
 if __name__ == "__main__":

@@ -65,12 +65,12 @@ def tracks(pack, pictures):
     return found
 
 
-def best_shots(track):
+def best_shots(track, count=MAX_SHOTS):
     """The views whose shots `BestShots` ends with. A shot is known by its quality."""
     shots = BestShots()
     for view in track:
         shots.offer(view.gray, view.seen)
-    return [view for view in track if view.shot.quality in {shot.quality for shot in shots}]
+    return [view for view in track if view.shot.quality in {shot.quality for shot in shots.spread(count)}]
 
 
 CHOICES = {
@@ -84,6 +84,7 @@ CHOICES = {
         part[len(part) // 2] for part in np.array_split(track, MAX_SHOTS) if len(part)
     ],
     "best shots": best_shots,
+    "3 of the best shots": lambda track: best_shots(track, 3),
 }
 
 

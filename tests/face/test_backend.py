@@ -10,8 +10,8 @@ from doortally.face import cnn
 from doortally.face.features import Face
 from doortally.face.landmarks import NAMES
 from doortally.lab.networks.graph import Graph
-from doortally.lab.networks.tflite import _File, write
-from support.networks import OPTIONS, tiny_graph, tiny_model
+from doortally.lab.networks.tflite import _File
+from support.networks import OPTIONS, dense, tiny_graph, tiny_model, write
 
 VIEW = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
 
@@ -28,8 +28,8 @@ def load(tmp_path):
 
 def identity(shape):
     graph = Graph(*shape)
-    graph.dense(graph.input, np.eye(np.prod(shape)), np.zeros(np.prod(shape)))
-    return write(graph, "test")
+    dense(graph, graph.input, np.eye(np.prod(shape)), np.zeros(np.prod(shape)))
+    return write(graph)
 
 
 def test_channels_levels_and_layout_are_as_the_manifest_says(load):
@@ -92,14 +92,14 @@ def test_faces_pool_by_weight_and_grey_ones_serve_a_colour_network(load):
 
 def with_weights(value):
     graph = Graph(16, 16, 3)
-    graph.dense(graph.input, np.full((16, 768), value), np.zeros(16))
-    return write(graph, "test")
+    dense(graph, graph.input, np.full((16, 768), value), np.zeros(16))
+    return write(graph)
 
 
 def feature_map():
     graph = Graph(32, 32, 3)
     graph.conv(graph.input, np.ones((3, 8, 8, 3)), np.zeros(3), stride=8)
-    return write(graph, "test")
+    return write(graph)
 
 
 def unknown_operation():

@@ -5,8 +5,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from doortally.lab.networks.graph import Graph
-from doortally.lab.networks.tflite import calibrate, write, write_quantised
+from doortally.lab.networks.tflite import calibrate, write_quantised
 from doortally.system.litert import Model
+from support.networks import dense, write
 
 
 def windows(x, size, stride, pad=0):
@@ -26,7 +27,7 @@ def every_operation(seed):
     x = graph.conv(graph.input, first, bias, stride=stride, pad=pad, activation="RELU")
     x = graph.add(x, graph.prelu(graph.conv(x, depthwise, bias, pad=1), slopes), "RELU")
     last = rng.normal(0, 0.3, (10, np.prod(x.shape)))
-    graph.dense(x, last, np.ones(10))
+    dense(graph, x, last, np.ones(10))
 
     def function(x):
         x = np.maximum(np.einsum("yxcij,oijc->yxo", windows(x, 3, stride, pad), first) + bias, 0)
@@ -39,7 +40,7 @@ def every_operation(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_floats_compute_what_numpy_does(seed):
     graph, function, samples = every_operation(seed)
-    model = Model(write(graph, "test"), "test")
+    model = Model(write(graph), "test")
     np.testing.assert_allclose(model.run(samples[:1]), function(samples[0]), atol=1e-4)
 
 
@@ -56,7 +57,7 @@ def test_a_dead_channel_and_a_dead_layer_survive_quantising():
     filters = np.stack([np.zeros((1, 1, 2)), np.ones((1, 1, 2))])
     x = graph.conv(graph.input, filters, np.array([0.5, 0]))
     x = graph.add(x, graph.conv(x, 0 * filters, np.zeros(2)))
-    graph.dense(x, np.tile(np.eye(2), 16) / 16, np.zeros(2))
+    dense(graph, x, np.tile(np.eye(2), 16) / 16, np.zeros(2))
     ones = np.ones((1, 4, 4, 2), np.float32)
     model = Model(write_quantised(graph, calibrate(graph, ones), "test"), "test")
     np.testing.assert_allclose(model.run(ones), (0.5, 2), atol=0.02)
@@ -73,5 +74,5 @@ def test_a_graph_that_unfolds_its_channels_runs_at_any_size(size):
     sample = rng.uniform(-1, 1, (*size, 2)).astype(np.float32)
     wanted = (sample @ filters[:, 0, 0].T).reshape(*size, 2, 2, 3).swapaxes(1, 2).ravel()
     scales = calibrate(graph, rng.uniform(-1, 1, (40, 8, 12, 2)))
-    for content, error in ((write(graph, ""), 1e-4), (write_quantised(graph, scales, ""), 0.05)):
+    for content, error in ((write(graph), 1e-4), (write_quantised(graph, scales, ""), 0.05)):
         np.testing.assert_allclose(Model(content, "", (1, *size, 2)).run(sample[None]), wanted, atol=error)

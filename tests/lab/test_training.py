@@ -9,10 +9,10 @@ from doortally.face.finder import FaceFinder
 from doortally.face.pack import load_backend
 from doortally.lab.networks import espdl
 from doortally.lab.networks.graph import Graph
-from doortally.lab.networks.tflite import write
 from doortally.lab.photos import read_photo
 from doortally.lab.training.cnn import aligned, transfer
 from doortally.system.litert import Model
+from support.networks import write
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def pairs(data):
 
 
 def test_espressifs_network_as_it_is_read_tells_people_apart(data, pairs):
-    model = Model(write(espdl.read(data / "peers/human_face_feat_mbf_s8_v1.espdl"), "test"), "test")
+    model = Model(write(espdl.read(data / "peers/human_face_feat_mbf_s8_v1.espdl")), "test")
     vectors = unit(
         np.array([[model.run(aligned([f]) / np.float32(127.5) - 1) for f in two] for two in pairs])
     )
@@ -47,7 +47,7 @@ def test_pytorch_computes_what_litert_does():
     graph, x = small_graph(), torch.randn(1, espdl.SIDE, espdl.SIDE, 3)
     network = Trainable(graph)
     found = network(x.permute(0, 3, 1, 2), network.constants()).detach().numpy()[0]
-    np.testing.assert_allclose(found, unit(Model(write(graph, "test"), "test").run(x.numpy())), atol=0.01)
+    np.testing.assert_allclose(found, unit(Model(write(graph), "test").run(x.numpy())), atol=0.01)
 
 
 def test_transfer_writes_a_network_that_knows_its_people_in_dim_light(pairs, tmp_path):

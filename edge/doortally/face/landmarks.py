@@ -23,8 +23,6 @@ SIDE = 48  # pixels of the network's input
 CONTEXT = 1.4  # the crop's width in boxes: room for a box that is a quarter off
 # Added to a crop's deviation, in grey levels, so that the noise of a flat wall is not blown up into texture.
 CONTRAST_FLOOR = 2.0
-# The network's output: x and y of each point, then these. Places are in boxes, from the box's centre.
-FIELDS = ("x", "y", "log_size", "yaw", "pitch", "logit")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +42,10 @@ class Landmarks:
 class Landmarker:
     """Finds the landmarks of the face in a box. Each thread needs its own."""
 
-    def __init__(self, model: bytes | None = None) -> None:
+    def __init__(self) -> None:
         from doortally.system.litert import Model
 
-        self._model = Model(model or LANDMARKS.read_bytes(), "the landmark model")
+        self._model = Model(LANDMARKS.read_bytes(), "the landmark model")
 
     def locate(self, gray: Image, box: Box) -> Landmarks:
         """One pass. The box may be a quarter off in place or size, and may overhang the picture."""
@@ -76,6 +74,7 @@ class Landmarker:
         cos, sin, flip = size * math.cos(roll), size * math.sin(roll), -1.0 if mirrored else 1.0
         axes = ((flip * cos, flip * sin), (-sin, cos))
         out = self._model.run(normalise(crop(gray, (cx, cy), axes)).reshape(1, SIDE, SIDE, 1))
+        # The points come first and then the face's centre, in box widths from the middle of the crop.
         places = out[:-4].reshape(-1, 2) @ np.array(axes, np.float32) + np.array((cx, cy), np.float32)
         log_size, yaw, pitch, logit = out[-4:].tolist()
         size *= math.exp(log_size)

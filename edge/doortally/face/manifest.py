@@ -12,6 +12,7 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 import yaml
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from doortally.config.yamlfile import Invalid, read_yaml
@@ -91,7 +92,10 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    text = yaml.safe_dump(msgspec.to_builtins(manifest), sort_keys=False, allow_unicode=True)
+    """Adds each model's checksum, so that later damage is caught at start."""
+    features = tuple(replace(f, sha256=sha256(f.path(folder))) for f in manifest.features)
+    content = msgspec.to_builtins(replace(manifest, features=features))
+    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
     (folder / MANIFEST).write_text(text, encoding="utf-8")
 
 

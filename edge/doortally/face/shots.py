@@ -51,14 +51,13 @@ class _Stretch:
 
 
 class BestShots:
-    """Keeps at most `limit` shots of one track: the best of each stretch of the walk.
+    """Keeps at most `MAX_SHOTS` shots of one track: the best of each stretch of the walk.
 
     The very best frames are neighbours, with one pose under one lamp, and match worse than a spread. So the
     track is cut into stretches of equal change. Standing still is no change, and uses none up.
     """
 
-    def __init__(self, limit: int = MAX_SHOTS) -> None:
-        self._limit = limit
+    def __init__(self) -> None:
         self._stretches: list[_Stretch] = []
         self._last_news: tuple[Floats, float] | None = None
 
@@ -108,7 +107,7 @@ class BestShots:
     def _thin(self) -> None:
         """Drops the stretches that are not worth fusing, or else joins the shortest neighbours."""
         stretches = self._stretches
-        while len(stretches) > self._limit:
+        while len(stretches) > MAX_SHOTS:
             worst = min(stretches, key=lambda stretch: stretch.quality)
             if worst.quality < self._bar():
                 stretches.remove(worst)

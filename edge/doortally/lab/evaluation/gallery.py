@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,9 +44,6 @@ class Described:
         """Not a number where either photo has no face."""
         scores = self.bayes.paired(self.vectors[a], self.vectors[b])
         return np.where(self.found[a] & self.found[b], scores, np.nan)
-
-    def only(self, rows: NDArray[Any]) -> Described:
-        return Described(self.vectors[rows], self.people[rows], self.found[rows], self.bayes)
 
 
 def describe(pack: Pack, photos: Sequence[Photo]) -> Described:

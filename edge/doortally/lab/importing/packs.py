@@ -15,7 +15,6 @@ from doortally.face.manifest import (
     PEOPLE,
     SCORING,
     SHIPPED,
-    Manifest,
     read_manifest,
     sha256,
     user_packs,
@@ -75,7 +74,7 @@ def import_own(
 
             fit_pack(folder, manifest, choose(list_photos(faces)))
         else:
-            _seal(folder, manifest)
+            write_manifest(folder, manifest)
     return user_packs() / name
 
 
@@ -94,12 +93,6 @@ def _finder(source: str) -> Callable[[str], Path | None]:
         return folder / name if (folder / name).is_file() else None
 
     return find
-
-
-def _seal(folder: Path, manifest: Manifest) -> None:
-    """Writes the manifest with each model's checksum, so that later damage is caught at start."""
-    features = [replace(feature, sha256=sha256(feature.path(folder))) for feature in manifest.features]
-    write_manifest(folder, replace(manifest, features=tuple(features)))
 
 
 @contextmanager

@@ -60,7 +60,7 @@ class _Record:
 def read(path: Path) -> Graph:
     """The network, from an aligned RGB face of levels -1 to 1 to its 512 numbers."""
     if not path.is_file() or sha256(path) != _SHA256:
-        raise UsageError(f"--cnn: {path} is not Espressif's {_FILE}; docs/models.md says where to get it")
+        raise UsageError(f"--cnn: {path} is not Espressif's {_FILE}; docs/models.md names the version")
     source, graph = _Record(path.read_bytes()[_HEADER:], 0).child(_GRAPH), Graph(SIDE, SIDE, 3)
     constants = {record.text(_NAME): record for record in source.children(_CONSTANTS)}
     nodes = source.children(_NODES)

@@ -64,10 +64,6 @@ class Graph:
         fields["depthMultiplier"] = 1
         return self._add("DEPTHWISE_CONV_2D", inputs, shape, "DepthwiseConv2D", fields, activation)
 
-    def dense(self, x: Tensor, weights: Floats, bias: Floats, activation: Activation = "NONE") -> Tensor:
-        """`weights` is (outputs, all of x's values in order). A convolution over the whole of x."""
-        return self.conv(self.flat(x), weights[:, None, None], bias, activation=activation)
-
     def flat(self, x: Tensor) -> Tensor:
         shape = 1, 1, 1, math.prod(x.shape)
         return self._add("RESHAPE", (x, constant(shape, np.int32)), shape)

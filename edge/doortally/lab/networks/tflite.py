@@ -23,11 +23,6 @@ _CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3}
 _SAME_SCALE = {"PAD", "RESHAPE", "DEPTH_TO_SPACE"}
 
 
-def write(graph: Graph, description: str) -> bytes:
-    """The network in 32-bit floats."""
-    return _floats(graph, [graph.operations[-1].output], description)
-
-
 def write_quantised(graph: Graph, calibration: Sequence[tuple[float, int]], description: str) -> bytes:
     """The network in 8-bit arithmetic, on the scales that `calibrate` gave.
 
@@ -62,12 +57,12 @@ def write_quantised(graph: Graph, calibration: Sequence[tuple[float, int]], desc
     return file.finish(source, [numbers[last.output]], description)
 
 
-def _floats(graph: Graph, outputs: list[Tensor], description: str) -> bytes:
+def write_floats(graph: Graph, outputs: list[Tensor]) -> bytes:
     file = _File()
     numbers = {graph.input: file.tensor(graph.input)}
     for operation in graph.operations:
         file.operation(operation, numbers)
-    return file.finish(0, [numbers[tensor] for tensor in outputs], description)
+    return file.finish(0, [numbers[tensor] for tensor in outputs], "")
 
 
 def calibrate(graph: Graph, samples: Iterable[Floats], clipped: float = 0.02) -> list[tuple[float, int]]:
@@ -76,7 +71,7 @@ def calibrate(graph: Graph, samples: Iterable[Floats], clipped: float = 0.02) ->
     The extreme values of a share of the samples are `clipped`, for finer steps on all the others.
     """
     tensors = [operation.output for operation in graph.operations]
-    model = Model(_floats(graph, tensors, ""), "the float network")
+    model = Model(write_floats(graph, tensors), "the float network")
     extremes = []
     for sample in samples:
         model.run(sample[None].astype(np.float32))

@@ -16,7 +16,7 @@ from doortally.lab.networks.tflite import calibrate, write_quantised
 from doortally.system.arrays import Image
 from doortally.system.progress import progress
 
-STEPS = 4000
+STEPS = 500
 _OPTIONS = {"align": "arcface", "channels": "rgb", "standardise": True, "mirror": False, "shots": 3}
 
 
@@ -27,11 +27,13 @@ def require_torch() -> None:
 
 def transfer(graph: Graph, faces: Sequence[Face], folder: Path, steps: int) -> Feature:
     """Fine-tunes the network on these faces, and writes it into `folder`."""
-    from doortally.lab.training.distillation import fit
+    from doortally.lab.training.distillation import examples, fit
 
     views = aligned(faces)
     fit(graph, views, (step / steps for step in progress(range(steps), "Training")))
-    return export(graph, views, folder)
+    scales = calibrate(graph, examples(views, 256), clipped=0.5)
+    (folder / "model.tflite").write_bytes(write_quantised(graph, scales, "doortally face embedding"))
+    return Feature("litert", "model.tflite", options=_OPTIONS)
 
 
 def aligned(faces: Sequence[Face]) -> Image:
@@ -39,11 +41,3 @@ def aligned(faces: Sequence[Face]) -> Image:
     align = Aligner(ALIGNMENTS["arcface"], SIDE, SIDE)
     ordered = sorted(faces, key=lambda face: face.landmarks.yaw)
     return np.array([align(np.asarray(face.colour), face.landmarks.points)[..., ::-1] for face in ordered])
-
-
-def export(graph: Graph, views: Image, folder: Path) -> Feature:
-    from doortally.lab.training.distillation import examples
-
-    scales = calibrate(graph, examples(views, 256), clipped=0.5)
-    (folder / "model.tflite").write_bytes(write_quantised(graph, scales, "doortally face embedding"))
-    return Feature("litert", "model.tflite", options=_OPTIONS)

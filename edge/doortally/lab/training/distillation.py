@@ -14,9 +14,12 @@ from doortally.lab.training.layers import DEVICE, array, fast_floats
 from doortally.lab.training.views import at_a_door, invented
 from doortally.system.arrays import Floats, Image
 
-BATCH = 256
-_RATE = 0.002
+_BATCH = 16
+_RATE = 0.0007
 _WARM_UP = 0.03
+# The share of the learnt change that is kept. Half has nearly all of the gain, and loses nothing on cameras
+# unlike those of the training photos, as the whole change does.
+_KEPT = 0.5
 # A face is mixed with one that lies this near it in the order of yaw, as a share of all faces.
 _NEAR = 0.02
 # The usual deviation of a photo's levels, on Espressif's scale of -1 to 1.
@@ -84,9 +87,7 @@ def _prelu(x: Values, slopes: Values) -> Values:
     return x * x.detach().sign().clamp_(max=0).mul_(1 - slopes[:, None, None]).add_(1)
 
 
-def fit(
-    graph: Graph, views: Image, progress: Iterable[float], rate: float = _RATE, batch: int = BATCH
-) -> None:
+def fit(graph: Graph, views: Image, progress: Iterable[float]) -> None:
     """Changes the graph's constants, by a step for each share of the training done in `progress`.
 
     `views` are aligned RGB faces, in order of yaw. Afterwards the network takes standardised faces.
@@ -99,8 +100,8 @@ def fit(
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=0.1, fused=True)
     for done in progress:
         with torch.no_grad():
-            chosen = torch.randint(len(photos), (batch,), device=DEVICE)
-            near = chosen + (_NEAR * len(photos) * (2 * torch.rand(batch, device=DEVICE) - 1)).long()
+            chosen = torch.randint(len(photos), (_BATCH,), device=DEVICE)
+            near = chosen + (_NEAR * len(photos) * (2 * torch.rand(_BATCH, device=DEVICE) - 1)).long()
             faces = invented(photos[chosen] / 255, photos[near.clamp(0, len(photos) - 1)] / 255)
             # The mirror image is averaged in here, so that a node need not spend a pass on it.
             clean = (2 * faces - 1) / _CONTRAST
@@ -108,11 +109,11 @@ def fit(
         loss = 1 - (network(_standardised(at_a_door(faces)), network.constants()) * wanted).sum(1).mean()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1)
-        optimiser.param_groups[0]["lr"] = rate * min(done / _WARM_UP + 0.01, 1 - done)
+        optimiser.param_groups[0]["lr"] = _RATE * min(done / _WARM_UP + 0.01, 1 - done)
         optimiser.step()
         optimiser.zero_grad()
     for constant, values in network.constants().items():
-        np.copyto(np.asarray(constant.values), array(values))
+        np.copyto(np.asarray(constant.values), array(untaught[constant].lerp(values, _KEPT)))
 
 
 def examples(views: Image, count: int) -> Floats:

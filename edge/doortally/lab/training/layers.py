@@ -61,31 +61,20 @@ class Conv(Layer):
 
     def folded(self) -> tuple[Floats, Floats]:
         """The filters, as `Graph.conv` takes them, and the bias that do the normalisation's work too."""
-        return _folded(self.conv.weight.permute(0, 2, 3, 1), self.norm)
+        gain = self.norm.weight / torch.sqrt(self.norm.running_var + self.norm.eps)
+        filters = self.conv.weight.permute(0, 2, 3, 1) * gain[:, None, None, None]
+        return array(filters), array(self.norm.bias - gain * self.norm.running_mean)
 
     def write(self, graph: Graph, x: Tensor) -> Tensor:
         filters, bias = self.folded()
         stride, pad = self.conv.stride[0], self.conv.padding[0]
-        return graph.conv(
-            x,
-            filters,
-            bias,
-            stride=stride,
-            pad=pad,
-            activation="RELU" if self.activation == "relu" else "NONE",
-        )
+        relu = self.activation == "relu"
+        return graph.conv(x, filters, bias, stride=stride, pad=pad, activation="RELU" if relu else "NONE")
 
 
 def array(tensor: torch.Tensor) -> Floats:
     values: Floats = tensor.detach().float().cpu().numpy()
     return values
-
-
-def _folded(weight: torch.Tensor, norm: nn.Module) -> tuple[Floats, Floats]:
-    gain = norm.weight / torch.sqrt(norm.running_var + norm.eps)
-    return array(weight * gain.reshape(-1, *[1] * (weight.ndim - 1))), array(
-        norm.bias - gain * norm.running_mean
-    )
 
 
 def fast_floats() -> Any:

@@ -23,7 +23,6 @@ from doortally.face.manifest import (
     Feature,
     Manifest,
     read_manifest,
-    sha256,
     trained_on,
     write_manifest,
 )
@@ -216,8 +215,7 @@ def write_pack(folder: Path, manifest: Manifest, scoring: Scoring, people: Itera
         shared=bayes.shared,
     )
     (folder / PEOPLE).write_text("".join(f"{digest}\n" for digest in sorted(people)))
-    features = tuple(replace(f, sha256=sha256(f.path(folder))) for f in manifest.features)
-    write_manifest(folder, replace(manifest, features=features))
+    write_manifest(folder, manifest)
 
 
 def check_target(folder: Path, *, overwrite: bool) -> None:
