@@ -151,9 +151,9 @@ def _check_overlaps(recordings: Sequence[Recording], capture: Capture) -> None:
                 f"{one.path} and {other.path} cover the same time but show different views; "
                 "give one camera's files at a time"
             )
-    log.info(
-        "%s and %d more overlap another file. Shared time counts once.", shared[0][1].path, len(shared) - 1
-    )
+    # Some cameras give all the parts of one recording the same time.
+    advice = "Shared time counts once. If the files really follow each other, add --start."
+    log.info("%s overlaps another file (%d in all). %s", shared[0][1].path, len(shared), advice)
 
 
 def _outline(recording: Recording, moment: float, capture: Capture) -> Floats | None:
