@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from doortally.cli import app
-from doortally.errors import DoortallyError, UsageError
+from doortally.errors import UsageError
 
 log = logging.getLogger(__name__)
 
@@ -67,15 +67,12 @@ def train(
     network = espdl.read(cnn) if cnn else None
     check_target(out, overwrite=replace)
     name = name or out.resolve().name
-    try:
-        if network:
-            used = train_cnn(photos, network, steps, out, name)
-        elif sources:
-            used = train_scoring(photos, sources, out, name)
-        else:
-            used = train_lbp(photos, out, name)
-    except OSError as error:
-        raise DoortallyError(f"training stopped: {error}; check the space in {out} and in TMPDIR") from None
+    if network:
+        used = train_cnn(photos, network, steps, out, name)
+    elif sources:
+        used = train_scoring(photos, sources, out, name)
+    else:
+        used = train_lbp(photos, out, name)
     people = len({photo.person for photo in used})
     if people < 500:
         log.warning("%d people are few: compare this pack with a shipped one in `doortally eval`", people)

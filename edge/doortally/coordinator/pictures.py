@@ -1,6 +1,7 @@
 """Thumbnails of open visits and the latest picture of each watched camera. In memory only, and opt-in."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from time import monotonic
 
 from doortally.protocol.events import Event, Exited, Expired, Revised
 from doortally.system.bounded import remember
@@ -13,8 +14,8 @@ WATCH_S = 10.0
 class Pictures:
     """The coordinator's thread writes, and any thread may read."""
 
-    def __init__(self, streams: bool, monotonic: Callable[[], float]) -> None:
-        self._streams, self._monotonic = streams, monotonic
+    def __init__(self, streams: bool) -> None:
+        self._streams = streams
         self._thumbnails: dict[str, bytes] = {}
         self._watched: dict[str, float] = {}
         self._latest: dict[str, bytes] = {}
@@ -25,11 +26,11 @@ class Pictures:
     def watch(self, node: str) -> bytes | None:
         """The node's latest picture. Asking is what makes it send them, within a heartbeat."""
         if self._streams:
-            self._watched[node] = self._monotonic() + WATCH_S
+            self._watched[node] = monotonic() + WATCH_S
         return self._latest.get(node)
 
     def watched(self, node: str) -> bool:
-        return self._monotonic() < self._watched.get(node, 0)
+        return monotonic() < self._watched.get(node, 0)
 
     def show(self, node: str, picture: bytes) -> None:
         self._latest[node] = picture

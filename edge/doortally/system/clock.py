@@ -27,10 +27,6 @@ class Clock:
         """Whether NTP has set the date since the boot."""
         return _SYNCHRONISED.exists()
 
-    def waited(self) -> float:
-        """Seconds for timing waits on the network. They pass by themselves even while files are replayed."""
-        return time.monotonic()
-
     def slept(self) -> float:
         """For how long the machine has been suspended in all. Only Linux says."""
         return time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic() if sys.platform == "linux" else 0.0

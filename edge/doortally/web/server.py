@@ -1,6 +1,5 @@
-"""An HTTP server on a thread of its own, which sleeps while nobody asks it anything."""
+"""An HTTP server on a thread of its own."""
 
-import asyncio
 import logging
 import socket
 import ssl
@@ -20,17 +19,6 @@ from doortally.system.process import in_background
 log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 200
-
-
-class _Server(uvicorn.Server):
-    """uvicorn's own loop wakes ten times a second, to see whether it should stop."""
-
-    def __init__(self, config: uvicorn.Config) -> None:
-        super().__init__(config)
-        self.stop = asyncio.Event()
-
-    async def main_loop(self) -> None:
-        await self.stop.wait()
 
 
 class _Certificate:
@@ -84,14 +72,13 @@ def serve(app: ASGIApp, web: WebConfig, key: str) -> Iterator[str]:
                 "give a PEM certificate and its unencrypted key"
             ) from None
     with _listen(web.listen, key) as listener:
-        server, loop = _Server(config), asyncio.new_event_loop()
+        server = uvicorn.Server(config)
         host = socket.gethostname() if web.listen.host in ("0.0.0.0", "::") else web.listen.host
         address = Address(host, listener.getsockname()[1])
-        run, stop = server.serve([listener]), partial(loop.call_soon_threadsafe, server.stop.set)
-        with in_background("web", partial(loop.run_until_complete, run), stop, 5):
+        with in_background(
+            "web", lambda: server.run([listener]), partial(setattr, server, "should_exit", True), 5
+        ):
             yield f"{'https' if web.cert else 'http'}://{address}/"
-        if not loop.is_running():
-            loop.close()
 
 
 def _listen(address: Address, key: str) -> socket.socket:

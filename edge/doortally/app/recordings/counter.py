@@ -28,8 +28,6 @@ from doortally_kernels.jit import prepare_kernels
 # In seconds. The footage is counted in parts of about this length, whatever the number of cores, so that
 # every machine gives the same answer. Each part also watches a margin on both sides, to see whole walks.
 _PART, _MARGIN = 600.0, 20.0
-# With more decoding threads than this, the pipeline is what everything waits for.
-_MOST_THREADS = 4
 
 Span = tuple[float, float]
 
@@ -60,7 +58,7 @@ def count_passages(
     """After `stop`, this returns what has been counted so far. `show` is told the seconds that are done."""
     parts, cores = _parts(recordings), usable_cores()
     workers = 1 if annotator else min(cores, len(parts))
-    threads = min(cores // workers, _MOST_THREADS)
+    threads = cores // workers
     context = multiprocessing.get_context("spawn")
     board = context.RawArray(c_double, len(parts) + 1)
     pool: Executor = ThreadPoolExecutor(1, "count", _join, (board,))

@@ -154,8 +154,7 @@ class Footage:
             except UsageError as error:
                 self.problems.append(str(error))
                 continue
-            if self._threads > 1:
-                file.hurry(self._threads)
+            file.hurry(self._threads)
             offset = time if is_joined or not self._shifts else time + gap
             self._shifts.append((max(time, offset), recording.start - offset))
             skipped = 0.0 if is_joined else max(reached, since) - recording.start

@@ -29,8 +29,6 @@ log = logging.getLogger(__name__)
 # A track closes some time after its person passed. The coordinator's clock runs this many seconds behind the
 # frames, so that it meets the passages in the order in which they happened.
 _HOLD = 10.0
-# With more decoding threads than this, the pipeline is what everything waits for.
-_MOST_THREADS = 4
 
 
 class Replay:
@@ -85,7 +83,7 @@ class Replay:
         """After each frame: its time, the camera, the reports and, for the annotator, the view."""
         time, pipeline = 0.0, make_pipeline(self._station.uplinks[camera].node, pack)
         gaps, slow, warned = FrameGaps(), False, False
-        source.hurry(min(usable_cores(), _MOST_THREADS))
+        source.hurry(usable_cores())
         try:
             for frame in self._sequels.get(camera, source).frames(pipeline.wants):
                 gaps.look(time := frame.time)

@@ -7,6 +7,7 @@ node of its area may have older ones. A passage that has just happened waits for
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from time import monotonic
 
 from doortally.coordinator.ingest.timeline import Placed
 from doortally.protocol.messages import Report, SentPassage
@@ -40,10 +41,8 @@ class NextPassage:
 class Backlogs:
     """`absent(areas, time)` says whether a node of those areas has not been heard since that time."""
 
-    def __init__(
-        self, absent: Callable[[Sequence[str], float], bool], monotonic: Callable[[], float]
-    ) -> None:
-        self._absent, self._monotonic = absent, monotonic
+    def __init__(self, absent: Callable[[Sequence[str], float], bool]) -> None:
+        self._absent = absent
         self._held: dict[str, _Held] = {}
         # For each node with more to send: its areas, and until when the others wait for that.
         self._expected: dict[str, tuple[Sequence[str], float]] = {}
@@ -52,11 +51,11 @@ class Backlogs:
 
     @property
     def busy(self) -> bool:
-        return bool(self._held) or any(self._monotonic() < until for _, until in self._expected.values())
+        return bool(self._held) or any(monotonic() < until for _, until in self._expected.values())
 
     def resume(self) -> None:
         """The coordinator has heard nobody for a while, so every wait begins again."""
-        clock = self._monotonic()
+        clock = monotonic()
         self._began = dict.fromkeys(self._began, clock)
         self._expected = {node: (areas, clock + WAIT_S) for node, (areas, _) in self._expected.items()}
 
@@ -68,9 +67,9 @@ class Backlogs:
             del self._held[node]
         if report.passages:
             self._held[node] = _Held(report, areas, deque(report.passages), place, place(report.passages[0]))
-            self._began.setdefault(node, self._monotonic())
+            self._began.setdefault(node, monotonic())
         elif report.outbox.waiting:
-            self._expected.setdefault(node, (areas, self._monotonic() + WAIT_S))
+            self._expected.setdefault(node, (areas, monotonic() + WAIT_S))
         elif node not in self._held:
             self._expected.pop(node, None)
             self._began.pop(node, None)
@@ -85,14 +84,14 @@ class Backlogs:
         if held.waiting:
             held.first = held.place(held.waiting[0])
         elif self._held.pop(node).report.outbox.waiting > len(held.report.passages):
-            self._expected[node] = (held.areas, self._monotonic() + WAIT_S)
+            self._expected[node] = (held.areas, monotonic() + WAIT_S)
         else:
             self._expected.pop(node, None)
             del self._began[node]
         return turn
 
     def _next(self, now: float) -> str | None:
-        clock = self._monotonic()
+        clock = monotonic()
         blocked = {
             area
             for node, (areas, until) in self._expected.items()

@@ -62,7 +62,7 @@ class Dispatcher:
         self._batch = Batch(site=upgrades(site))
         records = {key: value for key, value in {**site, **self._batch.site}.items() if value is not None}
         self.site = Site(SiteSettings.of(config), pack, self.timeline.now(), records)
-        self.nodes = NodeRegistry(config, pack.fingerprint, self.site.settings, service, clock.waited)
+        self.nodes = NodeRegistry(config, pack.fingerprint, self.site.settings, service)
         self.doubts = Doubts(self.site, config.areas, service)
         now = self.timeline.now()
         for area in config.areas:
@@ -71,13 +71,13 @@ class Dispatcher:
         self._undeclared = self.nodes.undeclared_views()
         # The latest quarter of an hour in which each node is known to have counted.
         self._watched: dict[str, int] = {}
-        self.pictures = Pictures(config.streams, clock.waited)
+        self.pictures = Pictures(config.streams)
         self.passages = self.duplicates = 0
         self._sleeps = SleepWatch(clock)
         self._keyring = Keyring(service.get(KEYRING))
         self._unsealer = Unsealer(self._keyring, drop)
         self.door_tests = DoorTests(self.nodes, self.doubts, self.timeline, service)
-        self._backlogs = Backlogs(self.nodes.absent, clock.waited)
+        self._backlogs = Backlogs(self.nodes.absent)
         # To whom, and what. These may go out once the next batch is committed.
         self.answers: deque[tuple[str, Answer]] = deque()
         if service.get(TIME_ZONE) != (zone := (config.time_zone or "UTC").encode()):

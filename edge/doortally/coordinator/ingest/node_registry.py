@@ -3,9 +3,10 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from time import monotonic
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -85,7 +86,7 @@ _REPORTED = set(Record.__struct_fields__).intersection(Report.__struct_fields__)
 class _Presence:
     """What is only in memory. `heard` is on the real monotonic clock."""
 
-    heard: float
+    heard: float = field(default_factory=monotonic)
     report: Report | None = None
     offline: bool = False
     # It has been out of touch, and has yet to deliver all that it saw meanwhile.
@@ -117,14 +118,8 @@ class NodeState(Struct, frozen=True):
 
 class NodeRegistry:
     def __init__(
-        self,
-        config: CoordinatorConfig,
-        pack: str,
-        settings: SiteSettings,
-        saved: Mapping[str, bytes],
-        monotonic: Callable[[], float],
+        self, config: CoordinatorConfig, pack: str, settings: SiteSettings, saved: Mapping[str, bytes]
     ) -> None:
-        self._monotonic = monotonic
         self.config, self._pack, self._settings = config, pack, settings
         self.records = {
             key.removeprefix(_KEY): decode(value, Record)
@@ -132,11 +127,11 @@ class NodeRegistry:
             if key.startswith(_KEY)
         }
         # Each known node counts as heard now, so that it has time to report before it is taken for offline.
-        self._presence = {node: _Presence(self._monotonic()) for node in (*self.records, *config.nodes)}
+        self._presence = {node: _Presence() for node in (*self.records, *config.nodes)}
         for node, record in self.records.items():
             self._presence[node].behind = record.away
         self.changed: set[str] = set()
-        self._started = self._monotonic()
+        self._started = monotonic()
 
     def areas(self, door: str | None, area: str | None) -> list[str]:
         """Those of this coordinator's areas that a camera at this place counts."""
@@ -231,17 +226,17 @@ class NodeRegistry:
     def refuse(self, node: str, why: str, areas: Sequence[str]) -> None:
         """`areas` are those whose count lacks this node's passages meanwhile."""
         if node in self._presence or len(self._presence) < 2 * MAX_NODES:
-            presence = self._presence.setdefault(node, _Presence(self._monotonic()))
+            presence = self._presence.setdefault(node, _Presence())
             if presence.refusal is None:
                 log.error("refused node %s: %s", node, why)
-            presence.heard, presence.offline = self._monotonic(), False
+            presence.heard, presence.offline = monotonic(), False
             presence.refusal, presence.uncounted = why, areas
 
     def accept(self, node: str, report: Report, now: float) -> Record:
         """Takes in a report's news of its node. The record that it returns replaces any earlier one."""
         news = {key: getattr(report, key) for key in _REPORTED}
         known = self.records.get(node)
-        presence = self._presence.setdefault(node, _Presence(self._monotonic()))
+        presence = self._presence.setdefault(node, _Presence())
         record = replace(known, **news) if known else Record(**news, first_seen=now, last_seen=now)
         record.ended = report.health.camera == "ended"
         if record != known:
@@ -259,7 +254,7 @@ class NodeRegistry:
                 log.warning("node %s: %s", node, warning)
             checks = {**report.health.checks, "pack": warning}
             report = replace(report, health=replace(report.health, checks=checks))
-        presence.heard, presence.offline, presence.refusal = self._monotonic(), False, None
+        presence.heard, presence.offline, presence.refusal = monotonic(), False, None
         presence.report = replace(report, passages=())
         return record
 
@@ -274,7 +269,7 @@ class NodeRegistry:
     def resume(self) -> None:
         """The coordinator has heard nobody for a while, which is no fault of the nodes."""
         for presence in self._presence.values():
-            presence.heard, presence.behind = self._monotonic(), True
+            presence.heard, presence.behind = monotonic(), True
 
     @property
     def unheard(self) -> bool:
@@ -284,7 +279,7 @@ class NodeRegistry:
 
     def absent(self, areas: Sequence[str], since: float) -> bool:
         """Whether a node of these areas is away, or unheard since then. At the start, a new one may be."""
-        return self._monotonic() < self._started + NEWCOMERS_S or any(
+        return monotonic() < self._started + NEWCOMERS_S or any(
             (record.last_seen < since or self._presence[node].offline)
             and not record.ended
             and not set(areas).isdisjoint(self.areas(record.door, record.area))
@@ -313,7 +308,7 @@ class NodeRegistry:
         A node is gone once new ones count its ways through its door. One that has long been silent is gone
         when someone sets the count of its area, `corrected`: only a person can know that its door is shut.
         """
-        silent = self._monotonic() - SILENT_S
+        silent = monotonic() - SILENT_S
         newest: dict[tuple[DoorId, str], float] = {}
         for node, record in self.records.items():
             for place in ((self.door(node), way) for way in ways_of(record.direction)):

@@ -30,6 +30,8 @@ _LENGTH_SLACK = 0.5
 _LARGEST_STRETCH = 32 << 20
 # It also ends where the camera recorded nothing for this many seconds.
 _GAP = 3.0
+# With more decoding threads than this, the pipeline is what everything waits for.
+_MOST_THREADS = 4
 
 
 @dataclass(slots=True)
@@ -191,7 +193,7 @@ class VideoFile(Source):
 
     def hurry(self, threads: int) -> None:
         self.stream.codec_context.thread_type = "FRAME"
-        self.stream.codec_context.thread_count = threads
+        self.stream.codec_context.thread_count = min(threads, _MOST_THREADS)
 
     def close(self) -> None:
         self._container.close()
