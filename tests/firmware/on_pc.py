@@ -3,6 +3,7 @@
 They follow one machine through one story, in order.
 """
 
+import asyncio
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from rusty_bacnet import BACnetClient, ObjectIdentifier, ObjectType, PropertyIdentifier
 
 from support.boards import Laptop, site_file
 from support.broker import wait_for
@@ -180,6 +182,7 @@ def test_twelve_rtsp_cameras_each_count_their_people(story):
         laptop.site["devices"] = {
             "hub": HUB_AND_DOOR["hub"] | {"page": True, "holds": 12, "cameras": cameras}
         }
+        laptop.site["bacnet"] = {"address": "0.0.0.0", "device_id": 4711}
         laptop.run("push", "--wait", 120)
         for room in rooms:
             story.pc.wait_until(f"journalctl -u doortally-node@{room} | grep -q 'camera ok'")
@@ -196,3 +199,17 @@ def test_twelve_rtsp_cameras_each_count_their_people(story):
     assert seeing == set(rooms), findings
     log = story.pc.run("journalctl -u 'doortally-node@*'")
     assert (log.count("Starting doortally-node"), "Compiling" in log) == (12, False), log
+
+
+def test_the_ventilation_reads_those_counts_over_bacnet(story):
+    async def read_all(address):
+        async with BACnetClient(interface="127.0.0.1", port=0, broadcast_address="127.0.0.1") as client:
+
+            async def read(thing, name):
+                return (await client.read_property(address, thing, getattr(PropertyIdentifier, name))).value
+
+            _, *points = await read(ObjectIdentifier(ObjectType.DEVICE, 4711), "OBJECT_LIST")
+            return {await read(each, "OBJECT_NAME"): await read(each, "PRESENT_VALUE") for each in points}
+
+    values = asyncio.run(read_all("127.0.0.1:47808"))
+    assert [values[f"room{n}.count"] for n in range(12)] == 12 * [3]
