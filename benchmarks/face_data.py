@@ -62,7 +62,7 @@ class ListedPairs:
     def accuracy(self, scores):
         same, folds = zip(*((pair.same, pair.fold) for pair in self._pairs), strict=True)
         found = accuracy(np.asarray(scores, float), np.array(same), np.array(folds))
-        return f"{found.mean:.1%} ± {found.standard_error:.1%}"
+        return f"{found.mean:.2%} ± {found.standard_error:.2%}"
 
 
 def faces_of(photos):

@@ -43,7 +43,7 @@ def test_a_real_clip_gives_the_same_passages_as_this_machine(data):
     assert [time for time, _ in there] == pytest.approx([time for time, _ in here], abs=0.11)
     # Each passage must be the same person, and boards of either kind may watch one area.
     ours, theirs = (np.array([vector for _, vector in passages]) for passages in (here, there))
-    scores = load_pack("lbp").bayes.scores(ours, np.ones(len(ours)), theirs, np.ones(len(theirs)))
+    scores = load_pack("fused").bayes.scores(ours, np.ones(len(ours)), theirs, np.ones(len(theirs)))
     assert scores.argmax(0).tolist() == list(range(len(here)))
 
 

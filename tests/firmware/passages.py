@@ -9,7 +9,7 @@ from doortally.counting.reports import TrackClosed
 from doortally.node.sources import open_source
 from doortally.protocol.tracks import Verdict
 
-pipeline, reports = Pipeline(load_pack("lbp")), []
+pipeline, reports = Pipeline(load_pack("fused")), []
 with open_source(sys.argv[1]) as source:
     for frame in source.frames(pipeline.wants):
         reports += pipeline.process(frame)

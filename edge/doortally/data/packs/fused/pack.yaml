@@ -10,9 +10,10 @@ features:
 - kind: litert
   file: model.tflite
   pack: cnn
-  sha256: ec3f9813aaccada8ae6c7b12b2f4b72fa1fc04083c33e051d3dc7a8bc4123dab
-  unit: false
+  sha256: 6396574a3bbe171888404fda6636130ca97e3f5fd3ed2f934a5b9cc573ade20d
   options:
-    align: dlib
+    align: arcface
     channels: rgb
     standardise: 'true'
+    mirror: 'false'
+    shots: '3'
