@@ -90,6 +90,15 @@ def test_faces_pool_by_weight_and_grey_ones_serve_a_colour_network(load):
     )
 
 
+def test_a_lone_shot_can_be_mirrored_while_several_are_not(load):
+    always, never, lone = (load(tiny_model(), mirror=choice) for choice in ("true", "false", "lone"))
+    landmarks = SimpleNamespace(points=np.random.default_rng(0).uniform(4, 28, (len(NAMES), 2)))
+    face = Face(VIEW[..., 1], VIEW, landmarks)
+    assert not np.allclose(always.embed([face], [1]), never.embed([face], [1]))
+    np.testing.assert_array_equal(lone.embed([face], [1]), always.embed([face], [1]))
+    np.testing.assert_array_equal(lone.embed([face] * 2, [0.5] * 2), never.embed([face] * 2, [0.5] * 2))
+
+
 def with_weights(value):
     graph = Graph(16, 16, 3)
     dense(graph, graph.input, np.full((16, 768), value), np.zeros(16))

@@ -53,7 +53,8 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mean: float | list[float] | None = None
     std: float | list[float] | None = None
     standardise: bool = False
-    mirror: bool = True  # average with the mirror image: twice the time, fewer errors
+    # Averaging with the mirror image doubles the time. It helps most a lone shot, which has time to spare.
+    mirror: bool | Literal["lone"] = True
     shots: int = MAX_SHOTS
 
     def __post_init__(self) -> None:
@@ -141,12 +142,13 @@ class Network:
             )
 
     def embed(self, faces: Sequence[Face], weights: Floats) -> Floats:
+        mirror = len(faces) == 1 if self._options.mirror == "lone" else self._options.mirror
         vectors = []
         for face in faces:
             picture = face.colour if self.needs_colour and face.colour is not None else face.gray
             view = self.align(picture, face.landmarks.points)
             vector = self.describe(view)
-            vectors.append((vector + self.describe(view[:, ::-1])) / 2 if self._options.mirror else vector)
+            vectors.append((vector + self.describe(view[:, ::-1])) / 2 if mirror else vector)
         pooled: Floats = np.asarray(weights, np.float32) @ np.array(vectors)
         return pooled
 

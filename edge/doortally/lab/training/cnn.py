@@ -17,7 +17,7 @@ from doortally.system.arrays import Image
 from doortally.system.progress import progress
 
 STEPS = 500
-_OPTIONS = {"align": "arcface", "channels": "rgb", "standardise": True, "mirror": False, "shots": 3}
+_OPTIONS = {"align": "arcface", "channels": "rgb", "standardise": True, "mirror": "lone", "shots": 3}
 
 
 def require_torch() -> None:

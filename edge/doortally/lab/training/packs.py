@@ -33,7 +33,7 @@ from doortally.lab.training.cnn import STEPS, require_torch, transfer
 from doortally.lab.training.fusion import fuse_packs
 from doortally.lab.training.lbp import LbpTrainer
 from doortally.lab.training.samples import samples
-from doortally.lab.training.scoring import Correction, Scoring, fit_scoring
+from doortally.lab.training.scoring import SHRINK, Correction, Scoring, fit_scoring
 from doortally.system.arrays import Floats, Ints
 
 # More photos of one person add little, and would make the pack a model of that person.
@@ -43,6 +43,9 @@ _FEWEST_REPEATED = 2
 # One person in this many sits out a trial fit, to measure its correction.
 _TRIAL = 6
 _FEWEST_IN_TRIAL = 5
+# A network that was trained on angles varies almost equally in every direction, so most of the differences
+# that a few thousand photos show between its directions are chance.
+_SHRINK_FOR_ANGLES = 0.6
 _ONE = np.ones(1, np.float32)
 
 
@@ -81,11 +84,15 @@ def _sitting_out(people: Ints) -> NDArray[np.bool_] | None:
     return np.isin(people, names[order]) if np.count_nonzero(counts[order] > 1) >= _FEWEST_IN_TRIAL else None
 
 
+def _fit(embeddings: Sequence[Floats], people: Ints, units: Sequence[bool]) -> Scoring:
+    return fit_scoring(embeddings, people, units, shrink=_SHRINK_FOR_ANGLES if all(units) else SHRINK)
+
+
 def _trial(
     embeddings: Sequence[Floats], people: Ints, out: NDArray[np.bool_], units: Sequence[bool]
 ) -> Correction:
     """Fits without the photos that sit `out`, and measures them."""
-    scoring = fit_scoring([e[~out] for e in embeddings], people[~out], units)
+    scoring = _fit([e[~out] for e in embeddings], people[~out], units)
     return scoring.correction([e[out] for e in embeddings], people[out])
 
 
@@ -93,7 +100,7 @@ def fit_lbp(trainer: LbpTrainer, rows: Ints, people: Ints) -> tuple[LbpFeatures,
     """An `lbp` pack from these rows of the trainer's photos."""
     own = people[rows]
     features, embeddings = trainer.fit(rows, own)
-    scoring = fit_scoring([embeddings[rows]], own, [False])
+    scoring = _fit([embeddings[rows]], own, [False])
     if (out := _sitting_out(own)) is None:
         return features, scoring
     _, trial = trainer.fit(rows[~out], own[~out])
@@ -184,7 +191,7 @@ def fit_pack(
 
 def fit_networks(embeddings: Sequence[Floats], people: Ints, units: Sequence[bool]) -> Scoring:
     """A corrected scoring for back ends that are already trained."""
-    scoring = fit_scoring(embeddings, people, units)
+    scoring = _fit(embeddings, people, units)
     if (out := _sitting_out(people)) is None:
         return scoring
     correction = _trial(embeddings, people, out, units)

@@ -14,6 +14,7 @@ from doortally.lab.training.algebra import eigh_against
 from doortally.system.arrays import Floats, Ints
 
 DIMENSIONS = 256
+SHRINK = 0.15
 _EM_ROUNDS = 6
 
 
@@ -66,7 +67,7 @@ def fit_scoring(
     units: Sequence[bool] | None = None,
     *,
     dimensions: int = DIMENSIONS,
-    shrink: float = 0.15,
+    shrink: float = SHRINK,
 ) -> Scoring:
     """`embeddings` has a (photos, copies, k) array for each back end, and `people` a number for each photo.
 

@@ -9,5 +9,5 @@ features:
     align: arcface
     channels: rgb
     standardise: true
-    mirror: false
+    mirror: lone
     shots: 3
