@@ -60,8 +60,8 @@ def card(tmp_path):
 
 def count_the_clip(machine, client, people):
     hear(client, f"{AREA}/event", people, event_type="entered")
-    machine.wait_until("! systemctl --quiet is-active doortally-node@front-in")
-    log = machine.run("journalctl -u doortally-node@front-in")
+    machine.wait_until("! systemctl is-active doortally-node@front-in | grep -qxE 'active|deactivating'")
+    log = machine.run("journalctl --sync && journalctl -u doortally-node@front-in")
     assert (log.count("Starting doortally-node"), log.count("Deactivated successfully")) == (1, 1), log
     entries = heard(client, f"{AREA}/event", event_type="entered")
     assert len(entries) == people

@@ -50,6 +50,8 @@ def test_the_cloud_init_files_install_the_package_with_nobody_at_the_keyboard(st
     story.machine.wait_until(INSTALLED)
     assert story.machine.run("systemctl is-enabled userconfig || true") == "masked"
     assert "NoCloud" in story.machine.run("cat /var/lib/cloud/instance/datasource")
+    # dpkg starts the provisioning, and does not wait for it.
+    story.machine.wait_until("test -s /boot/firmware/doortally-report.txt")
     assert story.machine.run("cat /boot/firmware/doortally-report.txt").lstrip("\ufeff").startswith("APPLIED")
     assert occupancy(story.laptop)["count"] == 0
 
