@@ -199,9 +199,17 @@ def test_the_demo_counts_and_matches_its_visitors(tmp_path):
         "count {0}/in.mp4 --start 2026-05-01 --floor-line 0,0.9,1,0.9 --inside 0.5,1",
     ],
 )
-def test_a_laptop_needs_no_module_that_windows_lacks(clips, tmp_path, command):
-    blocked = "sys.modules.update(dict.fromkeys(['fcntl', 'resource', 'pwd', 'grp', 'termios', 'syslog']))"
-    program = f"import sys; {blocked}; from doortally.cli import main; main()"
+def test_a_laptop_needs_no_module_or_call_that_windows_lacks(clips, tmp_path, command):
+    program = """
+import os, sys, types
+sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios", "syslog"]))
+from doortally_kernels import jit
+# The compiler asks for sysconf on Linux alone, so it keeps the whole module.
+jit.os = types.SimpleNamespace(**vars(os))
+del os.sysconf, os.fchown, os.chown, os.sync, os.posix_fallocate, os.O_NOFOLLOW
+from doortally.cli import main
+main()
+"""
     arguments = [sys.executable, "-c", program, *command.format(clips).split()]
     done = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stderr

@@ -36,10 +36,14 @@ class Board(Struct, frozen=True, kw_only=True):
     python: str
 
 
-def describe_board(root: Path = _ROOT) -> Board:
+def board_model(root: Path = _ROOT) -> str:
     cpu = _field(root / "proc/cpuinfo", "model name")
+    return read_text(root / "proc/device-tree/model").strip("\0\n") or cpu or "unknown"
+
+
+def describe_board(root: Path = _ROOT) -> Board:
     return Board(
-        model=read_text(root / "proc/device-tree/model").strip("\0\n") or cpu or "unknown",
+        model=board_model(root),
         architecture=platform.machine(),
         cores=usable_cores(),
         memory_mb=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,

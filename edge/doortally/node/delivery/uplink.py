@@ -24,7 +24,7 @@ from doortally.protocol.link import Link, Message
 from doortally.protocol.messages import HEARTBEAT_S, LIMITS, Bucket, Health, Limit, Reply, Report, SentPassage
 from doortally.protocol.sealing import Content, seal
 from doortally.protocol.tracks import Verdict
-from doortally.system.board import describe_board
+from doortally.system.board import board_model
 from doortally.system.bounded import remember
 from doortally.system.clock import Clock, SleepWatch
 from doortally.system.process import in_background
@@ -60,7 +60,7 @@ class Uplink:
         self.link.on_connect(lambda _: self._tell())
         self.outbox = Outbox(config.state_dir)
         self._pack, self._clock = pack, clock or Clock()
-        self._board = describe_board().model[:100]
+        self._board = board_model()[:100]
         self._run = secrets.token_hex(8)
         self._number = self._blind_spells = 0
         self._handover = Handover(config.state_dir, self._run, self._clock)
