@@ -34,6 +34,24 @@ def test_chokepoint_exits_end_with_the_right_entry(data, pack, entries):
     assert events[-1].count <= 1
 
 
+def test_fused_counts_the_whole_crowd_and_matches_every_exit(data):
+    """Two of the entrants' templates are far more alike than strangers' usually are."""
+    pack = load_pack("fused")
+    entries, exits = (
+        chokepoint.entries(data / "chokepoint", pack),
+        chokepoint.exits(data / "chokepoint", pack),
+    )
+    assert chokepoint.replay(entries, pack)[0][-1].count == 24
+    _, matches = chokepoint.replay(entries + exits, pack)
+    assert matches.pop(49)[0] is None
+    assert [entrant for entrant, _ in matches.values()] == list(matches)
+
+    # Most are still known again if they come back in, although the stills are another camera's.
+    again = [(person, replace(passage, camera="entry", direction="in")) for person, passage in exits]
+    events, _ = chokepoint.replay(entries + again, pack)
+    assert sum(event.event_type == "expired" for event in events) > 12
+
+
 def test_a_real_crowd_is_never_merged(pack, entries):
     events, _ = chokepoint.replay(entries, pack)
     assert [(event.event_type, event.delta) for event in events] == [("entered", 1)] * len(entries)

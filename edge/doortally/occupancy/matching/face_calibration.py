@@ -44,6 +44,9 @@ class FaceCalibration(Calibration):
     def _ratios(self, pair: tuple[int, int], different: Floats, same: Floats) -> Floats:
         # Before any data, strangers lie between where the pack expects them and a score of 0.
         zero = -self._centre / self._spread
-        guess, apart = (0.9 * zero, 4.5) if pair[0] == pair[1] else (0.35 * zero, 3.2)
+        # A strong pack puts one person's two faces far above strangers'. One camera has no matches to learn
+        # that from, and if it expected less it would take a look-alike for someone who came back.
+        far = min(max(3 * (zero - 1), 4.5), 10.0)
+        guess, apart = (0.9 * zero, far) if pair[0] == pair[1] else (0.35 * zero, 3.2)
         slope, offset, self._repeats[pair] = logistic_line(_GRID, different, same, guess, apart)
         return np.asarray(_SPOILT + np.exp(np.minimum(max(slope, 0) * _GRID + offset, _MAX_LOG_RATIO)))
