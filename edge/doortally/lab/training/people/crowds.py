@@ -25,7 +25,8 @@ from doortally.lab.training.people.rendering import frames_of, nearest, paint
 from doortally.system.arrays import Floats, Image, Ints
 
 ROWS, COLUMNS = 192, 224
-_STEP_M = 0.7
+_PIXELS = np.array(np.meshgrid(np.arange(COLUMNS) - COLUMNS / 2, np.arange(ROWS) - ROWS / 2), np.float32)
+_STEP_M, _DOOR_M = 0.7, 2.05
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,16 @@ class Actor:
 
 @dataclass(frozen=True)
 class Camera:
-    """It hangs over the floor's origin, and `turn` takes the floor's axes to its own."""
+    """It hangs over the floor's origin, and `turn` takes the floor's axes to its own.
+
+    `wall` is the depth beyond which each pixel shows nobody.
+    """
 
     height: float
     turn: Floats
     focal: float
     light: Floats
+    wall: Floats | float = math.inf
 
     @classmethod
     def at_random(cls, rng: random.Random) -> "Camera":
@@ -80,6 +85,15 @@ class Camera:
         ray = self.turn.T @ (x - COLUMNS / 2, y - ROWS / 2, self.focal)
         return np.asarray(ray[:2] * (self.height - height) / max(-ray[2], 0.08 * self.focal))
 
+    def walled(self, door: Floats, angle: float, reach: float) -> "Camera":
+        """With a wall whose doorway faces this way, and reaches so far to each side of `door`."""
+        ahead, aside = _turn(-angle, 0, 1)[:2, :2]
+        rays = np.dstack([*_PIXELS / np.float32(self.focal), np.ones_like(_PIXELS[0])]) @ self.turn
+        depths = door @ ahead / (rays[..., :2] @ ahead + 1e-9)
+        along, height = depths * (rays[..., :2] @ aside) - door @ aside, self.height + depths * rays[..., 2]
+        is_wall = (depths > 0) & (height > 0) & ((np.abs(along) > reach) | (height > _DOOR_M))
+        return replace(self, wall=np.where(is_wall, depths, np.inf))
+
     def project(self, point: Floats) -> Floats:
         """A point's x and y in the picture, and the pixels to a metre there."""
         x, y, depth = self.turn @ (point - (0, 0, self.height))
@@ -96,7 +110,7 @@ class Crowds:
     def __init__(
         self, wardrobe: Wardrobe, figures: int, backdrop: Callable[[], Image], rng: random.Random
     ) -> None:
-        self._textures, self.backdrop, self._rng = wardrobe.textures, backdrop, rng
+        self._textures, self._backdrop, self._rng = wardrobe.textures, backdrop, rng
         self._walkers = [
             np.array([walker(wardrobe, random.Random(n), stride) for stride in (-1, 1)])
             for n in range(figures)
@@ -106,8 +120,12 @@ class Crowds:
 
     def example(self) -> Example:
         rng = self._rng
-        camera, backdrop = Camera.at_random(rng), self.backdrop()
+        camera = Camera.at_random(rng)
         people = self._people(camera)
+        if rng.random() < 0.25:
+            door = people[0].place + (rng.gauss(0, 0.3), rng.gauss(0, 0.3))
+            camera = camera.walled(door, rng.gauss(math.pi / 2, 0.6), spread(rng, 0.4, 1.2))
+        backdrop = self.backdrop(camera)
         fixtures = self.fixtures(camera)
         things = [self._alone(camera, self._things) for _ in range(rng.choice((0, 0, 1, 2)))]
         for one in people[: rng.random() < 0.3]:
@@ -125,6 +143,9 @@ class Crowds:
         scene = cv2.addWeighted(scene, 0.5, backdrop, 0.5, 0) if stayed else scene
         rows = labels(camera, people, owners)
         return Example(cv2.merge([now, before, scene]), rows[~np.isnan(rows[:, 0])])
+
+    def backdrop(self, camera: Camera) -> Image:
+        return np.where(np.isinf(camera.wall), self._backdrop(), self._backdrop())
 
     def person(self, place: Floats, heading: float, pace: Floats) -> Actor:
         rng = self._rng
@@ -157,6 +178,7 @@ class Crowds:
         rods = camera.view(rods)
         frames = frames_of(rods)
         shown, depths = nearest(rods, *frames, camera.focal, ROWS, COLUMNS)
+        shown[depths > camera.wall] = -1
         paint(picture, shown, depths, rods, *frames, camera.focal, self._textures, camera.turn @ camera.light)
         return cv2.convertScaleAbs(cv2.GaussianBlur(picture, (3, 3), 0.55)), owners[shown]
 

@@ -26,12 +26,15 @@ class _Walk:
 
 def film(crowds: Crowds, rng: random.Random, looks: int) -> Iterator[tuple[float, Image, Floats]]:
     """Each look's time, its picture, and a table with a row for everybody, in view or not."""
-    camera, backdrop = Camera.at_random(rng), crowds.backdrop()
+    camera = Camera.at_random(rng)
     door = camera.below(rng.uniform(0.35, 0.65) * COLUMNS, rng.uniform(0.4, 0.65) * ROWS, 1)
     reach = min(1.2 + 0.6 * COLUMNS / camera.project(np.append(door, 1))[2], 5)
     angle = rng.choice((math.pi / 2, math.pi / 2, 0)) + rng.gauss(0, 0.35)
     ahead, aside = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     width, gap, speed = spread(rng, 0.15, 0.5 * reach), spread(rng, 0.4, 2), spread(rng, 0.5, 1.6)
+    speed *= rng.choice((1,) * 7 + (2.5,))  # some run
+    if rng.random() < 0.4:
+        camera = camera.walled(door, angle, width + 0.35)
     onward, halts, seconds = (
         rng.random(),
         0.05 * rng.random() ** 2,
@@ -44,7 +47,7 @@ def film(crowds: Crowds, rng: random.Random, looks: int) -> Iterator[tuple[float
         place = door - way * reach * ahead + (lane + bends[way < 0] + rng.gauss(0, 0.4)) * aside
         actor = crowds.person(place, angle - way * math.pi / 2, np.zeros(2))
         walks.append(_Walk(actor, way, lane, speed * rng.uniform(0.8, 1.2), start))
-    fixtures, shade = crowds.fixtures(camera), crowds.shade()
+    backdrop, fixtures, shade = crowds.backdrop(camera), crowds.fixtures(camera), crowds.shade()
     for time in np.arange(looks) * seconds:
         present = {
             n: walk
