@@ -12,7 +12,7 @@ Array: TypeAlias = NDArray[Any]
 
 # The fields of a sighting.
 _TIME, _X, _Y, _WIDTH, _HEIGHT, _SCORE, _HEAD, _SIZE, _SHOWS, _FEET, _DOUBT, _PACE = (
-    *range(7), 8, 9, 10, 12, 13,
+    *range(7), 8, 9, 10, 12, 14,
 )  # fmt: skip
 SWATCH = 6  # cells a side
 CLUES = 27

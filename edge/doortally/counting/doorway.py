@@ -33,4 +33,5 @@ class Doorway:
 
 def inset(x: float, y: float, size: tuple[int, int]) -> tuple[float, float]:
     """A pixel moved to just inside the picture, so that no path slips round what was drawn to an edge."""
-    return min(max(x, 0.01 * size[0]), 0.99 * size[0]), min(max(y, 0.01 * size[1]), 0.99 * size[1])
+    margin = min(size) / 100
+    return min(max(x, margin), size[0] - margin), min(max(y, margin), size[1] - margin)

@@ -11,6 +11,7 @@ import numpy as np
 from doortally.counting.detect.motion import moves
 from doortally.counting.detect.people import STRIDE
 from doortally.counting.doorway import Doorway
+from doortally.counting.pacing import INTERVAL
 from doortally.counting.picture import Picture
 from doortally.counting.track.sighting import SURE, Sighting
 from doortally.system.arrays import Floats, Image
@@ -22,6 +23,9 @@ Window = tuple[int, int, int, int]
 
 # The detector is shown enough pixels for three faces in four to be this large, within these limits.
 _FACE_PIXELS, _FEWEST, _MOST = 13, 192 * 160, 256 * 224
+# The most pixels that it is shown in a second. Small people need many, but go few in a look, so optical flow
+# can carry them over the looks that are left out.
+_BUDGET = 310_000
 # How far from the floor line people are looked for, in their own scale: above it, and on its other sides.
 _ABOVE, _AROUND = 2.8, 1.6
 # The sightings that are remembered, and the scale that is tried until there are some, as a share of the
@@ -47,7 +51,7 @@ class Sweep:
         self._scale: float | None = None
         self._face = 1.0
         self._searches = 0
-        self._searched_at = self._hoped_at = -math.inf
+        self._searched_at = self._hoped_at = self._paid_at = -math.inf
         self._windows: dict[tuple[Doorway, float], Window] = {}
 
     def is_due(
@@ -56,7 +60,7 @@ class Sweep:
         waited = time - self._searched_at
         if not is_empty or waited > 2 * _CALM:
             self._hoped_at = time
-        if time - self._hoped_at > _FRUITLESS and waited < _CALM:
+        if time < self._paid_at - INTERVAL / 2 or (time - self._hoped_at > _FRUITLESS and waited < _CALM):
             return False
         left, top, right, bottom = self._window(doorway, size)
         return self._scale is None or moves(moving, size, (left, top, right - left, bottom - top))
@@ -76,6 +80,7 @@ class Sweep:
         self._searches, self._searched_at = self._searches + 1, picture.time
         wanted = (right - left) * (bottom - top) * (_FACE_PIXELS / self._face) ** 2
         columns, rows = size = input_size(right - left, bottom - top, min(max(wanted, _FEWEST), _MOST))
+        self._paid_at = max(self._paid_at, picture.time - INTERVAL / 2) + columns * rows / _BUDGET
         across, down = (right - left) / columns, (bottom - top) / rows
         found = []
         now, before, scene = (_cut(layer, window, size) for layer in layers)

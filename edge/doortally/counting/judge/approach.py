@@ -5,6 +5,7 @@ the middle of the picture, divided by its size, is how far the person is from th
 moves sideways for each pixel that it grows is how wide of the camera the person is heading.
 """
 
+import math
 from collections.abc import Sequence
 from statistics import median
 
@@ -14,21 +15,16 @@ from doortally.protocol.tracks import Verdict
 
 # How much a head must grow.
 GROWTH = 1.2
-# Someone who leaves at a side must be this near the axis, and heading no wider than this: if they were seen
-# to reach the edge or go behind somebody, and if they vanished in the open, as through a side door.
-_REACH, _HEADING = 7.0, 12.0
-_REACH_UNSEEN, _HEADING_UNSEEN = 4.1, 8.0
+# Someone who leaves at a side must be this near the axis: if they were seen to reach the edge or go behind
+# somebody, and if they vanished in the open, as through a side door. They must head no wider than this.
+_REACH, _REACH_UNSEEN, _HEADING = 7.0, 4.1, 12.0
 # Someone this near the axis, who has come this far, is through the door and may turn as they like.
 _THROUGH = 3.5
 _LONG_APPROACH = 1.6
-# Seconds of path that give a heading, and the pace of the last steps.
-_STRIDE, _STEP = 1.05, 0.28
-# Someone who vanishes is taken to keep their pace for this many seconds: in the open, and behind somebody.
-_ONWARD, _ONWARD_HIDDEN = 0.7, 1.0
-# A head whose centre is nearer to an edge than this is cut, and measures too small.
-_WHOLE = 0.6
-# One size in so many may be too small to believe.
-_ODD = 7
+# Seconds of path that give a heading. Someone who vanishes is taken to go on for as long.
+_STRIDE = 1.05
+# Seconds of path that give the pace of the last steps.
+_STEP = 0.28
 
 
 def approach(
@@ -48,23 +44,22 @@ def approach(
 def _ending(
     path: Sequence[Sighting], size: tuple[int, int], lost: bool, emerged: bool, hidden: bool
 ) -> Verdict:
-    sizes = sorted(_sizes(path, size))
-    smallest = sizes[len(sizes) // _ODD]
+    smallest = min(_sizes(path, size))
     stride = [step for step in path if abs(path[-1].time - step.time) <= _STRIDE]
     near = max((step.head for step in stride[-len(stride) // 2 :]), key=lambda head: head.size)
     far = min((step.head for step in stride[: len(stride) // 2 + 1]), key=lambda head: head.size)
     # Very near, only the hair may be taken for the head.
-    if max(step.head.size for step in stride) < (GROWTH**0.5 if emerged else GROWTH) * smallest:
+    if max(step.head.size for step in stride) < (math.sqrt(GROWTH) if emerged else GROWTH) * smallest:
         return Verdict.NO_APPROACH
-    end = _onward(stride, (_ONWARD_HIDDEN if hidden else _ONWARD) * lost)
+    end = _onward(stride, _STRIDE * lost)
     at_edge = _is_aside(path[-1].head, size)
     offset = abs((near if at_edge else path[-1].head).x - size[0] / 2) / near.size
     is_through = offset < _THROUGH and near.size > _LONG_APPROACH * smallest
-    reach, heading = (_REACH, _HEADING) if at_edge or hidden else (_REACH_UNSEEN, _HEADING_UNSEEN)
-    is_heading_in = offset < reach and abs(near.x - far.x) < heading * (near.size - far.size)
-    below = size[1] - end.y < 0.5 * end.size
+    reach = _REACH if at_edge or hidden else _REACH_UNSEEN
+    is_heading_in = offset < reach and abs(near.x - far.x) < _HEADING * (near.size - far.size)
+    below = size[1] - end.y < end.size / 2
     aside = _is_aside(end, size) and (is_through or is_heading_in)
-    receding = stride[0].head.size > 1.15 * near.size
+    receding = stride[0].head.size > GROWTH * near.size
     return Verdict.PASSED if below or (aside and not receding) else Verdict.DID_NOT_LEAVE
 
 
@@ -79,12 +74,12 @@ def _sizes(path: Sequence[Sighting], size: tuple[int, int]) -> list[float]:
     """The sizes that can be believed: of a head that the picture's edge does not cut."""
     heads = [step.head for step in path]
     usual = median(head.size for head in heads)
-    whole = [side for x, y, side in heads if min(x, size[0] - x, size[1] - y) > _WHOLE * max(side, usual)]
+    whole = [side for x, y, side in heads if min(x, size[0] - x, size[1] - y) > max(side, usual) / 2]
     return whole or [head.size for head in heads]
 
 
 def _is_aside(head: HeadPosition, size: tuple[int, int]) -> bool:
-    return min(head.x, size[0] - head.x) < 0.5 * head.size
+    return min(head.x, size[0] - head.x) < head.size / 2
 
 
 def _onward(path: Sequence[Sighting], seconds: float) -> HeadPosition:
@@ -94,6 +89,6 @@ def _onward(path: Sequence[Sighting], seconds: float) -> HeadPosition:
     if before is last:
         return last.head
     steps = seconds / abs(last.time - before.time)
-    grew = min(max(last.head.size / before.head.size, 1.0), 1.6)
-    ahead = last.head.towards(before.head, -steps * grew / max(1 - (grew - 1) * steps, 0.4))
+    grew = max(last.head.size / before.head.size, 1.0)
+    ahead = last.head.towards(before.head, -steps * grew / max(1 - (grew - 1) * steps, 1 / 2))
     return ahead._replace(size=max(ahead.size, last.head.size))

@@ -32,18 +32,19 @@ class FaceReader:
         taken: list[HeadPosition] = []
         for track in sorted(tracks, key=lambda track: (track.unseen, -track.now.head_size)):
             face, head = track.face, track.now.head
-            was_found, face.landmarks = face.landmarks is not None, None
+            # A face that does not steer is wanted only for its shots, and neighbouring looks add little.
+            was_found = face.landmarks is not None
+            pause = _RETRY if not was_found else 0 if steers else _RETRY / 2
+            if frame.time < face.tried_at + pause:
+                continue
+            face.landmarks = None
             if (track.unseen and not was_found) or track.now.shows < 1 / 2 or head.size < smallest:
                 continue
-            if was_found:
-                landmarks = (
-                    self._landmarker.locate(frame.gray, head.box) if steers else self._settled(frame, head)
-                )
-            elif frame.time >= face.tried_at + _RETRY:
-                face.tried_at = frame.time
-                landmarks = self._settled(frame, self._search.near(picture, head) or head)
+            if was_found and steers:
+                landmarks = self._landmarker.locate(frame.gray, head.box)
             else:
-                continue
+                face.tried_at = frame.time
+                landmarks = self._settled(frame, head if was_found else self._search.near(picture, head) or head)
             found = HeadPosition.of(landmarks.box)
             is_own = found.coincides(head) and not any(map(found.coincides, taken))
             if is_own and landmarks.confidence >= (_KEEP if was_found and not track.unseen else _FIND):

@@ -1,10 +1,10 @@
 """Whether a detection is of a track's person. One small fitted model answers that for the whole tracker."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
+from doortally.counting.fitted import Fitted
 from doortally.counting.picture import Picture
 from doortally.counting.track.sighting import Sighting
 from doortally.counting.track.track import Track
@@ -12,26 +12,13 @@ from doortally.system.arrays import Floats
 from doortally_kernels.motion import sample
 from doortally_kernels.pairing import SWATCH, clues
 
-SHIPPED_PAIRING = Path(__file__).parents[2] / "data" / "pairing.npz"
 
-
-class Pairing:
-    """A network of dense layers, each with its bias as a last row."""
-
-    def __init__(self, layers: Sequence[Floats]) -> None:
-        self._layers = [(layer[:-1], layer[-1]) for layer in layers]
-
-    @classmethod
-    def load(cls, path: Path = SHIPPED_PAIRING) -> "Pairing":
-        with np.load(path) as file:
-            return cls(list(file.values()))
+class Pairing(Fitted):
+    FILE = "pairing.npz"
 
     def odds(self, tracks: Sequence[Track], found: Sequence[Sighting], swatches: Floats) -> Floats:
         """For each track and each detection, the logarithm of the odds that they are one person."""
-        x = clues_of(tracks, found, swatches).reshape(len(tracks) * len(found), -1)
-        for n, (weights, bias) in enumerate(self._layers):
-            x = (np.maximum(x, 0) if n else x) @ weights + bias
-        return x.reshape(len(tracks), len(found))
+        return self.answer(clues_of(tracks, found, swatches))
 
 
 def clues_of(tracks: Sequence[Track], found: Sequence[Sighting], swatches: Floats) -> Floats:

@@ -42,6 +42,8 @@ class Sighting(NamedTuple):
     feet_x: float
     feet_y: float
     doubt: float
+    # How well it also fitted a track other than its own, from 0 to about 1.
+    rival: float = 0.0
     # A track's motion in a second.
     across: float = 0.0
     down: float = 0.0
@@ -85,6 +87,7 @@ class Sighting(NamedTuple):
             feet_x,
             feet_y,
             self.doubt,
+            self.rival,
             self.across,
             self.down,
             self.walked_x + feet_x - self.feet_x,

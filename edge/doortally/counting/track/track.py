@@ -1,10 +1,7 @@
 """One person, followed from frame to frame."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from statistics import median
 
 from doortally.body.crops import BestCrops
 from doortally.counting.track.flow import patch_of
@@ -18,17 +15,14 @@ from doortally.system.arrays import Floats
 _LONGEST_PATH, _END = 160, 24
 # The evidence, in sure sightings, that makes a track probably a person.
 _ENOUGH = 1.5
-# How far a sighting pulls a track that optical flow has carried, and one that it has lost. The size of
-# a carried head feels only a share of that pull.
-_PULL, _PULL_LOST, _RESIZE = 0.5, 0.85, 0.4
-# How far one look changes a track's pace, and its swatch.
-_NIMBLE, _REDRESS = 0.4, 0.3
+# How far a sighting pulls a track. If optical flow has carried a head, its size feels only a share of that.
+_PULL, _RESIZE = 0.6, 0.35
+# How far one look changes a track's pace and its swatch.
+_NIMBLE = 0.4
 # The correlation of a patch before and after, below which something else has taken its place.
 _ALIKE = 0.6
 # Heads whose sizes differ by more than this factor belong to two people.
 _UNLIKE = 1.4
-# A guess at the feet is wild if it is this many times as doubtful as is usual for its track.
-_WILD = 2.5
 
 
 @dataclass(slots=True)
@@ -47,17 +41,15 @@ class Track:
     """`now` is where the person is thought to be, even while hidden. `path` is where they were seen."""
 
     def __init__(self, number: int, first: Sighting, swatch: Floats, size: tuple[int, int]) -> None:
-        self.number, self.since, self._size = number, first.time, size
+        self.number, self.since, self.size = number, first.time, size
         self.now, self.path, self.swatch = first, [first], swatch
         self.evidence = first.evidence
         # How alike optical flow found the person at the last look, or 0 if it has lost them.
         self.alike = 1.0
-        # How surely each other track has been seen beside this one.
-        self.beside: defaultdict[Track, float] = defaultdict(float)
         # Whether the path begins where the person came into sight.
         self.appeared = True
-        # Whether another track has turned out to be the same person, and has taken this one in.
-        self.is_absorbed = False
+        # How well it has fitted other tracks' sightings since it lost its own person.
+        self.rival = 0.0
         # Whether someone else has been in front of the head since it was last seen.
         self.is_hidden = False
         # When the person was last known to be there, and whether they were first seen behind someone.
@@ -88,9 +80,9 @@ class Track:
     @property
     def margin(self) -> float:
         """The pixels from the part that is followed to the picture's edge. Outside, they are negative."""
-        (x, y, width, height), _ = patch_of(self.now, self._size)
+        (x, y, width, height), _ = patch_of(self.now, self.size)
         x, y = x + width / 2, y + height / 2
-        return min(x, y, self._size[0] - x, self._size[1] - y)
+        return min(x, y, self.size[0] - x, self.size[1] - y)
 
     def could_be(self, seen: Sighting) -> bool:
         """A face that has left the picture is gone, and a head that is in view keeps to its size."""
@@ -103,9 +95,8 @@ class Track:
         return min(seen.shows, last.shows) < 1 / 2 or min(sizes) / slack < seen.head_size < max(sizes) * slack
 
     def sure_path(self) -> list[Sighting]:
-        """The path less what was probably a door or someone else: its faint end, and its wildest guesses."""
-        most = _WILD * median(step.doubt for step in self.path)
-        return [step for step in self.path if step.time <= self.sure_at and step.doubt <= most] or self.path
+        """The path less its faint end, which was probably a door or someone else."""
+        return [step for step in self.path if step.time <= self.sure_at] or self.path
 
     def follow(self, time: float, move: Move, alike: float) -> None:
         """Go with the optical flow, unless it has lost the person."""
@@ -125,18 +116,16 @@ class Track:
         self.now = self.now._replace(time=time, across=0.0, down=0.0)
         self._record(self.now._replace(score=0.0))
 
-    def see(self, seen: Sighting, swatch: Floats, beside: Iterable["Track"]) -> None:
-        for other in beside:
-            other.beside[self] = self.beside[other] = self.beside[other] + seen.evidence
+    def see(self, seen: Sighting, swatch: Floats) -> None:
         if self.alike:  # optical flow measures a head's growth better than the detector does
             seen = seen._replace(
                 head_size=self.now.head_size + _RESIZE * (seen.head_size - self.now.head_size)
             )
-        self.now = self.now.towards(seen, _PULL if self.alike else _PULL_LOST)
+        self.now = self.now.towards(seen, _PULL)
         if not self.alike:
             last = self.path[-1]
             self._pace(self.now.head_x - last.head_x, self.now.head_y - last.head_y, self.unseen)
-        self.swatch = self.swatch + _REDRESS * (swatch - self.swatch)
+        self.swatch = self.swatch + _NIMBLE * (swatch - self.swatch)
         self.evidence += seen.evidence
         self.alike = self.alike or _ALIKE
         self._record(self.now._replace(score=seen.score))
@@ -149,25 +138,6 @@ class Track:
         self.evidence, self.alike = self.evidence + 1, self.alike or _ALIKE
         self.by_face = self.face.sightings > 0
         self._record(self.now)
-
-    def absorb(self, other: "Track") -> None:
-        """Take in a second track of the same person, which has lost them."""
-        if not other.appeared and other.since > self.path[0].time:
-            # The walk up to there has been reported.
-            self.path, self.appeared = [step for step in self.path if step.time >= other.since], False
-        elif self.appeared and other.path[0].time < self.path[0].time:
-            first = self.path[0]
-            earlier = [step for step in other.path if step.time < first.time]
-            last = earlier[-1].coasted(first.time)
-            across, down = first.walked_x - last.walked_x, first.walked_y - last.walked_y
-            self.path[:0] = [
-                s._replace(walked_x=s.walked_x + across, walked_y=s.walked_y + down) for s in earlier
-            ]
-            self.appeared, self.emerged = other.appeared, other.emerged
-            if other.face.sightings > self.face.sightings:
-                self.face = other.face
-        self.evidence += other.evidence
-        other.evidence, other.is_absorbed = 0.0, True
 
     def renew(self, number: int) -> None:
         """Go on as a new track from here, because the walk so far has been reported."""
@@ -185,6 +155,6 @@ class Track:
     def _record(self, step: Sighting) -> None:
         self.path.append(step)
         if step.evidence:
-            self.sure_at, self.is_hidden = step.time, False
+            self.sure_at, self.is_hidden, self.rival = step.time, False, 0.0
         if len(self.path) > _LONGEST_PATH:
             del self.path[_END:-_END:2]

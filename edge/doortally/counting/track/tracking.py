@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from operator import itemgetter
 
 import numpy as np
 
@@ -15,15 +14,10 @@ from doortally.counting.track.sighting import Sighting
 from doortally.counting.track.track import Track
 from doortally.system.arrays import Box, Floats
 
-# The score that a detection needs to open a track. Any score keeps one going.
-_OPEN = 0.4
-# The logarithms of the odds that a detection is a track's person: for it to continue that track, and for it
-# to be the same person as a surer detection or another track.
-_CONTINUES, _SAME = -0.7, -0.5
+# The logarithm of the odds above which a detection is taken for a track's person.
+_SAME = -0.6
 # What a detection's score adds to those odds when tracks choose. An established track adds 1.
 _SCORED = 3
-# Tracks that were seen side by side with this much evidence are two people.
-_APART = 1.5
 # Seconds that a track lasts with no sighting: behind someone, in the open, and if it has left the picture or
 # was never established.
 _HIDDEN, _LOST, _GONE = 2.0, 0.85, 0.25
@@ -61,30 +55,29 @@ class Tracker:
         leaving = [track.path[-1].head for track in tracks if track.has_left]
         for row, track in zip(odds, tracks, strict=True):
             row[[not track.could_be(person) for person in found]] = -np.inf
+        fits = np.exp(odds / 4)  # poor odds too are worth telling apart
         takers, taken = self._matched(odds, found), dict[Track, Sighting]()
         # For each detection, the odds that it is a second box on someone who has been seen more surely.
         doubled = np.full(len(found), -np.inf)
         for d, person in enumerate(found):
             if doubled[d] > _SAME:
                 continue
-            person = person._replace(score=person.score / (1 + math.exp(doubled[d] - _SAME)))
+            rivals = [t for t, track in enumerate(tracks) if track.established and t != takers.get(d)]
+            score = person.score / (1 + math.exp(doubled[d] - _SAME))
+            person = person._replace(score=score, rival=float(fits[rivals, d].max(initial=0)))
             if d in takers:
                 track = tracks[takers[d]]
-                track.see(person, swatches[d], beside=taken)
+                track.see(person, swatches[d])
                 taken[track], doubled = person, np.maximum(doubled, odds[takers[d]])
-            elif person.score >= _OPEN and len(self.tracks) < _MOST_TRACKS and may_open(person):
+            elif person.evidence and len(self.tracks) < _MOST_TRACKS and may_open(person):
                 if any(_is_last_of(head, person, picture.size) for head in leaving):
                     continue
-                self.tracks.append(Track(next(self._numbers), person, swatches[d], picture.size))
-                self.tracks[-1].emerged = any(_covers(other, person) for other in found)
-                taken[self.tracks[-1]] = person
-        for t, track in enumerate(tracks):
+                self.tracks.append(track := Track(next(self._numbers), person, swatches[d], picture.size))
+                track.emerged, taken[track] = any(_covers(other, person) for other in found), person
+        for track, row in zip(tracks, fits, strict=True):
             if track not in taken:
-                others = [(odds[t, d], tracks[u]) for d, u in takers.items() if tracks[u] in taken]
-                same, owner = max(others, key=itemgetter(0), default=(-math.inf, track))
-                if same > -_SAME and owner.beside[track] < _APART:
-                    owner.absorb(track)
                 track.is_hidden |= any(_covers(other, track.now) for other in taken.values())
+                track.rival = max(track.rival, row.max())
         return taken
 
     def _matched(self, odds: Floats, found: Sequence[Sighting]) -> dict[int, int]:
@@ -92,19 +85,15 @@ class Tracker:
         merits = odds + [_SCORED * person.score for person in found]
         merits += np.array([track.established for track in self.tracks])[:, None]
         takers: dict[int, int] = {}
-        for t, d in sorted(np.argwhere(odds > _CONTINUES).tolist(), key=lambda pair: -merits[*pair]):
+        for t, d in sorted(np.argwhere(odds > _SAME).tolist(), key=lambda pair: -merits[*pair]):
             if d not in takers and t not in takers.values():
                 takers[d] = t
         return takers
 
     def retire(self) -> list[Track]:
-        """Remove and return the tracks that have left the picture, been lost too long or been taken in."""
+        """Remove and return the tracks that have left the picture or been lost too long."""
         ended = [track for track in self.tracks if _has_ended(track)]
         self.tracks = [track for track in self.tracks if track not in ended]
-        for track in ended:
-            track.beside.clear()
-            for other in self.tracks:
-                other.beside.pop(track, None)
         return ended
 
     def clear(self) -> list[Track]:
@@ -124,4 +113,4 @@ def _covers(near: Sighting, far: Sighting) -> bool:
 def _has_ended(track: Track) -> bool:
     lasts = _HIDDEN if track.is_hidden else _LOST
     is_gone = track.unseen > _GONE and not (track.established and track.margin > 0)
-    return track.is_absorbed or is_gone or track.now.time - track.sure_at > lasts
+    return is_gone or track.now.time - track.sure_at > lasts

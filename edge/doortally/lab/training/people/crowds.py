@@ -46,6 +46,10 @@ class Actor:
             self, place=self.place + seconds * self.pace, phase=self.phase + math.pi * walked / _STEP_M
         )
 
+    def pushing(self, thing: Floats) -> "Actor":
+        ahead = np.array([-math.sin(self.heading), math.cos(self.heading)])
+        return replace(self, poses=thing, place=self.place + 0.8 * ahead)
+
     def rods(self) -> Floats:
         share = 0.5 + 0.5 * math.sin(self.phase) * min(math.hypot(*self.pace) + 0.2, 1)
         rods = share * self.poses[0] + (1 - share) * self.poses[-1]
@@ -128,9 +132,7 @@ class Crowds:
         backdrop = self.backdrop(camera)
         fixtures = self.fixtures(camera)
         things = [self._alone(camera, self._things) for _ in range(rng.choice((0, 0, 1, 2)))]
-        for one in people[: rng.random() < 0.3]:
-            things.append(replace(one.after(0), poses=rng.choice(self._things)))
-            things[-1].place[:] += 0.8 * np.array([-math.sin(one.heading), math.cos(one.heading)])
+        things += map(people[0].pushing, self.things(0.3))
         # Where a crowd stays for long, it becomes part of the scene.
         stayed = [one.after(rng.uniform(-2, 1)) for one in self._people(camera)] * (rng.random() < 0.2)
         seconds, actors = rng.choice((0.1, 0.1, 0.1, 0.14, 0.2)), people + fixtures + things
@@ -151,6 +153,10 @@ class Crowds:
         rng = self._rng
         size = rng.uniform(0.84, 1.08) if rng.random() < 0.9 else rng.uniform(0.62, 0.85)
         return Actor(rng.choice(self._walkers), place, heading, pace, size, rng.uniform(0, math.tau))
+
+    def things(self, chance: float) -> list[Floats]:
+        """One thing, with this chance, and otherwise none."""
+        return [self._rng.choice(self._things)] * (self._rng.random() < chance)
 
     def fixtures(self, camera: Camera) -> list[Actor]:
         return [self._alone(camera, self._fixtures) for _ in range(self._rng.choice((0, 0, 1, 2, 3)))]

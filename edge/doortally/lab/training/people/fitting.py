@@ -15,7 +15,6 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from doortally.counting.detect.people import PersonDetector
-from doortally.counting.track.pairing import SHIPPED_PAIRING
 from doortally.lab.doors import read_doors
 from doortally.lab.networks.tflite import calibrate, write_quantised
 from doortally.lab.photos import list_photos, read_photo
@@ -26,7 +25,7 @@ from doortally.lab.training.people.figures import Wardrobe
 from doortally.lab.training.people.labeller import Labeller
 from doortally.lab.training.people.loss import detection_loss, imitation_loss
 from doortally.lab.training.people.network import PersonNetwork
-from doortally.lab.training.people.pairs import fit_pairing
+from doortally.lab.training.people.rules import fit_rules
 from doortally.lab.training.people.scenes import HEIGHT, WIDTH, SceneMaker
 from doortally.lab.training.people.teacher import Teacher
 from doortally.lab.training.people.walks import film
@@ -35,18 +34,18 @@ from doortally.system.files import replace_file
 from doortally.system.progress import progress
 
 _MOST_OUTFITS = 3000
-_FILMS, _LOOKS = 150, 130
+_FILMS, _FILM_SECONDS = 480, 14
 _BETWEEN_CHECKPOINTS = 500  # steps
 _TEACHER_BATCH, _BATCH = 128, 256
 
 
 def train_detector(data: Path, stills: Path, work: Path, steps: int, out: Path) -> None:
-    """Writes both models. Labels and checkpoints are kept in `work`, and a second call goes on from them."""
+    """Writes three models. Labels and checkpoints are kept in `work`, and a second call goes on from them."""
     scenes = scene_maker(data, stills, work, min(steps * _BATCH, _MOST_OUTFITS))
     out.write_bytes(export(taught_network(scenes, work, steps), scenes))
     rng = random.Random(0)
-    films = [film(scenes.crowds, rng, _LOOKS) for _ in range(min(3 * steps, _FILMS))]
-    np.savez(out.with_name(SHIPPED_PAIRING.name), *fit_pairing(films, PersonDetector(out).detect))
+    films = [film(scenes.crowds, rng, _FILM_SECONDS) for _ in range(min(3 * steps, _FILMS))]
+    fit_rules(films, PersonDetector(out).detect, out.parent)
 
 
 def taught_network(scenes: SceneMaker, work: Path, steps: int) -> PersonNetwork:

@@ -21,34 +21,31 @@ class _Walk:
     lane: float
     speed: float
     start: float
+    pushes: list[Floats]
     waits_until: float = 0.0
 
 
-def film(crowds: Crowds, rng: random.Random, looks: int) -> Iterator[tuple[float, Image, Floats]]:
+def film(crowds: Crowds, rng: random.Random, length: float) -> Iterator[tuple[float, Image, Floats]]:
     """Each look's time, its picture, and a table with a row for everybody, in view or not."""
     camera = Camera.at_random(rng)
     door = camera.below(rng.uniform(0.35, 0.65) * COLUMNS, rng.uniform(0.4, 0.65) * ROWS, 1)
     reach = min(1.2 + 0.6 * COLUMNS / camera.project(np.append(door, 1))[2], 5)
     angle = rng.choice((math.pi / 2, math.pi / 2, 0)) + rng.gauss(0, 0.35)
     ahead, aside = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
-    width, gap, speed = spread(rng, 0.15, 0.5 * reach), spread(rng, 0.4, 2), spread(rng, 0.5, 1.6)
-    speed *= rng.choice((1,) * 7 + (2.5,))  # some run
+    width, speed = spread(rng, 0.15, 0.5 * reach), spread(rng, 0.4, 1.6) * rng.choice((1,) * 7 + (2.5,))
+    gap = spread(rng, 0.4, 2.5) / speed**0.5
     if rng.random() < 0.4:
         camera = camera.walled(door, angle, width + 0.35)
-    onward, halts, seconds = (
-        rng.random(),
-        0.05 * rng.random() ** 2,
-        rng.choice((0.1, 0.1, 0.1, 0.14, 0.2, 0.25)),
-    )
+    onward, halts, seconds = rng.random(), 0.05 * rng.random() ** 2, rng.choice((0.1,) * 5 + (0.14, 0.2, 0.25))
     # People may come from one side of the door, and turn off to one side after it.
     bends, walks = [rng.gauss(0, 0.6) * reach * (rng.random() < 0.6) for _ in range(2)], []
-    for start in np.cumsum([rng.expovariate(1 / gap) for _ in range(round(looks * seconds / gap))]):
+    for start in np.cumsum([rng.expovariate(1 / gap) for _ in range(round(length / gap))]):
         way, lane = 1 if rng.random() < onward else -1, rng.uniform(-width, width)
         place = door - way * reach * ahead + (lane + bends[way < 0] + rng.gauss(0, 0.4)) * aside
         actor = crowds.person(place, angle - way * math.pi / 2, np.zeros(2))
-        walks.append(_Walk(actor, way, lane, speed * rng.uniform(0.8, 1.2), start))
+        walks.append(_Walk(actor, way, lane, speed * rng.uniform(0.8, 1.2), start, crowds.things(0.1)))
     backdrop, fixtures, shade = crowds.backdrop(camera), crowds.fixtures(camera), crowds.shade()
-    for time in np.arange(looks) * seconds:
+    for time in np.arange(0, length, seconds):
         present = {
             n: walk
             for n, walk in enumerate(walks)
@@ -73,7 +70,8 @@ def film(crowds: Crowds, rng: random.Random, looks: int) -> Iterator[tuple[float
             heading = actor.heading + turn * min(0.4 * math.hypot(*pace), 0.5)
             walk.actor = replace(actor, pace=pace, heading=heading).after(seconds)
         actors = [walk.actor for walk in present.values()]
-        picture, owners = crowds.film(camera, actors + fixtures, backdrop, *shade)
+        things = [walk.actor.pushing(thing) for walk in present.values() for thing in walk.pushes]
+        picture, owners = crowds.film(camera, actors + things + fixtures, backdrop, *shade)
         people = np.full((len(walks), examples.COLUMNS), np.nan)
         people[list(present)] = labels(camera, actors, owners)
         yield float(time), picture, people
