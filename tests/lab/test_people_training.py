@@ -25,7 +25,7 @@ def wardrobe(data):
 def scenes(data, wardrobe):
     marked = list(clips.marked([door for door in read_doors(data) if door.name == "bus_steps_3"]))
     portrait = photos.portrait(cv2.imread(str(next(data.glob("lfw/*/*.jpg"))), 0))
-    return SceneMaker(dict.fromkeys(SETS, marked) | {"portraits": [portrait]}, wardrobe)
+    return SceneMaker(dict.fromkeys(SETS, marked) | {"portraits": [portrait], "things": [portrait]}, wardrobe)
 
 
 def test_someone_whose_legs_are_hidden_has_a_short_box_and_still_stands_on_the_floor(wardrobe):
@@ -88,18 +88,18 @@ def test_training_goes_on_from_its_checkpoint_and_writes_models_that_a_node_runs
     scenes, tmp_path, monkeypatch
 ):
     torch = pytest.importorskip("torch")
-    pytest.importorskip("transformers")
     from doortally.counting.detect.people import PersonDetector
+    from doortally.counting.judge.crossing import Crossing
     from doortally.counting.track.pairing import Pairing
-    from doortally.lab.training.people import fitting
+    from doortally.lab.training.people import fitting, rules
 
     monkeypatch.setattr(fitting, "scene_maker", lambda *_: scenes)
-    monkeypatch.setattr(fitting, "_BATCH", 2)
-    monkeypatch.setattr(fitting, "_TEACHER_BATCH", 2)
-    monkeypatch.setattr(fitting, "fit_pairing", lambda *_: [np.zeros((2, 1))])
+    monkeypatch.setattr(rules, "_STEPS", 2)
     for steps in (2, 3):
         fitting.train_detector(tmp_path, tmp_path, tmp_path, steps, tmp_path / "people.tflite")
-        assert torch.load(tmp_path / "network.pt")[1][0] == steps
+        assert torch.load(tmp_path / "checkpoint.pt")[1][0] == steps
     picture = np.random.default_rng(0).integers(0, 255, (50, 70), np.uint8)
     assert PersonDetector(tmp_path / "people.tflite").detect(picture).shape[1] == 13
-    Pairing.load(tmp_path / "pairing.npz")
+    for fitted in (Pairing, Crossing):
+        shapes = ([layer.shape for layer in model.layers] for model in (fitted.load(), fitted.load(tmp_path)))
+        assert next(shapes) == next(shapes)

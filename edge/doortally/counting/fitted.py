@@ -10,7 +10,7 @@ from doortally.system.arrays import Floats
 
 
 class Fitted:
-    """A network of dense layers, each with its bias as a last row. It answers a question from clues."""
+    """A network of dense layers, each with its bias as a last row. It answers questions from clues."""
 
     FILE: str
 
@@ -22,13 +22,14 @@ class Fitted:
         with np.load(folder / cls.FILE) as file:
             return cls(list(file.values()))
 
-    def answer(self, clues: Floats) -> Floats:
-        """For each row of clues, the logarithm of the odds that the answer is yes.
+    def answers(self, clues: Floats) -> Floats:
+        """For each row of clues and each question, the logarithm of the odds that the answer is yes.
 
-        A question may have several parts, of which the least likely decides. A row then begins with each
-        part's plain odds. The network corrects those without seeing them, so it cannot stray far from them.
+        A row may begin with plain odds for each question. The network then only corrects those, without
+        seeing them, and so stays sensible in cases unlike any that it has learnt from.
         """
-        plain, x = np.split(clues, [-len(self.layers[0][:-1])], axis=-1)
+        first = clues.shape[-1] - len(self.layers[0][:-1])
+        x = clues[..., first:]
         for n, layer in enumerate(self.layers):
             x = (np.maximum(x, 0) if n else x) @ layer[:-1] + layer[-1]
-        return np.asarray((x + plain).min(-1) if plain.size else x[..., 0])
+        return x + clues[..., :first] if first else x

@@ -4,6 +4,8 @@ It has learnt how far to trust feet that are hidden, and when someone who vanish
 on across it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from doortally.counting.fitted import Fitted
@@ -22,21 +24,20 @@ _STRIDE = 7
 _STEEP = 7
 # The evidence past which a track is no surer.
 _PLENTY = 12
-# The logarithm of the odds above which a walk counts. Invented crowds break tracks more than real ones do.
-_COUNTS = -0.5
+# The chance above which a walk counts. Invented crowds break tracks more than real ones do.
+_COUNTS = 0.35
 
 
 class Walk:
-    """What is known of a track, whatever the line. `lost` says that the person has vanished."""
+    """What is known of a track and its path, whatever the line. `lost` says that the person has vanished."""
 
-    def __init__(self, track: Track, *, by_feet: bool, lost: bool) -> None:
-        self.path = path = track.sure_path()
+    def __init__(self, track: Track, path: Sequence[Sighting], *, lost: bool) -> None:
         step = Sighting(*np.array(path).T)  # each field holds a whole column
         heads, stands = np.column_stack(step.head[:2]), np.column_stack(step.feet)
         scales, times = np.sqrt(step.width * step.height), np.asarray(step.time)
-        points = _steady_feet(step, heads, stands, scales) if by_feet else heads
+        points = _steady_feet(step, heads, stands, scales)
         self.places = list(map(Place._make, np.column_stack([times, points, scales]).tolist()))
-        self.by_feet, self._ends, self._scale = by_feet, points[[0, -1]], np.median(scales)
+        self._ends, self._scale = points[[0, -1]], np.median(scales)
         middles = np.column_stack([step.x + step.width / 2, step.y + step.height / 2])
         # Optical flow cannot move while a person stands still, as a guess at hidden feet can.
         walked, stride = np.column_stack([step.walked_x, step.walked_y]), min(_STRIDE, len(path) - 1)
@@ -52,7 +53,7 @@ class Walk:
         self._facts = np.hstack(
             [
                 *(by_step[:, part].mean(1) for part in (np.s_[:1], np.s_[:], np.s_[-2:])),
-                [*evidence, self._scale / np.median(step.head_size), by_feet],
+                [*evidence, self._scale / np.median(step.head_size)],
                 [track.appeared, track.emerged, lost, track.is_hidden, track.rival],
             ]
         )
@@ -77,8 +78,11 @@ class Crossing(Fitted):
 
     FILE = "crossing.npz"
 
+    def chance(self, walk: Walk, line: Threshold) -> float:
+        return float(np.exp(-np.logaddexp(0, -self.answers(walk.clues(line))).sum()))
+
     def holds(self, walk: Walk, line: Threshold) -> bool:
-        return bool(self.answer(walk.clues(line)) > _COUNTS)
+        return bool(self.chance(walk, line) > _COUNTS)
 
 
 def _steady_feet(step: Sighting, heads: Floats, stands: Floats, scales: Floats) -> Floats:
@@ -88,7 +92,9 @@ def _steady_feet(step: Sighting, heads: Floats, stands: Floats, scales: Floats) 
     one size, so do the feet under it. So all the sightings near each step vote, the surest ones loudest.
     """
     sizes = 2 * np.log(step.head_size)
-    gaps = np.square(heads[:, None] - heads).sum(2) / scales[:, None] ** 2 + np.subtract.outer(sizes, sizes) ** 2
+    gaps = (
+        np.square(heads[:, None] - heads).sum(2) / scales[:, None] ** 2 + np.subtract.outer(sizes, sizes) ** 2
+    )
     trust = (step.score + _LEAST_DOUBT) / (step.doubt / scales + _LEAST_DOUBT) ** 2
     votes = np.exp(-gaps / (2 * _NEARBY**2)) * trust
     return np.asarray(heads + votes @ (stands - heads) / votes.sum(1, keepdims=True))

@@ -21,8 +21,11 @@ def feet(step: Sighting) -> Place:
     return Place(step.time, step.feet_x, step.feet_y, step.scale)
 
 
-def face(step: Sighting) -> Place:
-    return Place(step.time, step.head_x, step.head_y, 3 * step.head_size)
+def on_its_face(step: Sighting) -> Sighting:
+    """For a line that faces cross: a small figure that stands where the face is, and is sure of that."""
+    x, y, side = step.head
+    figure = step._replace(x=x - side, y=y - side, width=2 * side, height=2 * side, doubt=side / 5)
+    return figure._replace(feet_x=x, feet_y=y, walked_x=x, walked_y=y)
 
 
 class Threshold:

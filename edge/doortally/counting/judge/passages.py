@@ -6,7 +6,8 @@ from typing import NamedTuple
 from doortally.counting.doorway import Doorway
 from doortally.counting.judge.approach import GROWTH, approach, growth
 from doortally.counting.judge.crossing import Crossing, Walk
-from doortally.counting.judge.line import Place, Threshold, face, feet
+from doortally.counting.judge.line import Place, Threshold, feet, on_its_face
+from doortally.counting.track.sighting import Sighting
 from doortally.counting.track.track import Track
 from doortally.protocol.tracks import Direction, Verdict, Way
 
@@ -30,7 +31,7 @@ class Ruling(NamedTuple):
 
 
 class Judge:
-    """For one camera, whose pictures have this size. `place_of` gives the point that must cross its line."""
+    """For one camera, whose pictures have this size."""
 
     def __init__(
         self, doorway: Doorway, size: tuple[int, int], direction: Direction, *, hidden_faces: bool
@@ -40,7 +41,11 @@ class Judge:
         self._towards: Way = "out" if direction == "out" else "in"
         line = doorway.floor_line or doorway.line
         self._line = Threshold(line, size) if line else None
-        self.place_of = face if line and not doorway.floor_line else feet
+        self._by_face = bool(line and not doorway.floor_line)
+
+    def place_of(self, step: Sighting) -> Place:
+        """The point of a person that must cross the line."""
+        return feet(on_its_face(step) if self._by_face else step)
 
     def has_settled(self, track: Track) -> bool:
         """Whether someone who is still in view has passed for good, so that it can be reported now."""
@@ -89,12 +94,13 @@ class Judge:
         return ruling
 
     def _by_line(self, line: Threshold, track: Track, lost: bool) -> Ruling:
-        walk = Walk(track, by_feet=self.place_of is feet, lost=lost)
+        path = track.sure_path()
+        walk = Walk(track, list(map(on_its_face, path)) if self._by_face else path, lost=lost)
         place = line.meeting(walk.places)
         way = self._way(line, walk.side(line), track)
         if not (self._crossing.holds(walk, line) and way and 0 <= (along := line.along(place)) <= 1):
-            return Ruling(Verdict.DID_NOT_CROSS, walk.path[-1].time)
-        return self._passage(place, way)._replace(along=along if walk.by_feet else None)
+            return Ruling(Verdict.DID_NOT_CROSS, path[-1].time)
+        return self._passage(place, way)._replace(along=None if self._by_face else along)
 
     def _way(self, line: Threshold, side: int, track: Track) -> Way | None:
         if self.doorway.floor_line:
@@ -116,9 +122,9 @@ class Judge:
         if came is went is Verdict.PASSED and first.head.unlike(last.head) < GROWTH**2:
             return Ruling(Verdict.DID_NOT_LEAVE, last.time)
         if came is Verdict.PASSED and (went is not Verdict.PASSED or last.head_size > first.head_size):
-            return self._passage(face(last), self._towards)
+            return self._passage(feet(on_its_face(last)), self._towards)
         if went is Verdict.PASSED and self._direction == "both":
-            return self._passage(face(first), "out")
+            return self._passage(feet(on_its_face(first)), "out")
         return Ruling(Verdict.NO_APPROACH if went is Verdict.PASSED else came, last.time)
 
     def _passage(self, place: Place, way: Way) -> Ruling:

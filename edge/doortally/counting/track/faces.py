@@ -44,7 +44,9 @@ class FaceReader:
                 landmarks = self._landmarker.locate(frame.gray, head.box)
             else:
                 face.tried_at = frame.time
-                landmarks = self._settled(frame, head if was_found else self._search.near(picture, head) or head)
+                landmarks = self._settled(
+                    frame, head if was_found else self._search.near(picture, head) or head
+                )
             found = HeadPosition.of(landmarks.box)
             is_own = found.coincides(head) and not any(map(found.coincides, taken))
             if is_own and landmarks.confidence >= (_KEEP if was_found and not track.unseen else _FIND):

@@ -18,7 +18,7 @@ class Pairing(Fitted):
 
     def odds(self, tracks: Sequence[Track], found: Sequence[Sighting], swatches: Floats) -> Floats:
         """For each track and each detection, the logarithm of the odds that they are one person."""
-        return self.answer(clues_of(tracks, found, swatches))
+        return self.answers(clues_of(tracks, found, swatches))[..., 0]
 
 
 def clues_of(tracks: Sequence[Track], found: Sequence[Sighting], swatches: Floats) -> Floats:

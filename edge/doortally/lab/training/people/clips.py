@@ -6,7 +6,6 @@ or the model-labelled key frames of `marks.csv`. Optical flow carries labels to 
 
 import csv
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -72,15 +71,6 @@ def tracked(doors: Sequence[Door]) -> Iterator[Example]:
                 )
                 # Nobody has labelled those who are still in the train.
                 yield clip.example(n, np.vstack([people, table([0, 0, width, height / 6], DOUBTFUL)]))
-
-
-def unlabelled(doors: Sequence[Door]) -> Iterator[Example]:
-    """The looks at which something moves, in the views from above. Only the teacher can say who is there."""
-    by_marks = {row[0] for row in read_marks()}
-    for clip in (_Clip(door) for door in doors if door.name in by_marks):
-        for n, (before, grey) in enumerate(pairwise(clip.greys), 1):
-            if (cv2.absdiff(before, grey) > 20).mean() > 0.005:
-                yield clip.example(n, table([0, 0, *grey.shape[::-1]], DOUBTFUL))
 
 
 def boxed(doors: Sequence[Door], labeller: Labeller) -> Iterator[Example]:

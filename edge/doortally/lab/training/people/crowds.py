@@ -127,7 +127,7 @@ class Crowds:
         camera = Camera.at_random(rng)
         people = self._people(camera)
         if rng.random() < 0.25:
-            door = people[0].place + (rng.gauss(0, 0.3), rng.gauss(0, 0.3))
+            door = np.array([rng.gauss(at, 0.3) for at in people[0].place])
             camera = camera.walled(door, rng.gauss(math.pi / 2, 0.6), spread(rng, 0.4, 1.2))
         backdrop = self.backdrop(camera)
         fixtures = self.fixtures(camera)

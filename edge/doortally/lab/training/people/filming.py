@@ -19,11 +19,13 @@ class Filming:
         self._places = np.dstack(np.meshgrid(*map(np.arange, size))).astype(np.float32)
 
     def earlier(self, picture: Image, people: Floats) -> Image:
-        """An invented look before a still, in which most people were a step away."""
+        """An invented look before a still, in which most people and a few other things were a step away."""
         rng, (width, height) = self._rng, self._size
         field = np.zeros((height // _COARSE, width // _COARSE, 2), np.float32)
         hurry = 0.25 * rng.random()
-        for row in people[np.argsort(people[:, 3])]:
+        others = np.tile([(rng.randrange(width), rng.randrange(height)) for _ in range(2)], 2)
+        others += (-15, -25, 15, 25)
+        for row in (*others, *people[np.argsort(people[:, 3])]):
             stride = hurry * min(row[2] - row[0], row[3] - row[1], 50) * (rng.random() < 0.8)
             left, top, right, bottom = (
                 (row[BOX] / _COARSE + (-0.2, -0.5, 1.2, 1)).clip(0).astype(int).tolist()

@@ -1,18 +1,14 @@
 """Trains the person detector for LiteRT, and then the pairing that goes with it."""
 
-import os
 import pickle
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
-from torch import nn
-from torch.utils.data import DataLoader
 
 from doortally.counting.detect.people import PersonDetector
 from doortally.lab.doors import read_doors
@@ -23,11 +19,10 @@ from doortally.lab.training.people import clips, photos
 from doortally.lab.training.people.examples import Example
 from doortally.lab.training.people.figures import Wardrobe
 from doortally.lab.training.people.labeller import Labeller
-from doortally.lab.training.people.loss import detection_loss, imitation_loss
-from doortally.lab.training.people.network import PersonNetwork
+from doortally.lab.training.people.loss import detection_loss
+from doortally.lab.training.people.network import Imitation, PersonNetwork
 from doortally.lab.training.people.rules import fit_rules
 from doortally.lab.training.people.scenes import HEIGHT, WIDTH, SceneMaker
-from doortally.lab.training.people.teacher import Teacher
 from doortally.lab.training.people.walks import film
 from doortally.system.arrays import Image
 from doortally.system.files import replace_file
@@ -35,72 +30,46 @@ from doortally.system.progress import progress
 
 _MOST_OUTFITS = 3000
 _FILMS, _FILM_SECONDS = 480, 14
-_BETWEEN_CHECKPOINTS = 500  # steps
-_TEACHER_BATCH, _BATCH = 128, 256
+_IMITATING, _BETWEEN_CHECKPOINTS = 300, 500  # steps
+_BATCH, _RATE, _DECAY = 32, 0.002, 0.05
 
 
 def train_detector(data: Path, stills: Path, work: Path, steps: int, out: Path) -> None:
     """Writes three models. Labels and checkpoints are kept in `work`, and a second call goes on from them."""
     scenes = scene_maker(data, stills, work, min(steps * _BATCH, _MOST_OUTFITS))
-    out.write_bytes(export(taught_network(scenes, work, steps), scenes))
+    out.write_bytes(export(trained(scenes, steps, work / "checkpoint.pt"), scenes))
     rng = random.Random(0)
     films = [film(scenes.crowds, rng, _FILM_SECONDS) for _ in range(min(3 * steps, _FILMS))]
     fit_rules(films, PersonDetector(out).detect, out.parent)
 
 
-def taught_network(scenes: SceneMaker, work: Path, steps: int) -> PersonNetwork:
-    """The teacher learns from the labels, and then the network from both."""
+def trained(scenes: SceneMaker, steps: int, checkpoint: Path) -> PersonNetwork:
     torch.manual_seed(0)
-    teacher, network = Teacher(), PersonNetwork()
-    nn.ModuleList([teacher, network]).to(DEVICE)
+    network: PersonNetwork = PersonNetwork().to(DEVICE)
+    optimiser = Optimiser(network, rate=_RATE, decay=_DECAY)
 
-    def labelled(inputs: torch.Tensor, tables: torch.Tensor) -> torch.Tensor:
-        return detection_loss(teacher(inputs), tables)
+    def batch(size: int, step: int) -> Iterator[torch.Tensor]:
+        return (torch.from_numpy(part).to(DEVICE) for part in scenes.batch(size, seed=step))
 
-    def taught(inputs: torch.Tensor, tables: torch.Tensor) -> torch.Tensor:
-        if optimiser.steps % 10 == 0:
-            network.even_out()
-        with torch.no_grad():
-            wanted = teacher(inputs)
-        out = network(inputs)
-        return imitation_loss(out, wanted) + 0.4 * detection_loss(out, tables)
-
-    optimiser = Optimiser(teacher.body, teacher.head, rate=2e-4, decay=0.05)
-    _train(
-        teacher, optimiser, labelled, _Batches(scenes, _TEACHER_BATCH, steps // 4 + 1), work / "teacher.pt"
-    )
-    optimiser = Optimiser(network, rate=0.004, decay=0.05)
-    _train(network, optimiser, taught, _Batches(scenes, _BATCH, steps), work / "network.pt")
-    return network
-
-
-@dataclass
-class _Batches:
-    scenes: SceneMaker
-    size: int
-    steps: int
-
-    def __getitem__(self, step: int) -> object:
-        return self.scenes.batch(self.size, seed=step * self.size + self.size // 2)
-
-
-def _train(
-    model: nn.Module, optimiser: Optimiser, loss: Callable[..., torch.Tensor], batches: _Batches, kept: Path
-) -> None:
-    if kept.exists():
-        weights, state = torch.load(kept, DEVICE, weights_only=True)
-        model.load_state_dict(weights)
+    if checkpoint.exists():
+        weights, state = torch.load(checkpoint, DEVICE, weights_only=True)
+        network.load_state_dict(weights)
         optimiser.restore(state)
-    steps = range(optimiser.steps, batches.steps)
-    # A GPU waits for its scenes unless nearly every core makes them.
-    workers = max(len(os.sched_getaffinity(0)) - 2, 0) if DEVICE == "cuda" else 0
-    loader = iter(DataLoader(batches, None, sampler=steps, num_workers=workers, pin_memory=workers > 0))
-    for step in progress(steps, f"Training the {kept.stem}"):
-        inputs, tables = (part.to(DEVICE, non_blocking=True).float() for part in next(loader))
-        optimiser.step(loss(inputs, tables), step / batches.steps)
-        if optimiser.steps % _BETWEEN_CHECKPOINTS == 0 or optimiser.steps == batches.steps:
-            torch.save((model.state_dict(), optimiser.state()), unfinished := kept.with_suffix(".new"))
-            unfinished.replace(kept)
+    else:
+        imitation, first = Imitation(network).to(DEVICE), Optimiser(network.stem, rate=20 * _RATE, decay=0)
+        for step in progress(range(count := min(steps, _IMITATING)), "Fitting the first layers"):
+            first.step(imitation(next(batch(4, step))), step / count)
+    for step in progress(range(optimiser.steps, steps), "Training"):
+        inputs, tables = batch(_BATCH, step)
+        optimiser.step(detection_loss(network(inputs), tables), step / steps)
+        if step % 10 == 0:
+            network.even_out()
+        if optimiser.steps % _BETWEEN_CHECKPOINTS == 0 or optimiser.steps == steps:
+            torch.save(
+                (network.state_dict(), optimiser.state()), unfinished := checkpoint.with_suffix(".new")
+            )
+            unfinished.replace(checkpoint)
+    return network
 
 
 def scene_maker(data: Path, stills: Path, work: Path, outfits: int) -> SceneMaker:
@@ -115,7 +84,7 @@ def scene_maker(data: Path, stills: Path, work: Path, outfits: int) -> SceneMake
         "marked": lambda: clips.marked(doors),
         "tracked": lambda: clips.tracked(doors),
         "boxed": lambda: clips.boxed(doors, labeller()),
-        "unlabelled": lambda: clips.unlabelled(doors),
+        "things": lambda: photos.things(stills / "things"),
     }
     sets = {}
     for name in progress(readers, "Labelling"):
@@ -130,7 +99,7 @@ def scene_maker(data: Path, stills: Path, work: Path, outfits: int) -> SceneMake
 
 def export(network: PersonNetwork, scenes: SceneMaker) -> bytes:
     graph = network.graph(HEIGHT, WIDTH)
-    _, *scales = calibrate(graph, scenes.batch(200, seed=0)[0].astype(np.float32), 0.3)
+    _, *scales = calibrate(graph, scenes.batch(200, seed=0)[0], 0.3)
     return write_quantised(graph, [(1, 0), *scales], "doortally people")  # grey levels go in as they are
 
 

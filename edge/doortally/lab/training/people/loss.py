@@ -8,16 +8,6 @@ from doortally.lab.training.people.examples import BOX, FEET, HEAD, KIND, PERSON
 from doortally_kernels.people import CELL
 
 _MOST_CELLS = 9  # that learn one person
-# How much each output but the score counts, when it differs from the teacher's.
-_WEIGHTS = torch.tensor([0.5, 0.5, 0.5, 0.5, 0.4, 0.4, 0.7, 0.06, 0.8, 0.8, 0.2], device=DEVICE)
-
-
-def imitation_loss(out: torch.Tensor, taught: torch.Tensor) -> torch.Tensor:
-    """How far cells are from the teacher's. Their shapes count as far as the teacher sees someone there."""
-    chances = taught[..., 0].sigmoid()
-    scores = functional.binary_cross_entropy_with_logits(out[..., 0], chances, reduction="sum")
-    shapes = ((out - taught)[..., 1:].abs() @ _WEIGHTS * chances**1.5).sum()
-    return 2 * (scores + shapes) / chances.sum().clamp(min=1)
 
 
 def detection_loss(out: torch.Tensor, tables: torch.Tensor) -> torch.Tensor:

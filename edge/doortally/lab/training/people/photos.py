@@ -101,6 +101,16 @@ def platform(folder: Path, labeller: Labeller) -> Iterator[Example]:
         yield Example(cv2.merge([grey, grey, scene]), np.vstack([people, far]), is_still=True)
 
 
+def things(folder: Path) -> Iterator[Example]:
+    """Household things, cut out of those pictures that show them on black. What is left black is no part."""
+    for bgr, boxes in _yolo(folder):
+        grey = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
+        shape = cv2.morphologyEx((grey > 8).astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+        for left, top, right, bottom in boxes.clip(0).astype(int) if shape.mean() < 0.4 else ():
+            if (part := (grey * shape)[top:bottom, left:right]).size > 60**2:
+                yield Example(cv2.resize(part, (96, 96), interpolation=cv2.INTER_AREA), table([]))
+
+
 def portrait(grey: Image) -> Example:
     """A photo like those of LFW, which a head and shoulders fill."""
     people = upright(table(np.multiply((0.05, 0.06, 0.95, 1), len(grey))), len(grey))

@@ -43,8 +43,8 @@ class Pupil(Pairing):
         seen = np.array([self._who(person) for person in found])
         same, is_known = followed[:, None] == seen, (followed[:, None] != _NOBODY) | (seen != _NOBODY)
         clues = clues_of(tracks, found, swatches)
-        self.pairs.append((clues[is_known], same[is_known]))
-        return self.answer(clues) if self.layers else np.where(same & is_known, 5.0, -5.0)
+        self.pairs.append((clues[is_known], same[is_known, None]))
+        return self.answers(clues)[..., 0] if self.layers else np.where(same & is_known, 5.0, -5.0)
 
     def crossings(self, rng: random.Random) -> Lessons:
         """Once the film is over: clues and answers for random lines over each track, and over parts of it."""
@@ -52,22 +52,20 @@ class Pupil(Pairing):
         times, people = np.array(list(self.truth)), np.array(list(self.truth.values()))
         lessons, lines = Lessons(), list(_lines(people, rng))
         for track, owned in zip(tracks, self._owned(tracks, times, people.shape[1]), strict=True):
-            for n in range(4):
+            for cut in ("", "start", "end"):
                 part, start, end = copy.copy(track), -math.inf, math.inf
-                first, last = sorted(rng.choices(track.path, k=2))
-                if n == 1:  # the walk before this has been reported
-                    part.appeared, start = False, first.time
-                if n == 2 or track.now.time == times[-1]:  # the person is still in view
-                    end, part.rival, part.is_hidden = last.time if n == 2 else times[-1], 0.0, False
-                part.path = [step for step in track.path if start <= step.time <= end]
-                walk = Walk(part, by_feet=n < 3, lost=end == math.inf)
-                points = people[..., FEET] if walk.by_feet else people[..., HEAD]
-                is_step = owned[1:] & ((start < times) & (times <= end))[1:, None]
-                steps = np.stack([points[:-1][is_step], points[1:][is_step]])
-                for line in rng.sample(lines, min(_LINES, len(lines))):
-                    before, after = np.sign(steps @ line.normal + line.offset(0, 0))
-                    is_across = walk.side(line) * np.nansum(after - before) > 0
-                    lessons.append((walk.clues(line)[None], np.array([is_across])))
+                time = rng.choice(track.sure_path()).time
+                if cut == "start":  # the walk before this has been reported
+                    part.appeared, start = False, time
+                if cut == "end" or track.now.time == times[-1]:  # the person is still in view
+                    end, part.rival, part.is_hidden = time if cut == "end" else times[-1], 0.0, False
+                path = [step for step in track.sure_path() if start <= step.time <= end]
+                walk = Walk(part, path, lost=end == math.inf)
+                is_step = owned[1:] & ~np.isnan(people[1:, :, FEET.start] + people[:-1, :, FEET.start])
+                is_step &= ((start < times) & (times <= end))[1:, None]
+                steps = np.stack([people[:-1][is_step], people[1:][is_step]])[..., FEET]
+                lines_here = rng.sample(lines, min(_LINES, len(lines)))
+                lessons += [(walk.clues(line)[None], _answers(steps, line, walk.side(line))) for line in lines_here]
         return lessons
 
     def _owned(self, tracks: Sequence[Track], times: Floats, people: int) -> list[Floats]:
@@ -90,13 +88,22 @@ class Pupil(Pairing):
         return self._known[seen]
 
 
+def _answers(steps: Floats, line: Threshold, side: int) -> Floats:
+    """For `Crossing`, from where true steps began and ended. A question that does not arise has NaN."""
+    before, after = side * np.sign(steps @ line.normal + line.offset(0, 0))
+    if not len(before):
+        return np.array([[np.nan, np.nan, 0]])
+    ends = before[0] < 0, after[-1] > 0
+    return np.array([[*ends, (after - before).sum() > 0 if all(ends) else np.nan]])
+
+
 def _lines(people: Floats, rng: random.Random) -> Iterator[Threshold]:
-    """Lines as installers draw them: across people's way, and often at the door, where they come into sight."""
+    """Lines as installers draw them: across people's way, often at the door where they come into sight."""
     size = COLUMNS, ROWS
     for rows in people.swapaxes(0, 1):
         seen = rows[rows[:, SHOWS] == 1]
         for row in [seen[0], seen[-1], *rng.choices(seen, k=2)] * 3 if len(seen) else []:
             across, down = seen[-1, FEET] - seen[0, FEET]
-            angle = rng.gauss(math.atan2(across, -down), rng.choice((0.2, 0.2, 1)))
+            angle = rng.gauss(math.atan2(across, -down), rng.choice((0.2, 0.2, 2)))
             x, y = np.clip([rng.gauss(at, 1.5 * row[SIDE]) for at in row[FEET]], 0, size) / size
             yield Threshold(((x, y), (x + math.cos(angle) / COLUMNS, y + math.sin(angle) / ROWS)), size)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -39,7 +40,7 @@ def fit_rules(films: Sequence[Film], detect: Detect, folder: Path) -> None:
             crossings += pupil.crossings(rng) if pairing else []
         pairing = _fitted(pairs)
     np.savez(folder / Pairing.FILE, *pairing)
-    np.savez(folder / Crossing.FILE, *_fitted(crossings, parts=3))
+    np.savez(folder / Crossing.FILE, *_fitted(crossings, plain=3))
 
 
 def _watched(film: Film, pupil: Pupil, detect: Detect, rng: random.Random) -> Pupil:
@@ -56,14 +57,15 @@ def _watched(film: Film, pupil: Pupil, detect: Detect, rng: random.Random) -> Pu
     return pupil
 
 
-def _fitted(lessons: Lessons, parts: int = 0) -> list[Floats]:
+def _fitted(lessons: Lessons, plain: int = 0) -> list[Floats]:
     x, y = (torch.from_numpy(np.concatenate(part)).float() for part in zip(*lessons, strict=True))
-    plain, x = (x[:, :parts], x[:, parts:]) if parts else (torch.zeros(len(x), 1), x)
-    linears = [nn.Linear(x.shape[1], _HIDDEN), nn.Linear(_HIDDEN, _HIDDEN), nn.Linear(_HIDDEN, parts or 1)]
+    sizes = x.shape[1] - plain, _HIDDEN, _HIDDEN, y.shape[1]
+    linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
     model = nn.Sequential(linears[0], nn.ReLU(), linears[1], nn.ReLU(), linears[2])
     optimiser = Optimiser(model, rate=0.02, decay=0.05)
     for step in range(_STEPS):
         chosen = torch.randint(len(x), (_BATCH,))
-        odds = (model(x[chosen]) + plain[chosen]).amin(1)
-        optimiser.step(nn.functional.binary_cross_entropy_with_logits(odds, y[chosen]), step / _STEPS)
+        odds, wanted = model(x[chosen, plain:]) + (x[chosen, :plain] if plain else 0), y[chosen]
+        loss = nn.functional.binary_cross_entropy_with_logits(odds, wanted.nan_to_num(), wanted.isfinite().float())
+        optimiser.step(loss, step / _STEPS)
     return [np.vstack([array(layer.weight).T, array(layer.bias)]) for layer in linears]

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from doortally.counting.detect.people import patches
 from doortally.lab.training.people import crowds
@@ -37,10 +36,9 @@ _MOST_PEOPLE = 48
 SETS = {
     "invented": (33, 0.12),
     "platform": (16, 0.3),
-    "marked": (7, 0.6),
-    "unlabelled": (8, 0.6),
+    "marked": (10, 0.6),
     "tracked": (3, 0.6),
-    "boxed": (8, 0.15),
+    "boxed": (9, 0.15),
     "web": (14, 0.1),
     "indoor": (6, 0.1),
     "wheelchairs": (3.5, 0.05),
@@ -59,13 +57,13 @@ class SceneMaker:
         self._filming = Filming(self._rng, _SIZE)
         self.crowds = Crowds(wardrobe, len(wardrobe.textures) // 2, self._backdrop, self._rng)
 
-    def batch(self, count: int, seed: int) -> tuple[NDArray[np.int8], Floats]:
+    def batch(self, count: int, seed: int) -> tuple[Floats, Floats]:
         """The network's inputs, and for each a table of people whose spare rows are zeros."""
         self._rng.seed(seed)
         inputs, labels = [], np.zeros((count, _MOST_PEOPLE, COLUMNS), np.float32)
         for rows in labels:
             layers, people = self.scene()
-            inputs.append(patches(*layers).round().astype(np.int8))
+            inputs.append(patches(*layers))
             rows[: len(people)] = people
         return np.array(inputs), labels
 
@@ -80,7 +78,7 @@ class SceneMaker:
             people = _pressed_in(layers, people, *self._cut(rng.choice(("boxed", "marked"))))
         if rng.random() < 0.12:
             self._filming.vessels(layers, people)
-        while rng.random() < 0.2:
+        while rng.random() < 0.33:
             people = self._intruded(layers, people)
         chance = rng.random()
         if chance < 0.1:  # the light has changed, or the bus has moved on
@@ -144,9 +142,9 @@ class SceneMaker:
         return layers, _in_view(people)
 
     def _intruded(self, layers: list[Image], people: Floats) -> Floats:
-        """Puts in front a real head and its collar, or a moving scrap of a picture, which is nobody."""
-        rng, is_head = self._rng, self._rng.random() < 0.4
-        part = rng.choice(self._sets["portraits"]).layers if is_head else self._backdrop()
+        """Puts in front a real head and its collar, or a thing or a scrap of a picture, which are nobody."""
+        rng, kind = self._rng, self._rng.choice(("portraits", "things", "things", "things", ""))
+        part, is_head = rng.choice(self._sets[kind]).layers if kind else self._backdrop(), kind == "portraits"
         side, mask = len(part), np.zeros(part.shape, np.float32)
         if is_head:
             cv2.ellipse(mask, ((0.49 * side, 0.45 * side), (0.56 * side, 0.78 * side), 0), (1,), -1)
@@ -155,6 +153,10 @@ class SceneMaker:
             corners = np.array([(rng.random(), rng.random()) for _ in range(9)]) * (spread(rng, 0.3, 1), 1)
         cv2.fillConvexPoly(mask, cv2.convexHull((side * corners).astype(np.int32)), (1,))
         move = np.eye(2, 3) * spread(rng, *((14, 90) if is_head else (25, 170))) / side
+        if kind == "things":  # of any shape and shade, and some are of glass
+            mask = cv2.blur((part > 0) * np.float32(min(rng.uniform(0.2, 2.5), 1)), (2, 2))
+            move[0] *= spread(rng, 0.5, 1.2)
+            part = cv2.convertScaleAbs(part, alpha=rng.uniform(0.4, 2.2), beta=-255 * (rng.random() < 0.3))
         move[:, 2] = np.multiply(_SIZE, (rng.random(), rng.random())) - move[0, 0] * side / 2
         if is_head and len(people):  # shorter people stand before the chests of taller ones
             left, top, right, bottom = rng.choice(people)[BOX]

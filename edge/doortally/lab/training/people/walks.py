@@ -36,7 +36,11 @@ def film(crowds: Crowds, rng: random.Random, length: float) -> Iterator[tuple[fl
     gap = spread(rng, 0.4, 2.5) / speed**0.5
     if rng.random() < 0.4:
         camera = camera.walled(door, angle, width + 0.35)
-    onward, halts, seconds = rng.random(), 0.05 * rng.random() ** 2, rng.choice((0.1,) * 5 + (0.14, 0.2, 0.25))
+    onward, halts, seconds = (
+        rng.random(),
+        0.08 * rng.random() ** 2,
+        rng.choice((0.1,) * 5 + (0.14, 0.2, 0.25)),
+    )
     # People may come from one side of the door, and turn off to one side after it.
     bends, walks = [rng.gauss(0, 0.6) * reach * (rng.random() < 0.6) for _ in range(2)], []
     for start in np.cumsum([rng.expovariate(1 / gap) for _ in range(round(length / gap))]):
@@ -55,8 +59,8 @@ def film(crowds: Crowds, rng: random.Random, length: float) -> Iterator[tuple[fl
         for walk in present.values():
             if rng.random() < halts:
                 walk.waits_until, walk.way = (
-                    time + spread(rng, 0.3, 6),
-                    walk.way * rng.choice((1,) * 7 + (-1,)),
+                    time + spread(rng, 0.1, 4),
+                    walk.way * rng.choice((1, -1)),
                 )
             actor = walk.actor
             far = float((actor.place - door) @ ahead / reach)
