@@ -37,7 +37,7 @@ class Walk:
         scales, times = np.sqrt(step.width * step.height), np.asarray(step.time)
         points = _steady_feet(step, heads, stands, scales)
         self.places = list(map(Place._make, np.column_stack([times, points, scales]).tolist()))
-        self._ends, self._scale = points[[0, -1]], np.median(scales)
+        self._ends, self.scale = points[[0, -1]], np.median(scales)
         middles = np.column_stack([step.x + step.width / 2, step.y + step.height / 2])
         # Optical flow cannot move while a person stands still, as a guess at hidden feet can.
         walked, stride = np.column_stack([step.walked_x, step.walked_y]), min(_STRIDE, len(path) - 1)
@@ -48,13 +48,13 @@ class Walk:
             + [part[[0, -1]] - self._ends for part in (stands, heads, middles)]
         )
         gaps = np.minimum(middles, track.size - middles).min(1)
-        by_step = np.vstack([step.score, step.shows, step.rival, [scales, step.doubt, gaps] / self._scale])
+        by_step = np.vstack([step.score, step.shows, step.rival, [scales, step.doubt, gaps] / self.scale])
         evidence = np.minimum([track.evidence, sum(one.evidence for one in path)], _PLENTY)
         self._facts = np.hstack(
             [
                 *(by_step[:, part].mean(1) for part in (np.s_[:1], np.s_[:], np.s_[-2:])),
-                [*evidence, self._scale / np.median(step.head_size)],
-                [track.appeared, track.emerged, lost, track.is_hidden, track.rival],
+                [*evidence, self.scale / np.median(step.head_size)],
+                [track.appeared, track.emerged, lost, track.is_hidden, track.rival, track.heir, track.forebear],
             ]
         )
 
@@ -67,7 +67,7 @@ class Walk:
 
         Distances are measured the way that the person went, so both directions teach the same thing.
         """
-        unit = self.side(line) / self._scale
+        unit = self.side(line) / self.scale
         start, end = (_STEEP * unit * line.offset(*point) for point in self._ends)
         spans = 2 * unit * self._spans @ line.normal
         return np.hstack([-start, end, 0, np.arcsinh(np.hstack([spans, self._facts]))], dtype=np.float32)

@@ -48,8 +48,10 @@ class Track:
         self.alike = 1.0
         # Whether the path begins where the person came into sight.
         self.appeared = True
-        # How well it has fitted other tracks' sightings since it lost its own person.
-        self.rival = 0.0
+        # How well its first sighting fitted a track that had lost its person.
+        self.forebear = 0.0
+        # Since it lost its own person, how well it has fitted the sightings of other tracks, and of new ones.
+        self.rival = self.heir = 0.0
         # Whether someone else has been in front of the head since it was last seen.
         self.is_hidden = False
         # When the person was last known to be there, and whether they were first seen behind someone.
@@ -142,6 +144,7 @@ class Track:
     def renew(self, number: int) -> None:
         """Go on as a new track from here, because the walk so far has been reported."""
         self.number, self.since, self.path, self.appeared = number, self.now.time, self.path[-1:], False
+        self.forebear = 0.0
         self.face.shots, self.crops = BestShots(), BestCrops()
 
     def _pace(self, dx: float, dy: float, seconds: float) -> None:
@@ -155,6 +158,6 @@ class Track:
     def _record(self, step: Sighting) -> None:
         self.path.append(step)
         if step.evidence:
-            self.sure_at, self.is_hidden, self.rival = step.time, False, 0.0
+            self.sure_at, self.is_hidden, self.rival, self.heir = step.time, False, 0.0, 0.0
         if len(self.path) > _LONGEST_PATH:
             del self.path[_END:-_END:2]

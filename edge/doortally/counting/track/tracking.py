@@ -58,7 +58,7 @@ class Tracker:
         fits = np.exp(odds / 4)  # poor odds too are worth telling apart
         takers, taken = self._matched(odds, found), dict[Track, Sighting]()
         # For each detection, the odds that it is a second box on someone who has been seen more surely.
-        doubled = np.full(len(found), -np.inf)
+        doubled, opened = np.full(len(found), -np.inf), []
         for d, person in enumerate(found):
             if doubled[d] > _SAME:
                 continue
@@ -74,10 +74,12 @@ class Tracker:
                     continue
                 self.tracks.append(track := Track(next(self._numbers), person, swatches[d], picture.size))
                 track.emerged, taken[track] = any(_covers(other, person) for other in found), person
+                track.forebear = fits[[t for t in rivals if t not in takers.values()], d].max(initial=0)
+                opened.append(d)
         for track, row in zip(tracks, fits, strict=True):
             if track not in taken:
                 track.is_hidden |= any(_covers(other, track.now) for other in taken.values())
-                track.rival = max(track.rival, row.max())
+                track.rival, track.heir = row.max(initial=track.rival), row[opened].max(initial=track.heir)
         return taken
 
     def _matched(self, odds: Floats, found: Sequence[Sighting]) -> dict[int, int]:
