@@ -8,6 +8,9 @@ import numpy as np
 
 from doortally.system.arrays import Floats
 
+# The most that a network may add to plain odds, or take from them.
+MOST_CHANGE = 5.0
+
 
 class Fitted:
     """A network of dense layers, each with its bias as a last row. It answers questions from clues."""
@@ -32,4 +35,4 @@ class Fitted:
         x = clues[..., first:]
         for n, layer in enumerate(self.layers):
             x = (np.maximum(x, 0) if n else x) @ layer[:-1] + layer[-1]
-        return x + clues[..., :first] if first else x
+        return clues[..., :first] + MOST_CHANGE * np.tanh(x / MOST_CHANGE) if first else x

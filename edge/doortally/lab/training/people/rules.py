@@ -12,6 +12,7 @@ from torch import nn
 
 from doortally.counting.detect.sweep import Detect
 from doortally.counting.doorway import Doorway
+from doortally.counting.fitted import MOST_CHANGE
 from doortally.counting.frames import Frame
 from doortally.counting.judge.crossing import Crossing
 from doortally.counting.pipeline import Pipeline
@@ -65,7 +66,9 @@ def _fitted(lessons: Lessons, plain: int = 0) -> list[Floats]:
     optimiser = Optimiser(model, rate=0.02, decay=0.05)
     for step in range(_STEPS):
         chosen = torch.randint(len(x), (_BATCH,))
-        odds, wanted = model(x[chosen, plain:]) + (x[chosen, :plain] if plain else 0), y[chosen]
+        odds, wanted = model(x[chosen, plain:]), y[chosen]
+        if plain:
+            odds = x[chosen, :plain] + MOST_CHANGE * torch.tanh(odds / MOST_CHANGE)
         loss = nn.functional.binary_cross_entropy_with_logits(odds, wanted.nan_to_num(), wanted.isfinite().float())
         optimiser.step(loss, step / _STEPS)
     return [np.vstack([array(layer.weight).T, array(layer.bias)]) for layer in linears]
