@@ -93,13 +93,14 @@ class Pipeline:
         picture, before, _ = layers
         with self._stage("track"):
             self._tracker.carry(before, picture, partial(moves, moving, self._size))
-        doorway = self._judge.doorway
-        if moving is not None and self._sweep.is_due(
-            frame.time, moving, doorway, self._size, is_empty=is_empty
-        ):
+        doorway, is_rested = self._judge.doorway, self._sweep.is_rested(frame.time)
+        if moving is not None:
             with self._stage("detect"):
-                reports += self._search(frame, layers)
-        reports += [self._close(track, lost=True) for track in self._tracker.retire()]
+                if is_rested and self._sweep.is_due(frame.time, moving, doorway, self._size, is_empty=is_empty):
+                    reports += self._search(frame, layers)
+                self._faces.read(frame, picture, self._tracker.tracks, steers=not doorway.floor_line)
+        if is_rested:  # nobody is given up before the detector has had its turn
+            reports += [self._close(track, lost=True) for track in self._tracker.retire()]
         for track in filter(self._judge.has_settled, self._tracker.tracks):
             reports.append(self._close(track, lost=False))
             track.renew(next(self._numbers))
@@ -153,7 +154,6 @@ class Pipeline:
         )
         if self._clothes:
             offer_figures(frame, sightings)
-        self._faces.read(frame, picture, self._tracker.tracks, steers=not self.doorway.floor_line)
         if any(track.established for track in sightings):
             self._squeeze.try_on(picture.small)
         return [TrackOpened(track.number, frame.time) for track in sightings if track.since == frame.time]

@@ -54,13 +54,17 @@ class Sweep:
         self._searched_at = self._hoped_at = self._paid_at = -math.inf
         self._windows: dict[tuple[Doorway, float], Window] = {}
 
+    def is_rested(self, time: float) -> bool:
+        """Whether the budget allows another search."""
+        return time >= self._paid_at - INTERVAL / 2
+
     def is_due(
         self, time: float, moving: Image, doorway: Doorway, size: tuple[int, int], *, is_empty: bool
     ) -> bool:
         waited = time - self._searched_at
         if not is_empty or waited > 2 * _CALM:
             self._hoped_at = time
-        if time < self._paid_at - INTERVAL / 2 or (time - self._hoped_at > _FRUITLESS and waited < _CALM):
+        if time - self._hoped_at > _FRUITLESS and waited < _CALM:
             return False
         left, top, right, bottom = self._window(doorway, size)
         return self._scale is None or moves(moving, size, (left, top, right - left, bottom - top))
