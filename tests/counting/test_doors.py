@@ -16,7 +16,7 @@ from doortally.protocol.tracks import Verdict
 from support.footage import closed, looks, noisy, pack, passages, read
 
 # The errors that docs/counting.md reports. A change may only lower them.
-TRAIN_MOST, CHECK_MOST = 8, 18
+TRAIN_MOST, CHECK_MOST = 6, 18
 
 
 def ways(pictures, doorway, fps=10, direction="both"):

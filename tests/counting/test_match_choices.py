@@ -33,7 +33,7 @@ def test_with_no_vectors_the_count_is_right_and_no_dwell_is_guessed(clips):
 
 
 def test_two_who_walk_away_are_known_by_their_clothes_when_they_come_back(data):
-    """One is gone for 51 s and the other for 41. Two more leave who were never seen to enter."""
+    """By the labels, they are gone for 52.5 s and 41.5 s. Two more leave who were never seen to enter."""
     clip = data / "doors" / "caviar_assistant1_corridor.mp4"
     done = doortally("run", "--both", clip, "--floor-line", "0.1,0.88,0.85,0.88", "--inside", "0.5,0.1")
     events = json_lines(done.stdout)
@@ -41,4 +41,4 @@ def test_two_who_walk_away_are_known_by_their_clothes_when_they_come_back(data):
     matches = [event for event in events if event.get("final") and event["visit"]]
     # The second comes back first, which times alone would not suggest.
     assert [match["visit"] for match in matches] == [second, first]
-    assert [match["dwell_s"] for match in matches] == pytest.approx([41, 51], abs=2)
+    assert [match["dwell_s"] for match in matches] == pytest.approx([41.5, 52.5], abs=2)

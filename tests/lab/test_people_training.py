@@ -94,7 +94,8 @@ def test_training_goes_on_from_its_checkpoint_and_writes_models_that_a_node_runs
     from doortally.lab.training.people import fitting, rules
 
     monkeypatch.setattr(fitting, "scene_maker", lambda *_: scenes)
-    monkeypatch.setattr(rules, "_STEPS", 2)
+    monkeypatch.setattr(rules, "_PAIRING", (2, 0.05))
+    monkeypatch.setattr(rules, "_CROSSING", (2, 0.3))
     for steps in (2, 3):
         fitting.train_detector(tmp_path, tmp_path, tmp_path, steps, tmp_path / "people.tflite")
         assert torch.load(tmp_path / "checkpoint.pt")[1][0] == steps

@@ -78,15 +78,15 @@ def import_model(
 def train_detector(
     data: Annotated[Path, typer.Argument(help="The test data's folder.")],
     stills: Annotated[
-        Path, typer.Option(help="A folder that holds bus/, indoor/, platform/ and wheelchairs/.")
+        Path, typer.Option(help="A folder that holds bus/, indoor/, platform/, things/ and wheelchairs/.")
     ],
-    out: Annotated[Path, typer.Option(help="The .tflite file to write. pairing.npz is written beside it.")],
+    out: Annotated[Path, typer.Option(help="The .tflite file to write. Two .npz files go beside it.")],
     work: Annotated[Path, typer.Option(help="Where labels and checkpoints are kept, to go on from.")] = Path(
         "build/detector"
     ),
     steps: Annotated[int, typer.Option(min=1, max=1_000_000)] = 28_000,
 ) -> None:
-    """Train the person detector, and fit the model that pairs its detections with tracks."""
+    """Train the person detector, and fit the small models of the tracker and the judge."""
     from doortally.lab.training.cnn import require_torch
 
     require_torch()

@@ -96,7 +96,9 @@ class Pipeline:
         doorway, is_rested = self._judge.doorway, self._sweep.is_rested(frame.time)
         if moving is not None:
             with self._stage("detect"):
-                if is_rested and self._sweep.is_due(frame.time, moving, doorway, self._size, is_empty=is_empty):
+                if is_rested and self._sweep.is_due(
+                    frame.time, moving, doorway, self._size, is_empty=is_empty
+                ):
                     reports += self._search(frame, layers)
                 self._faces.read(frame, picture, self._tracker.tracks, steers=not doorway.floor_line)
         if is_rested:  # nobody is given up before the detector has had its turn

@@ -25,7 +25,7 @@ Window = tuple[int, int, int, int]
 _FACE_PIXELS, _FEWEST, _MOST = 13, 192 * 160, 256 * 224
 # The most pixels that it is shown in a second. Small people need many, but go few in a look, so optical flow
 # can carry them over the looks that are left out.
-_BUDGET = 310_000
+_BUDGET = 355_000
 # How far from the floor line people are looked for, in their own scale: above it, and on its other sides.
 _ABOVE, _AROUND = 2.8, 1.6
 # The sightings that are remembered, and the scale that is tried until there are some, as a share of the

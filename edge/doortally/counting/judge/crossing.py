@@ -22,6 +22,11 @@ _LEAST_DOUBT = 0.05
 _STRIDE = 7
 # How much the logarithm of the odds grows for each metre that an end of a path lies on its side of the line.
 _STEEP = 7
+# Seconds for which someone who is out of sight is taken to keep their pace.
+_ONWARD = 0.5
+# A path that goes less than this share of a metre across a line is probably no walk. However far it goes,
+# the logarithm of the odds that it is one stays below 2, since it may follow another track's person.
+_LEAST_WAY = 0.3
 # The evidence past which a track is no surer.
 _PLENTY = 12
 # The chance above which a walk counts. Invented crowds break tracks more than real ones do.
@@ -32,6 +37,7 @@ class Walk:
     """What is known of a track and its path, whatever the line. `lost` says that the person has vanished."""
 
     def __init__(self, track: Track, path: Sequence[Sighting], *, lost: bool) -> None:
+        path = [path[0], *(step for step in path[1:] if step.score)]  # standing still tells nothing new
         step = Sighting(*np.array(path).T)  # each field holds a whole column
         heads, stands = np.column_stack(step.head[:2]), np.column_stack(step.feet)
         scales, times = np.sqrt(step.width * step.height), np.asarray(step.time)
@@ -47,6 +53,7 @@ class Walk:
             [(part[ends] - part[starts]) / seconds for part in (points, heads, walked)]
             + [part[[0, -1]] - self._ends for part in (stands, heads, middles)]
         )
+        self._reach = self._ends + _ONWARD * self._spans[1:3] * [[-track.appeared], [lost]]
         gaps = np.minimum(middles, track.size - middles).min(1)
         by_step = np.vstack([step.score, step.shows, step.rival, [scales, step.doubt, gaps] / self.scale])
         evidence = np.minimum([track.evidence, sum(one.evidence for one in path)], _PLENTY)
@@ -54,7 +61,15 @@ class Walk:
             [
                 *(by_step[:, part].mean(1) for part in (np.s_[:1], np.s_[:], np.s_[-2:])),
                 [*evidence, self.scale / np.median(step.head_size)],
-                [track.appeared, track.emerged, lost, track.is_hidden, track.rival, track.heir, track.forebear],
+                [
+                    track.appeared,
+                    track.emerged,
+                    lost,
+                    track.is_hidden,
+                    track.rival,
+                    track.heir,
+                    track.forebear,
+                ],
             ]
         )
 
@@ -68,18 +83,23 @@ class Walk:
         Distances are measured the way that the person went, so both directions teach the same thing.
         """
         unit = self.side(line) / self.scale
-        start, end = (_STEEP * unit * line.offset(*point) for point in self._ends)
-        spans = 2 * unit * self._spans @ line.normal
-        return np.hstack([-start, end, 0, np.arcsinh(np.hstack([spans, self._facts]))], dtype=np.float32)
+        start, end = (_STEEP * unit * line.offset(*point) for point in self._reach)
+        spans = unit * self._spans @ line.normal
+        plain = -start, end, min(_STEEP * (spans[0] - _LEAST_WAY), 2)
+        return np.hstack([plain, np.arcsinh(np.hstack([2 * spans, self._facts]))], dtype=np.float32)
 
 
 class Crossing(Fitted):
-    """Did the person begin before the line, did they end past it, and is this track the one to say so?"""
+    """Did the person begin before the line, did they end past it, and is this track the one to say so?
+
+    With no layers, the plain odds answer. They suit a face, which is either seen or not.
+    """
 
     FILE = "crossing.npz"
 
     def chance(self, walk: Walk, line: Threshold) -> float:
-        return float(np.exp(-np.logaddexp(0, -self.answers(walk.clues(line))).sum()))
+        clues = walk.clues(line)
+        return float(np.exp(-np.logaddexp(0, -(self.answers(clues) if self.layers else clues[:3])).sum()))
 
     def holds(self, walk: Walk, line: Threshold) -> bool:
         return bool(self.chance(walk, line) > _COUNTS)

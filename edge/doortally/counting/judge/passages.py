@@ -17,7 +17,10 @@ _FAR, _STANDING, _STANDS_FOR = 0.8, 0.2, 1.2
 # Seconds after which someone who is still in view is reported anyway: past a line, or going away from a
 # camera that has none.
 _STAYS_FOR = 5.0
-# The evidence that a passage with no line needs, in sure sightings of a head.
+# What the odds of a path's sightings must add up to, on a line. A thing may look like a person for a moment,
+# but its faint sightings then count against it.
+_SURE_PERSON = 2.0
+# The evidence of a head, in sure sightings, that a passage needs with no line.
 _SURE_HEAD = 2.5
 
 
@@ -36,12 +39,13 @@ class Judge:
     def __init__(
         self, doorway: Doorway, size: tuple[int, int], direction: Direction, *, hidden_faces: bool
     ) -> None:
-        self.doorway, self._size, self._crossing = doorway, size, Crossing.load()
+        self.doorway, self._size = doorway, size
         self._direction, self._hidden_faces = direction, hidden_faces
         self._towards: Way = "out" if direction == "out" else "in"
         line = doorway.floor_line or doorway.line
         self._line = Threshold(line, size) if line else None
         self._by_face = bool(line and not doorway.floor_line)
+        self._crossing = Crossing.load() if doorway.floor_line else Crossing(())
 
     def place_of(self, step: Sighting) -> Place:
         """The point of a person that must cross the line."""
@@ -62,8 +66,8 @@ class Judge:
 
     def _stays_across(self, line: Threshold, track: Track) -> bool:
         first, last = self.place_of(track.path[0]), self.place_of(track.path[-1])
-        depth = line.depth(last)
-        if abs(depth) < _STANDING or depth * line.depth(first) > 0:
+        depth, doubt = line.depth(last), track.path[-1].doubt / track.path[-1].scale
+        if abs(depth) < min(doubt / 2, _STANDING) or depth * line.depth(first) > 0:
             return False
         # A face that is still coming nearer gives better shots.
         if abs(depth) > _FAR and (
@@ -95,6 +99,8 @@ class Judge:
 
     def _by_line(self, line: Threshold, track: Track, lost: bool) -> Ruling:
         path = track.sure_path()
+        if sum(step.odds for step in path) < _SURE_PERSON:
+            return Ruling(Verdict.TOO_BRIEF, path[-1].time)
         walk = Walk(track, list(map(on_its_face, path)) if self._by_face else path, lost=lost)
         place = line.meeting(walk.places)
         way = self._way(line, walk.side(line), track)

@@ -8,6 +8,8 @@ from doortally.system.arrays import Box
 
 # The scores of a faint sighting and of a sure one.
 _FAINT, SURE = 0.3, 0.7
+# The least chance that is left for the detector to be wrong.
+_WRONG = 0.02
 
 
 class Move(NamedTuple):
@@ -72,6 +74,11 @@ class Sighting(NamedTuple):
     def evidence(self) -> float:
         """1 for a sure sighting, and nothing for one that is only good enough to keep a track going."""
         return min(max((self.score - _FAINT) / (SURE - _FAINT), 0.0), 1.0)
+
+    @property
+    def odds(self) -> float:
+        """The logarithm of the odds that this is a person. A step with no score says nothing either way."""
+        return math.log(self.score / (1 + _WRONG - self.score)) if self.score else 0.0
 
     def moved(self, time: float, move: Move) -> "Sighting":
         feet_x, feet_y = move.point(self.feet_x, self.feet_y)

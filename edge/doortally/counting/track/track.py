@@ -92,8 +92,8 @@ class Track:
             return False
         before, last = self.path[-2:][0], self.path[-1]
         sizes = last.head_size, last.head_size**3 / before.head_size**2
-        # The detector measures a head far less well than a face does.
-        slack = _UNLIKE if self.by_face else _UNLIKE**2
+        # The detector measures a head far less well than a face does, and people move on while unseen.
+        slack = _UNLIKE ** (self.unseen + (1 if self.by_face else 2))
         return min(seen.shows, last.shows) < 1 / 2 or min(sizes) / slack < seen.head_size < max(sizes) * slack
 
     def sure_path(self) -> list[Sighting]:

@@ -73,8 +73,10 @@ class Tracker:
                 if any(_is_last_of(head, person, picture.size) for head in leaving):
                     continue
                 self.tracks.append(track := Track(next(self._numbers), person, swatches[d], picture.size))
-                track.emerged, taken[track] = any(_covers(other, person) for other in found), person
-                track.forebear = fits[[t for t in rivals if t not in takers.values()], d].max(initial=0)
+                lost = [t for t in rivals if t not in takers.values()]
+                track.forebear, taken[track] = fits[lost, d].max(initial=0), person
+                is_awaited = any(tracks[t].is_hidden for t in lost)
+                track.emerged = is_awaited or any(_covers(other, person) for other in found)
                 opened.append(d)
         for track, row in zip(tracks, fits, strict=True):
             if track not in taken:

@@ -1,4 +1,4 @@
-"""Trains the person detector for LiteRT, and then the pairing that goes with it."""
+"""Trains the person detector for LiteRT, and then the small models that go with it."""
 
 import pickle
 import random
@@ -29,7 +29,7 @@ from doortally.system.files import replace_file
 from doortally.system.progress import progress
 
 _MOST_OUTFITS = 3000
-_FILMS, _FILM_SECONDS = 480, 14
+_FILMS, _FILM_SECONDS = 1200, 14
 _IMITATING, _BETWEEN_CHECKPOINTS = 300, 500  # steps
 _BATCH, _RATE, _DECAY = 32, 0.002, 0.05
 

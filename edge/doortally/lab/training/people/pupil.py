@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from doortally.counting.judge.crossing import Walk
-from doortally.counting.judge.line import Threshold, on_its_face
+from doortally.counting.judge.line import Threshold
 from doortally.counting.track.pairing import Pairing, clues_of
 from doortally.counting.track.sighting import Sighting
 from doortally.counting.track.track import Track
@@ -21,7 +21,6 @@ _NOBODY = -1
 # A track answers for what its person does up to so many seconds out of its sight.
 _UNSEEN = 1.5
 _LINES = 24  # that are laid over each walk
-_BY_FACE = 0.2  # the share of the films whose lines are for faces
 # Someone who goes less far across a line than this share of a metre has only swayed on it.
 _LEAST_WAY = 0.2
 
@@ -53,13 +52,12 @@ class Pupil(Pairing):
         """Once the film is over: clues and answers for random lines over each track, and over parts of it."""
         tracks = sorted((track for track in self._tracks if track.established), key=lambda t: -t.evidence)
         times, people = np.array(list(self.truth)), np.array(list(self.truth.values()))
-        point = HEAD if rng.random() < _BY_FACE else FEET
-        lessons, lines, places = Lessons(), list(_lines(people, point, rng)), people[..., point]
+        lessons, lines, places = Lessons(), list(_lines(people, rng)), people[..., FEET]
         is_known = ~np.isnan(places[1:] + places[:-1]).any(2)
         for track, owned in zip(tracks, self._owned(tracks, times, people.shape[1]), strict=True):
             for part, start, end in _parts(track, times[-1], rng):
                 path = [step for step in track.sure_path() if start <= step.time <= end]
-                walk = Walk(part, list(map(on_its_face, path)) if point is HEAD else path, lost=end == math.inf)
+                walk = Walk(part, path, lost=end == math.inf)
                 is_step = owned[1:] & is_known & ((start < times) & (times <= end))[1:, None]
                 steps = np.stack([places[:-1][is_step], places[1:][is_step]])
                 for line in rng.sample(lines, min(_LINES, len(lines))):
@@ -106,13 +104,13 @@ def _answers(steps: Floats, line: Threshold, walk: Walk) -> Floats:
     return np.array([[*ends, (np.sign(after) - np.sign(before)).sum() > 0 if all(ends) else np.nan]])
 
 
-def _lines(people: Floats, point: slice, rng: random.Random) -> Iterator[Threshold]:
+def _lines(people: Floats, rng: random.Random) -> Iterator[Threshold]:
     """Lines as installers draw them: across people's way, often at the door where they come into sight."""
     size = COLUMNS, ROWS
     for rows in people.swapaxes(0, 1):
         seen = rows[rows[:, SHOWS] == 1]
         for row in [seen[0], seen[-1], *rng.choices(seen, k=2)] * 3 if len(seen) else []:
-            across, down = seen[-1, point] - seen[0, point]
+            across, down = seen[-1, FEET] - seen[0, FEET]
             angle = rng.gauss(math.atan2(across, -down), rng.choice((0.2, 0.2, 2)))
-            x, y = np.clip([rng.gauss(at, 1.5 * row[SIDE]) for at in row[point]], 0, size) / size
+            x, y = np.clip([rng.gauss(at, 1.5 * row[SIDE]) for at in row[FEET]], 0, size) / size
             yield Threshold(((x, y), (x + math.cos(angle) / COLUMNS, y + math.sin(angle) / ROWS)), size)

@@ -26,7 +26,10 @@ from doortally.system.progress import progress
 
 Film = Iterable[tuple[float, Image, Floats]]
 
-_ROUNDS, _STEPS, _BATCH, _HIDDEN = 3, 4000, 1024, 32
+_ROUNDS, _BATCH, _HIDDEN = 3, 1024, 32
+# The steps and the weight decay of each fit. The judge has fewer walks to learn from than the pairing has
+# pairs, so it stops sooner and its weights are kept smaller.
+_PAIRING, _CROSSING = (16_000, 0.05), (4000, 0.3)
 # A line that has the whole picture searched, and that nobody crosses.
 _EVERYWHERE = Doorway(floor_line=((-2, 0), (1, 3)))
 
@@ -63,12 +66,15 @@ def _fitted(lessons: Lessons, plain: int = 0) -> list[Floats]:
     sizes = x.shape[1] - plain, _HIDDEN, _HIDDEN, y.shape[1]
     linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
     model = nn.Sequential(linears[0], nn.ReLU(), linears[1], nn.ReLU(), linears[2])
-    optimiser = Optimiser(model, rate=0.02, decay=0.05)
-    for step in range(_STEPS):
+    steps, decay = _CROSSING if plain else _PAIRING
+    optimiser = Optimiser(model, rate=0.02, decay=decay)
+    for step in range(steps):
         chosen = torch.randint(len(x), (_BATCH,))
         odds, wanted = model(x[chosen, plain:]), y[chosen]
         if plain:
             odds = x[chosen, :plain] + MOST_CHANGE * torch.tanh(odds / MOST_CHANGE)
-        loss = nn.functional.binary_cross_entropy_with_logits(odds, wanted.nan_to_num(), wanted.isfinite().float())
-        optimiser.step(loss, step / _STEPS)
+        loss = nn.functional.binary_cross_entropy_with_logits(
+            odds, wanted.nan_to_num(), wanted.isfinite().float()
+        )
+        optimiser.step(loss, step / steps)
     return [np.vstack([array(layer.weight).T, array(layer.bias)]) for layer in linears]
