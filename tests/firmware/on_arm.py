@@ -47,6 +47,21 @@ def test_a_real_clip_gives_the_same_passages_as_this_machine(data):
     assert scores.argmax(0).tolist() == list(range(len(here)))
 
 
+def test_the_face_network_alone_gives_the_same_templates_as_this_machine(data):
+    """In `fused`, the LBP features could hide a network that computes nonsense."""
+    script = """
+import sys, cv2, doortally
+pack = doortally.load_pack("cnn")
+print([pack.template([(cv2.imread(path), None)]).vector.tolist() for path in sys.argv[1:]])
+"""
+    arguments = "-c", script, *sorted(data.glob("lfw/Aaron_*/*_0001.jpg"))
+    here, there = (
+        np.array(json.loads(output)) for output in (run(sys.executable, *arguments), on_arm(*arguments))
+    )
+    assert len(here) >= 6
+    assert (np.linalg.norm(here - there, axis=1) < 0.2 * np.linalg.norm(here, axis=1)).all(), here - there
+
+
 def test_the_haar_scan_uses_neon(tmp_path):
     (cached,) = BUILD.glob("product/doortally_kernels/precompiled/haar.scan-*.nbc")
     content = cached.read_bytes()
