@@ -13,7 +13,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from itertools import islice
 from pathlib import Path
 
 os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
@@ -24,7 +24,6 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("DOORTALLY_DATA", ROOT.parent / "shared/data")).resolve()
 FPS = 30
-RUN_UP, COUNTED = 12, 30  # looks at each door
 
 
 def count(name, work, repeats=1):
@@ -109,68 +108,58 @@ def node(frames):
     count("whole node", ours, len(frames) / (FPS * INTERVAL))
 
 
-def doors(clips):
-    """a look at the door clips, over three seconds in the middle of each scene, without decoding"""
+def doors(files):
+    """a look at the first 15 s of each scene's first clip, without decoding"""
     sys.path.append(os.environ["PEER"])
     import onnxruntime
 
     from doortally import load_pack
     from doortally.counting.frames import Frame
-    from doortally.counting.pacing import INTERVAL
     from doortally.counting.pipeline import Pipeline
 
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(DATA / "peers/FastestDet.onnx", settings)
-    blob = {session.get_inputs()[0].name: cv2.dnn.blobFromImage(clips[0][2][0][1], 1 / 255, (352, 352))}
+    blob = {session.get_inputs()[0].name: np.zeros((1, 3, 352, 352), np.float32)}
     session.run(None, blob)
     count("FastestDet", lambda: f"{session.run(None, blob)[0].size} outputs")
 
     pack = load_pack("lbp")
-    for name, doorway, pictures in clips:
+    for file in files:
+        doorway, times, grays = pickle.loads(file.read_bytes())
         pipeline = Pipeline(pack, doorway, direction="both")
-
-        def look(numbers, pipeline=pipeline, pictures=pictures):
-            for number in numbers:
-                gray, colour = pictures[number]
-                pipeline.process(Frame(gray, number * INTERVAL, colour.view))
-            return ""
-
-        look(range(RUN_UP))
-        count(name, partial(look, range(RUN_UP, len(pictures))), len(pictures) - RUN_UP)
+        frames = [Frame(gray, at, cv2.merge([gray] * 3).view) for at, gray in zip(times, grays, strict=True)]
+        pipeline.process(frames.pop(0))
+        count(file.stem, lambda p=pipeline, f=frames: f"{len(list(map(p.process, f)))} looks", len(frames))
 
 
-def door_clips():
-    """One door of each scene: its doorway, and the middle of its clip in grey and in colour."""
-    from crowd import looks
+def decode(folder):
+    """Decoded here, since the emulator would take hours over it."""
+    from crowd import CROWD, looks, read
 
     from doortally.lab.doors import read_doors
 
-    for scene, door in {door.scene: door for door in read_doors(DATA)}.items():
-        frames = looks(door.file)
-        middle = frames[max(len(frames) // 2 - RUN_UP - COUNTED // 2, 0) :][: RUN_UP + COUNTED]
-        yield scene, door.doorway, [(frame.gray.copy(), frame.colour()) for frame in middle]
+    (folder / "crowd").write_bytes(pickle.dumps(read(CROWD)))
+    for door in {door.scene: door for door in read_doors(DATA)[::-1]}.values():
+        frames = islice(looks(door.file), 150)
+        times, grays = zip(*((frame.time, frame.gray.copy()) for frame in frames), strict=True)
+        (folder / f"{door.scene}.door").write_bytes(pickle.dumps((door.doorway, times, grays)))
 
 
 JOBS = {job.__name__: job for job in (haar, lbp, node, doors)}
 
 
 def main(names):
-    from crowd import CROWD, read
-
-    with tempfile.NamedTemporaryFile() as file:
-        # Decoded here, since the emulator would take minutes over it.
-        clips = list(door_clips())
-        pickle.dump((read(CROWD), clips), file)
-        file.flush()
-        command = ["benchmarks/arm/python.sh", __file__, "--guest", file.name, *names]
+    with tempfile.TemporaryDirectory() as folder:
+        decode(Path(folder))
+        command = ["benchmarks/arm/python.sh", __file__, "--guest", folder, *names]
         with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as guest:
             for name in names:
-                report(name, guest.stdout, len(clips) if name == "doors" else 1)
+                report(name, guest.stdout, len(list(Path(folder).glob("*.door"))) if name == "doors" else 1)
 
 
 def report(name, lines, ours):
-    costs = []
+    costs, weights = [], []
     for _ in range(1 + ours):
         before, after, (label, repeats, found) = (
             json.loads(next(lines, None) or sys.exit(1)) for _ in range(3)
@@ -178,18 +167,23 @@ def report(name, lines, ours):
         if not costs:
             print(f"{name}: {JOBS[name].__doc__}")
         costs.append((after - before) / repeats)
+        weights.append(repeats)
         print(
             f"  {label:22} {costs[-1] / 1e6:8.2f} million  {costs[-1] / costs[0]:6.3f}x  {found}", flush=True
         )
     if ours > 1:
-        print(f"  {'mean':22} {np.mean(costs[1:]) / 1e6:8.2f} million  {np.mean(costs[1:]) / costs[0]:6.3f}x")
+        mean = np.average(costs[1:], weights=weights[1:])
+        print(f"  {'all looks':22} {mean / 1e6:8.2f} million  {mean / costs[0]:6.3f}x")
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--guest"]:
-        crowd, clips = pickle.loads(Path(sys.argv[2]).read_bytes())
+        folder = Path(sys.argv[2])
         for job in sys.argv[3:]:
-            JOBS[job](clips if job == "doors" else crowd)
+            if job == "doors":
+                doors(sorted(folder.glob("*.door")))
+            else:
+                JOBS[job](pickle.loads((folder / "crowd").read_bytes()))
     elif set(sys.argv[1:]) <= JOBS.keys():
         main(sys.argv[1:] or list(JOBS))
     else:
