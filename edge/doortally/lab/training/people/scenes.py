@@ -154,7 +154,7 @@ class SceneMaker:
         cv2.fillConvexPoly(mask, cv2.convexHull((side * corners).astype(np.int32)), (1,))
         move = np.eye(2, 3) * spread(rng, *((14, 90) if is_head else (25, 170))) / side
         if kind == "things":  # of any shape and shade, and some are of glass
-            mask = cv2.blur((part > 0) * np.float32(min(rng.uniform(0.2, 2.5), 1)), (2, 2))
+            mask[:] = cv2.blur((part > 0) * np.float32(min(rng.uniform(0.2, 2.5), 1)), (2, 2))
             move[0] *= spread(rng, 0.5, 1.2)
             part = cv2.convertScaleAbs(part, alpha=rng.uniform(0.4, 2.2), beta=-255 * (rng.random() < 0.3))
         move[:, 2] = np.multiply(_SIZE, (rng.random(), rng.random())) - move[0, 0] * side / 2
