@@ -145,14 +145,18 @@ def test_after_a_week_of_cuts_head_office_has_each_sites_own_totals(tmp_path, mo
             sees(shop.camera)
             shop.cable.mend()
         until = datetime.fromtimestamp((start + 7 * DAY + HOUR) // 900 * 900).astimezone().isoformat()
-        sites = (f"--site={name}/site.yaml" for name in shops)
-        done = doortally("export", "totals", *sites, "--interval=15m", "--format=json", f"--until={until}")
-        exported = {
-            (row["site"], datetime.fromisoformat(row["start"]).timestamp()): [row[key] for key in FIGURES]
-            for row in json.loads(done.stdout)
-        }
+        sites = [f"--site={name}/site.yaml" for name in shops]
 
         def differences():
+            """Both sides are read afresh, since a camera's next heartbeat still fills in the last hour."""
+            done = doortally(
+                "export", "totals", *sites, "--interval=15m", "--format=json", f"--until={until}"
+            )
+            exported = {
+                (row["site"], datetime.fromisoformat(row["start"]).timestamp()): [row[key] for key in FIGURES]
+                for row in json.loads(done.stdout)
+            }
+            assert len(exported) >= 3 * 7 * 96
             found = kept()
             return [
                 (key, found.get(key), exported.get(key))
@@ -161,6 +165,5 @@ def test_after_a_week_of_cuts_head_office_has_each_sites_own_totals(tmp_path, mo
             ]
 
         wait_for(lambda: not differences() or time.sleep(0.3), what=lambda: differences()[:5])
-    assert len(exported) >= 3 * 7 * 96
     table = subprocess.check_output(compare, text=True)
     assert re.findall(r"(?m)^ (?:north|south|east) +\| hall +\| +(\d+)", table) == 3 * ["84"]

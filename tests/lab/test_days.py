@@ -14,8 +14,8 @@ PEOPLE = drawn_people(PACK.bayes, PACK.fingerprint, 300, np.random.default_rng(0
 SHORT = {"visits": 300, "hours": 3, "median_dwell": 600}
 
 
-def report(**plan):
-    return evaluate([simulate(Plan(**SHORT | plan), PEOPLE, seed=0)], PACK)[0]
+def report(seed=0, **plan):
+    return evaluate([simulate(Plan(**SHORT | plan), PEOPLE, seed=seed)], PACK)[0]
 
 
 @pytest.mark.parametrize(
@@ -25,8 +25,9 @@ def test_where_nothing_is_missed_the_count_is_left_alone(plan):
     assert report(**plan).doortally.count_error < 0.5
 
 
-def test_a_passage_that_is_reported_twice_counts_once():
-    figures = report(doubled=0.15)
+@pytest.mark.parametrize("seed", range(5))
+def test_a_passage_that_is_reported_twice_counts_once(seed):
+    figures = report(seed, doubled=0.15)
     assert figures.doortally.count_error < figures.counter.count_error / 2
     assert figures.doortally.wrong_matches < figures.best_match.wrong_matches / 2
 

@@ -45,8 +45,9 @@ class FaceCalibration(Calibration):
         # Before any data, strangers lie between where the pack expects them and a score of 0.
         zero = -self._centre / self._spread
         # A strong pack puts one person's two faces far above strangers'. One camera has no matches to learn
-        # that from, and if it expected less it would take a look-alike for someone who came back.
-        far = min(max(3 * (zero - 1), 4.5), 10.0)
+        # that from, and if it expected less it would take a look-alike for someone who came back. If it
+        # expected much more, it would no longer know someone whom it has reported twice.
+        far = min(max(3 * (zero - 1), 4.5), 6.0)
         guess, apart = (0.9 * zero, far) if pair[0] == pair[1] else (0.35 * zero, 3.2)
         slope, offset, self._repeats[pair] = logistic_line(_GRID, different, same, guess, apart)
         return np.asarray(_SPOILT + np.exp(np.minimum(max(slope, 0) * _GRID + offset, _MAX_LOG_RATIO)))
