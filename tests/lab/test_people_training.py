@@ -96,9 +96,13 @@ def test_training_goes_on_from_its_checkpoint_and_writes_models_that_a_node_runs
     monkeypatch.setattr(fitting, "scene_maker", lambda *_: scenes)
     monkeypatch.setattr(rules, "_PAIRING", (2, 0.05))
     monkeypatch.setattr(rules, "_CROSSING", (2, 0.3))
-    for steps in (2, 3):
-        fitting.train_detector(tmp_path, tmp_path, tmp_path, steps, tmp_path / "people.tflite")
-        assert torch.load(tmp_path / "checkpoint.pt")[1][0] == steps
+    with pytest.raises(UsageError, match="more --steps"):
+        fitting.train_detector(tmp_path, tmp_path, tmp_path, 2, tmp_path / "people.tflite")
+    assert torch.load(tmp_path / "checkpoint.pt")[1][0] == 2
+    # So few steps find nobody, and the shipped detector gives the tracker something to learn from.
+    monkeypatch.setattr(fitting, "PersonDetector", lambda _: PersonDetector())
+    fitting.train_detector(tmp_path, tmp_path, tmp_path, 3, tmp_path / "people.tflite")
+    assert torch.load(tmp_path / "checkpoint.pt")[1][0] == 3
     picture = np.random.default_rng(0).integers(0, 255, (50, 70), np.uint8)
     assert PersonDetector(tmp_path / "people.tflite").detect(picture).shape[1] == 13
     for fitted in (Pairing, Crossing):

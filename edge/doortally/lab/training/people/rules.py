@@ -17,6 +17,7 @@ from doortally.counting.frames import Frame
 from doortally.counting.judge.crossing import Crossing
 from doortally.counting.pipeline import Pipeline
 from doortally.counting.track.pairing import Pairing
+from doortally.errors import UsageError
 from doortally.face.pack import load_pack
 from doortally.lab.training.layers import Optimiser, array
 from doortally.lab.training.people.crowds import spread
@@ -62,6 +63,8 @@ def _watched(film: Film, pupil: Pupil, detect: Detect, rng: random.Random) -> Pu
 
 
 def _fitted(lessons: Lessons, plain: int = 0) -> list[Floats]:
+    if not lessons:
+        raise UsageError("the detector finds too few people to fit the tracker to; train it for more --steps")
     x, y = (torch.from_numpy(np.concatenate(part)).float() for part in zip(*lessons, strict=True))
     sizes = x.shape[1] - plain, _HIDDEN, _HIDDEN, y.shape[1]
     linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
