@@ -212,7 +212,8 @@ def test_a_coordinator_with_a_full_disk_confirms_nothing_and_loses_nothing(broke
         with service._lock:
             service._store._sql.execute("PRAGMA max_page_count = 1000000")
         deliver(node)
-        assert hall(service).quality == "ok"
+        # The node is still "catching up" until a report of its own says that nothing waits.
+        wait_for(lambda: hall(service).quality == "ok", 10, what=lambda: reasons(service))
     with coordinator(broker, tmp_path) as service:
         assert hall(service).entries == len(stored_visits(service.history)) == 30
 
