@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from doortally.counting.doorway import Doorway
+from doortally.counting.judge.line import Threshold, feet
 from doortally.counting.judge.passages import Judge
 from doortally.counting.track.sighting import Sighting
 from doortally.counting.track.track import Track
@@ -46,6 +47,8 @@ def test_only_an_odd_number_of_crossings_is_a_passage_and_reversing_it_swaps_its
     ]
     ways = [way(walked(random, *order), *door) for order in (corners, corners[::-1])]
     assert ways == (["in", "out"] if crossings % 2 else [None, None])
+    line, places = Threshold(door[0], SIZE), list(map(feet, walked(random, *corners).path))
+    assert line.depth(line.meeting(places)) == pytest.approx(0, abs=1e-6)
 
 
 def test_jitter_on_the_line_is_no_passage():

@@ -22,6 +22,8 @@ _STAYS_FOR = 5.0
 _SURE_PERSON = 2.0
 # The evidence of a head, in sure sightings, that a passage needs with no line.
 _SURE_HEAD = 2.5
+# The looks that must surely show a face, where one is asked for.
+_A_FACE = 2
 
 
 class Ruling(NamedTuple):
@@ -93,7 +95,7 @@ class Judge:
             return Ruling(Verdict.STILL, last.time)
         if ruling.way and self._direction not in (ruling.way, "both"):
             return Ruling(Verdict.OTHER_WAY, ruling.time)
-        if ruling.way and not self._hidden_faces and track.face.sightings < 2:
+        if ruling.way and not self._hidden_faces and track.face.sightings < _A_FACE:
             return Ruling(Verdict.NO_FACE, ruling.time)
         return ruling
 
