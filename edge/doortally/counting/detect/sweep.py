@@ -93,13 +93,14 @@ class Sweep:
         for row in self._detect(now, before, scene).tolist():
             x, y, width, height, score, u, v, side, _, shows, feet_x, feet_y, doubt = row
             body = left + x * across, top + y * down, width * across, height * down
-            head = left + (u + side / 2) * across, top + (v + side * (1 / 2 + _LOWER)) * down
+            head = left + (u + side / 2) * across, top + (v + side * (0.5 + _LOWER)) * down
             feet = left + feet_x * across, top + feet_y * down, doubt * down
             face = _FACE * side * (across + down) / 2
-            # With no floor line, only a head can show that someone has passed.
+            person = Sighting(picture.time, *body, score, *head, face, shows, *feet)
             part = np.s_[int(y) : int(y + height) + 1, int(x) : int(x + width) + 1]
-            if (doorway.floor_line or shows > 1 / 2) and _is_new(now[part], scene[part]):
-                found.append(Sighting(picture.time, *body, score, *head, face, shows, *feet))
+            # With no floor line, only a head can show that someone has passed.
+            if (doorway.floor_line or person.has_head) and _is_new(now[part], scene[part]):
+                found.append(person)
         self._learn([person for person in found if person.score > SURE])
         return found
 

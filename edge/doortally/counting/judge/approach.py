@@ -90,5 +90,5 @@ def _onward(path: Sequence[Sighting], seconds: float) -> HeadPosition:
         return last.head
     steps = seconds / abs(last.time - before.time)
     grew = max(last.head.size / before.head.size, 1.0)
-    ahead = last.head.towards(before.head, -steps * grew / max(1 - (grew - 1) * steps, 1 / 2))
+    ahead = last.head.towards(before.head, -steps * grew / max(1 - (grew - 1) * steps, 0.5))
     return ahead._replace(size=max(ahead.size, last.head.size))

@@ -48,7 +48,7 @@ class Walk:
         # Optical flow cannot move while a person stands still, as a guess at hidden feet can.
         walked, stride = np.column_stack([step.walked_x, step.walked_y]), min(_STRIDE, len(path) - 1)
         starts, ends = [0, 0, -1 - stride], [-1, stride, -1]
-        seconds = np.r_[1, np.maximum(times[ends] - times[starts], 1 / 2)[1:]][:, None]
+        seconds = np.r_[1, np.maximum(times[ends] - times[starts], 0.5)[1:]][:, None]
         self._spans = np.vstack(
             [(part[ends] - part[starts]) / seconds for part in (points, heads, walked)]
             + [part[[0, -1]] - self._ends for part in (stands, heads, middles)]

@@ -121,7 +121,7 @@ class Judge:
         return "out" if grown < 1 / math.sqrt(GROWTH) and self._direction == "both" else None
 
     def _by_edges(self, track: Track, lost: bool) -> Ruling:
-        path = [step for step in track.sure_path() if step.shows > 1 / 2]
+        path = [step for step in track.sure_path() if step.has_head]
         if sum(step.evidence for step in path) < _SURE_HEAD:
             return Ruling(Verdict.TOO_BRIEF, track.path[-1].time)
         came = approach(path, self._size, lost=lost, hidden=(track.emerged, track.is_hidden))

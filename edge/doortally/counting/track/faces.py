@@ -38,7 +38,7 @@ class FaceReader:
             if frame.time < face.tried_at + pause:
                 continue
             face.landmarks = None
-            if (track.unseen and not was_found) or track.now.shows < 1 / 2 or head.size < smallest:
+            if (track.unseen and not was_found) or not track.now.has_head or head.size < smallest:
                 continue
             if was_found and steers:
                 landmarks = self._landmarker.locate(frame.gray, head.box)

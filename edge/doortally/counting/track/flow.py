@@ -23,7 +23,7 @@ _TRUNK = 1.7
 def patch_of(person: Sighting, size: tuple[int, int]) -> tuple[Box, bool]:
     """The part that is followed, and whether it is the head, which a crowd hides last."""
     x, y, side = person.head
-    if person.shows > 1 / 2 and side > _CLEAR_HEAD * min(size):
+    if person.has_head and side > _CLEAR_HEAD * min(size):
         side *= 1.25
         return (x - side / 2, y - side * 0.6, side, side), True
     return (person.x, person.y, person.width, min(person.height, _TRUNK * person.width)), False

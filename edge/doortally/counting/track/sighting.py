@@ -62,6 +62,11 @@ class Sighting(NamedTuple):
         return HeadPosition(self.head_x, self.head_y, self.head_size)
 
     @property
+    def has_head(self) -> bool:
+        """Whether the head is more likely in view than not."""
+        return self.shows > 0.5
+
+    @property
     def feet(self) -> tuple[float, float]:
         return self.feet_x, self.feet_y
 

@@ -94,7 +94,8 @@ class Track:
         sizes = last.head_size, last.head_size**3 / before.head_size**2
         # The detector measures a head far less well than a face does, and people move on while unseen.
         slack = _UNLIKE ** (self.unseen + (1 if self.by_face else 2))
-        return min(seen.shows, last.shows) < 1 / 2 or min(sizes) / slack < seen.head_size < max(sizes) * slack
+        is_alike = min(sizes) / slack < seen.head_size < max(sizes) * slack
+        return is_alike or not (seen.has_head and last.has_head)
 
     def sure_path(self) -> list[Sighting]:
         """The path less its faint end, which was probably a door or someone else."""
